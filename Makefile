@@ -1,0 +1,22 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-live
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+test-live: .venv/installed
+	@test -n "$(SERVER)" || { echo "Name a server: make test-live SERVER=http://host:8000/v1"; exit 2; }
+	FEATOPT_TEST_SERVER="$(SERVER)" $(BIN)/pytest -m live
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,dev]"
+	touch $@

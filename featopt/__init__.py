@@ -1,0 +1,39 @@
+"""Discover interpretable features in labelled text."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from featopt.engines.connect import connect
+    from featopt.engines.vllm import VLLM
+    from featopt.errors import FeatoptError
+    from featopt.features.feature import Feature
+    from featopt.result import Result, load
+    from featopt.run import optimize
+    from featopt.search.apo import APO
+
+__all__ = ["APO", "VLLM", "FeatoptError", "Feature", "Result", "connect", "load", "optimize"]
+
+# Imported on first use, so that `import featopt` and `featopt --help` are instant.
+_HOMES = {
+    "APO": "search.apo",
+    "VLLM": "engines.vllm",
+    "FeatoptError": "errors",
+    "Feature": "features.feature",
+    "Result": "result",
+    "connect": "engines.connect",
+    "load": "result",
+    "optimize": "run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "modules":
+        return import_module("featopt.modules")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'featopt' has no attribute {name!r}")
+    return getattr(import_module(f"featopt.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "modules"]

@@ -1,0 +1,58 @@
+"""What every engine offers, to DSPy and to featopt."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from dspy.lm15 import Request, Response
+
+
+class Engine(ABC):
+    """One chat model that `dspy.LM(name, engine=...)` can drive.
+
+    `complete` obeys the request's JSON schema, may be called from many threads, and raises
+    `dspy.lm15` errors, by which DSPy decides what to retry.
+    """
+
+    supports_response_schema = True
+    supported_params = frozenset(
+        {"max_tokens", "reasoning_effort", "response_format", "seed", "temperature", "top_p"}
+    )
+
+    name: str
+    source: str  # what `connect` needs to open this model again; never holds a key
+    identity: dict[str, Any]  # all that is known of the model that can change its replies
+    concurrency: int  # how many requests in flight keep it busy
+    on_cpu: bool = False  # true only for a model in this process
+
+    @abstractmethod
+    def complete(self, request: Request) -> Response: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Free weights, connections or processes. A later request takes them up again."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # DSPy copies programs together with their LMs, and a copy must not load a second model.
+        return self
+
+
+def chat_messages(request: Request) -> list[dict[str, str]]:
+    turns = [{"role": "system", "content": request.system}] if request.system else []
+    return turns + [{"role": turn.role, "content": turn.text or ""} for turn in request.messages]
+
+
+def wants_thinking(request: Request) -> bool | None:
+    """Whether the model should think before it replies; None leaves that to the model."""
+    reasoning = request.config.reasoning
+    return None if reasoning is None else not reasoning.is_off
+
+
+def reply_room(request: Request, context_window: int) -> int:
+    """The cap on reply tokens, lowered so that a small window leaves half to the prompt."""
+    return min(request.config.max_tokens or context_window, context_window // 2)
+
+
+def is_overflow(message: str) -> bool:
+    """Servers have no error code for a prompt that is too long, only their own wording."""
+    phrases = ("maximum context length", "context size", "context_size", "context_length_exceeded")
+    return any(phrase in message.lower() for phrase in phrases)

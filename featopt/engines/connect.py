@@ -1,0 +1,101 @@
+"""From what a user passes as `lm` or `reader` to a dspy.LM."""
+
+import importlib.util
+import os
+import weakref
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import dspy
+
+from featopt.engines.base import Engine
+from featopt.engines.server import ServerEngine
+from featopt.engines.vllm import VLLM
+from featopt.errors import InputError, ModelError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+ModelSource: TypeAlias = "str | os.PathLike[str] | VLLM | dspy.BaseLM"
+
+_PROVIDERS = (
+    "anthropic/", "azure/", "bedrock/", "gemini/", "groq/", "hosted_vllm/", "ollama/",
+    "ollama_chat/", "openai/", "openrouter/", "together_ai/", "vertex_ai/", "vllm/", "xai/",
+)  # fmt: skip
+
+# A model named twice is loaded once: two copies may not fit in memory.
+_loaded: weakref.WeakValueDictionary[str, Engine] = weakref.WeakValueDictionary()
+
+
+def connect(source: "ModelSource | None" = None) -> dspy.BaseLM:
+    """Return a dspy.LM for any value that `optimize` takes as `lm`.
+
+    A server is looked up at once. Weights load, and vLLM starts, at the first request.
+    """
+    if source is None:
+        source = dspy.settings.lm or DEFAULT_MODEL
+    if isinstance(source, dspy.BaseLM):
+        return source
+    if isinstance(source, str | os.PathLike):
+        source = _engine_named(os.fspath(source).strip())
+    if not isinstance(source, Engine):
+        raise InputError(
+            "A model is a name, a folder, a server's URL, a featopt.VLLM or a dspy.LM, "
+            f"but got {type(source).__name__}."
+        )
+    if isinstance(source, VLLM):
+        source.interpreter()
+    # DSPy's cache would share replies between two servers with one model name. The prefix stops
+    # DSPy from taking a local model for a provider's.
+    return dspy.LM(f"featopt/{source.name}:chat", engine=source, cache=False)
+
+
+def engine_of(lm: dspy.BaseLM) -> Engine | None:
+    """The featopt engine behind `lm`; None for a user's own LM."""
+    return lm.engine if isinstance(lm.engine, Engine) else None
+
+
+def name_of(lm: dspy.BaseLM) -> str:
+    return engine.name if (engine := engine_of(lm)) else lm.model
+
+
+def identity_of(lm: dspy.BaseLM) -> dict[str, Any] | None:
+    """All that is known to change `lm`'s replies; None if it cannot be told from other models."""
+    if engine := engine_of(lm):
+        return engine.identity
+    if model_id := getattr(lm, "model_id", None):
+        return {"model": lm.model, "model_id": model_id}
+    if not isinstance(lm.engine, str):
+        return None
+    address = lm.kwargs.get("api_base") or lm.kwargs.get("base_url")
+    return {"model": lm.model, "address": address}
+
+
+def _engine_named(name: str) -> Engine:
+    if name.lower().startswith(("http://", "https://")):
+        return ServerEngine(name)
+    if (engine := _loaded.get(name)) is None:
+        managed = name.startswith("vllm:")
+        engine = _loaded[name] = VLLM(name.removeprefix("vllm:")) if managed else _embedded(name)
+    return engine
+
+
+def _embedded(name: str) -> Engine:
+    if not Path(name).expanduser().is_dir():
+        if name.startswith(_PROVIDERS) and not name.startswith("openai/gpt-oss"):
+            raise InputError(
+                f"{name!r} names a provider's model. featopt sends text only where you tell it "
+                f"to: pass lm=dspy.LM({name!r}), or a server's URL such as http://host:8000/v1."
+            )
+        if ":" in name:
+            raise InputError(
+                f"{name!r} is no model name or folder. A server's URL starts with http://, "
+                "and a managed server is named vllm:MODEL."
+            )
+    if not all(map(importlib.util.find_spec, ("torch", "transformers", "llguidance"))):
+        raise ModelError(
+            f"Running {name} in this process needs featopt's `local` extra: in a checkout, "
+            'pip install ".[local]". Or name a server, such as http://host:8000/v1, as the lm.'
+        )
+    from featopt.engines.embedded.engine import EmbeddedEngine
+
+    return EmbeddedEngine(name)

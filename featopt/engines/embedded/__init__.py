@@ -1,0 +1,1 @@
+"""Models in this process. Importing a module here needs the `local` extra."""

@@ -1,0 +1,139 @@
+"""Runs many continuations of one prefix through a model."""
+
+from os.path import commonprefix
+from typing import Any, Protocol
+
+import torch
+from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
+
+_SHARED = -1
+_TOKENS_PER_PASS = 512
+
+
+class Branches(Protocol):
+    def restart(self, prefix: list[int]) -> None:
+        """Forget all branches. New ones continue `prefix`."""
+
+    def extend(self, additions: dict[int, list[int]]) -> torch.Tensor:
+        """Append tokens to the numbered branches; return each one's logits for its next token."""
+
+
+def can_pack(config: Any) -> bool:
+    """Sliding windows, recurrent layers and ALiBi go by a token's place in the cache."""
+    layers = DynamicCache(config=config).layers
+    rotary = getattr(config.get_text_config(decoder=True), "rope_parameters", None)
+    return bool(rotary) and all(type(layer) is DynamicLayer for layer in layers)
+
+
+class PackedBranches:
+    """All branches in one sequence, kept apart by the attention mask.
+
+    The prefix is computed and stored once, also across restarts, and no padding is computed.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._cache = Cache(layer_class_to_replicate=_GrowingLayer)
+        self._prefix: list[int] = []
+        self._owners: list[int] = []  # the branch of each cached token
+        self._lengths: dict[int, int] = {}
+
+    def restart(self, prefix: list[int]) -> None:
+        kept = shared_length([self._prefix, prefix])
+        # Set first, so that an interrupted pass leaves a prefix that is true.
+        self._prefix, self._owners, self._lengths = prefix[:kept], [_SHARED] * kept, {}
+        for layer in self._cache.layers:
+            layer.keep_first(kept)
+        if kept < len(prefix):
+            self.extend({_SHARED: prefix[kept:]})
+            self._prefix = prefix
+
+    def extend(self, additions: dict[int, list[int]]) -> torch.Tensor:
+        tokens: list[int] = []
+        positions: list[int] = []
+        owners: list[int] = []
+        ends = []
+        for branch, added in additions.items():
+            start = self._lengths.get(branch, len(self._prefix))
+            self._lengths[branch] = start + len(added)
+            tokens += added
+            positions += range(start, start + len(added))
+            owners += [branch] * len(added)
+            ends.append(len(tokens) - 1)
+        logits = []
+        for start in range(0, len(tokens), _TOKENS_PER_PASS):
+            part = slice(start, start + _TOKENS_PER_PASS)
+            wanted = [end - start for end in ends if part.start <= end < part.stop]
+            logits.append(self._forward(tokens[part], positions[part], owners[part], wanted))
+        return torch.cat(logits)
+
+    def _forward(
+        self, tokens: list[int], positions: list[int], owners: list[int], wanted: list[int]
+    ) -> torch.Tensor:
+        device, dtype = self._model.device, self._model.dtype
+        self._owners += owners
+        all_owners = torch.tensor(self._owners, device=device)
+        places = torch.arange(len(all_owners), device=device)
+        related = (all_owners == all_owners[-len(tokens) :, None]) | (all_owners == _SHARED)
+        visible = related & (places <= places[-len(tokens) :, None])
+        mask = torch.zeros(visible.shape, dtype=dtype, device=device)
+        output = self._model(
+            input_ids=torch.tensor([tokens], device=device),
+            position_ids=torch.tensor([positions], device=device),
+            attention_mask=mask.masked_fill_(~visible, torch.finfo(dtype).min)[None, None],
+            cache=self._cache,
+            use_cache=True,
+            logits_to_keep=torch.tensor(wanted or [0], device=device),
+        )
+        return output.logits[0, : len(wanted)].float()
+
+
+class SingleBranch:
+    """One branch at a time, in the model's own cache, for architectures that cannot be packed."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._cache: Cache | None = None
+        self._unread: list[int] = []
+
+    def restart(self, prefix: list[int]) -> None:
+        self._cache, self._unread = None, prefix
+
+    def extend(self, additions: dict[int, list[int]]) -> torch.Tensor:
+        (added,) = additions.values()
+        tokens = torch.tensor([self._unread + added], device=self._model.device)
+        output = self._model(input_ids=tokens, cache=self._cache, use_cache=True, logits_to_keep=1)
+        self._cache, self._unread = output.cache, []
+        return output.logits[:, -1].float()
+
+
+def shared_length(sequences: list[list[int]]) -> int:
+    return len(commonprefix(sequences))
+
+
+class _GrowingLayer(DynamicLayer):
+    """Writes into spare room. The stock layer copies all it holds at every step, which on a CPU
+    costs as much as the model."""
+
+    _length = 0
+
+    def update(
+        self, keys: torch.Tensor, values: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        start, end = self._length, self._length + keys.shape[-2]
+        if not self.is_initialized:
+            self.lazy_initialization(keys, values)
+            self._stores = [new[..., :0, :] for new in (keys, values)]
+        for index, new in enumerate((keys, values)):
+            store = self._stores[index]
+            if store.shape[-2] < end:
+                larger = new.new_empty(*new.shape[:-2], end + _TOKENS_PER_PASS, new.shape[-1])
+                larger[..., :start, :] = store[..., :start, :]
+                store = self._stores[index] = larger
+            store[..., start:end, :] = new
+        self.keep_first(end)
+        return self.keys, self.values
+
+    def keep_first(self, length: int) -> None:
+        self._length = length
+        self.keys, self.values = (store[..., :length, :] for store in self._stores)

@@ -1,0 +1,62 @@
+"""A Hugging Face model by name or folder: its small files at once, its weights on request."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import transformers
+from transformers.utils import cached_file
+from transformers.utils import logging as transformers_logging
+
+from featopt import progress
+from featopt.engines.embedded.hardware import detect_hardware
+from featopt.engines.embedded.int8 import quantize
+from featopt.errors import ModelError
+
+
+class Checkpoint:
+    def __init__(self, name: str) -> None:
+        folder = Path(name).expanduser()
+        self.name = str(folder.resolve()) if folder.is_dir() else name
+        self.hardware = detect_hardware()
+        with self._loading():
+            self.config = transformers.AutoConfig.from_pretrained(self.name)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.name)
+            revision = _folder_revision(folder) if folder.is_dir() else _hub_revision(name)
+        self.identity = {"model": self.name, "revision": revision, "dtype": self.hardware.dtype}
+
+    def load(self, auto_class: Any) -> Any:
+        device, dtype = self.hardware.device, self.hardware.dtype
+        progress.say(f"Loading {self.name} on {device} in {dtype}.")
+        with self._loading():
+            # int8 converts layer by layer, from the stored type, to keep the peak of memory low.
+            load_as = "auto" if dtype == "int8" else self.hardware.float_type
+            model = auto_class.from_pretrained(self.name, dtype=load_as).to(device).eval()
+        if dtype == "int8":
+            quantize(model)
+        return model
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        verbosity = transformers_logging.get_verbosity()
+        transformers_logging.set_verbosity_error()
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise ModelError(f"Cannot load the model {self.name!r}: {reason}") from error
+        finally:
+            transformers_logging.set_verbosity(verbosity)
+
+
+def _hub_revision(name: str) -> str:
+    # The hub's cache keeps each file in a folder named after its commit.
+    return Path(cached_file(name, "config.json", local_files_only=True)).parent.name
+
+
+def _folder_revision(folder: Path) -> str:
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    listing = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]

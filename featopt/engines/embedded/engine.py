@@ -1,0 +1,156 @@
+"""A chat model that runs in this process."""
+
+import hashlib
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import llguidance.hf
+import torch
+import transformers
+from dspy import lm15
+from dspy.lm15 import Request, Response
+from llguidance import LLMatcher
+
+from featopt.engines.base import Engine, chat_messages, reply_room, wants_thinking
+from featopt.engines.embedded.batcher import Batcher
+from featopt.engines.embedded.branches import (
+    Branches,
+    PackedBranches,
+    SingleBranch,
+    can_pack,
+    shared_length,
+)
+from featopt.engines.embedded.checkpoint import Checkpoint
+from featopt.engines.embedded.generation import Generation, generate
+from featopt.errors import ModelError
+
+# One spelling of each separator: no whitespace loops, and more tokens that are forced.
+_JSON_LAYOUT: Any = {
+    "whitespace_flexible": False,
+    "item_separator": ", ",
+    "key_separator": ": ",
+}
+# Packed attention grows with the square of this, so long texts run a few at a time.
+_PACKED_PROMPT_TOKENS = {"cpu": 1024, "mps": 2048, "cuda": 8192}
+_THOUGHT_END = "</think>"
+
+
+class EmbeddedEngine(Engine):
+    def __init__(self, name: str) -> None:
+        self._checkpoint = checkpoint = Checkpoint(name)
+        self._tokenizer = checkpoint.tokenizer
+        if not self._tokenizer.chat_template:
+            raise ModelError(f"{name} has no chat template. Name an instruction-tuned model.")
+        self.name = self.source = checkpoint.name
+        template = hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest()[:16]
+        self.identity = {**checkpoint.identity, "chat_template": template}
+        self.on_cpu = checkpoint.hardware.device == "cpu"
+        self.concurrency = 16 if self.on_cpu else 64
+        self._config = checkpoint.config.get_text_config(decoder=True)
+        self._context_window = getattr(
+            self._config, "max_position_embeddings", self._tokenizer.model_max_length
+        )
+        self._batcher: Batcher[Generation] = Batcher(self.concurrency)
+        self._lock = threading.Lock()  # the tokenizer is not safe to share between threads
+        self._branches: Branches | None = None
+
+    def complete(self, request: Request) -> Response:
+        with self._lock:
+            if self._branches is None:
+                self._load()
+            generation = self._prepare(request)
+        self._batcher.submit(generation, self._run)
+        with self._lock:
+            text = self._tokenizer.decode(
+                generation.tokens[generation.answer_start :], skip_special_tokens=True
+            )
+        return Response(
+            id=None,
+            model=self.name,
+            message=lm15.Message.assistant(text),
+            finish_reason=generation.finish_reason,
+            usage=lm15.Usage(
+                input_tokens=len(generation.prompt), output_tokens=len(generation.tokens)
+            ),
+        )
+
+    def close(self) -> None:
+        self._branches = None
+        if self._checkpoint.hardware.device == "cuda":
+            torch.cuda.empty_cache()
+
+    def _load(self) -> None:
+        model = self._checkpoint.load(transformers.AutoModelForCausalLM)
+        declared = model.generation_config.eos_token_id
+        ends = [self._tokenizer.eos_token_id, *(declared if type(declared) is list else [declared])]
+        self._end_tokens = frozenset(token for token in ends if token is not None)
+        self._vocabulary = llguidance.hf.from_tokenizer(
+            self._tokenizer, n_vocab=max(self._config.vocab_size, len(self._tokenizer))
+        )
+        self._branches = PackedBranches(model) if can_pack(model.config) else SingleBranch(model)
+
+    def _prepare(self, request: Request) -> Generation:
+        config, thinking = request.config, bool(wants_thinking(request))
+        text = self._tokenizer.apply_chat_template(
+            chat_messages(request),
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=thinking,
+        )
+        prompt = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        room = reply_room(request, self._context_window)
+        if len(prompt) + room > self._context_window:
+            raise lm15.ContextLengthError(
+                f"{len(prompt)} tokens of prompt and {room} of reply exceed the model's "
+                f"maximum context length of {self._context_window}."
+            )
+        randomness = torch.Generator()
+        if config.seed is None:
+            randomness.seed()
+        else:
+            randomness.manual_seed(config.seed)
+        return Generation(
+            prompt=prompt,
+            max_tokens=room,
+            temperature=config.temperature or 0,
+            top_p=config.top_p or 1,
+            randomness=randomness,
+            end_tokens=self._end_tokens,
+            grammar=self._grammar(config.response_format),
+            thought_end=self._tokenizer.get_added_vocab().get(_THOUGHT_END) if thinking else None,
+        )
+
+    def _grammar(self, response_format: dict[str, Any] | None) -> LLMatcher | None:
+        if response_format is None:
+            return None
+        schema = response_format.get("schema", {"type": "object"})
+        grammar = LLMatcher.grammar_from_json_schema(schema, overrides=_JSON_LAYOUT)
+        matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
+        if matcher.is_error():
+            raise lm15.InvalidRequestError(f"The schema cannot be enforced: {matcher.get_error()}")
+        return matcher
+
+    def _run(self, generations: list[Generation]) -> None:
+        if (branches := self._branches) is None:
+            raise lm15.ConfigurationError(f"{self.name} was closed during a request.")
+        budget = _PACKED_PROMPT_TOKENS[self._checkpoint.hardware.device]
+        with torch.inference_mode():
+            for group in _groups(generations, budget if type(branches) is PackedBranches else 0):
+                generate(branches, group)
+
+
+def _groups(generations: list[Generation], budget: int) -> Iterator[list[Generation]]:
+    """Split a batch so that each group's own prompt tokens fit the budget; at least one each."""
+    shared = shared_length([generation.prompt for generation in generations])
+    group: list[Generation] = []
+    used = 0
+    # Sorted, so that the order in which threads arrived does not change the arithmetic.
+    for generation in sorted(generations, key=lambda generation: generation.prompt):
+        own = len(generation.prompt) - shared + 1
+        if group and used + own > budget:
+            yield group
+            group, used = [], 0
+        group.append(generation)
+        used += own
+    yield group

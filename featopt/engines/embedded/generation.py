@@ -1,0 +1,88 @@
+"""Token-by-token generation under a grammar."""
+
+from dataclasses import dataclass, field
+
+import torch
+from llguidance import LLMatcher
+
+from featopt.engines.embedded.branches import Branches, shared_length
+
+
+@dataclass
+class Generation:
+    """One reply in the making."""
+
+    prompt: list[int]
+    max_tokens: int
+    temperature: float
+    top_p: float
+    randomness: torch.Generator
+    end_tokens: frozenset[int]
+    grammar: LLMatcher | None = None
+    thought_end: int | None = None  # the grammar waits until this token has come
+    tokens: list[int] = field(default_factory=list)
+    answer_start: int = 0
+    finish_reason: str | None = None
+
+    def take_forced(self) -> list[int]:
+        """Append the tokens that the grammar leaves no choice about, such as a JSON key.
+
+        They enter the model in one pass, and not in one pass each.
+        """
+        forced = []
+        if self.grammar is not None and self.thought_end is None:
+            forced = self.grammar.compute_ff_tokens()
+            self.grammar.consume_tokens(forced)
+            self.tokens += forced
+            if self.grammar.is_stopped():
+                self.finish_reason = "error" if self.grammar.is_error() else "stop"
+        if len(self.tokens) + (self.finish_reason is None) > self.max_tokens:
+            del self.tokens[self.max_tokens :]
+            self.finish_reason = "length"
+        return forced
+
+    def advance(self, logits: torch.Tensor) -> list[int]:
+        """Choose the next token; return it with those that it forces."""
+        grammar = self.grammar if self.thought_end is None else None
+        if grammar is not None:
+            allowed = torch.frombuffer(bytearray(grammar.compute_logit_bias()), dtype=torch.uint8)
+            logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
+        token = self._choose(logits)
+        if token in self.end_tokens:
+            self.finish_reason = "error" if grammar is not None and grammar.is_error() else "stop"
+            return []
+        self.tokens.append(token)
+        if grammar is not None:
+            grammar.consume_token(token)
+        elif token == self.thought_end:
+            self.thought_end, self.answer_start = None, len(self.tokens)
+        return [token, *self.take_forced()]
+
+    def _choose(self, logits: torch.Tensor) -> int:
+        if self.temperature == 0:
+            return int(logits.argmax())
+        chances, tokens = (logits / self.temperature).softmax(-1).sort(descending=True)
+        chances[1:][chances.cumsum(-1)[:-1] >= self.top_p] = 0
+        return int(tokens[torch.multinomial(chances, 1, generator=self.randomness)])
+
+
+def generate(branches: Branches, generations: list[Generation]) -> None:
+    """Run all the generations to their end, side by side."""
+    prompts = [generation.prompt for generation in generations]
+    # Each branch needs a token of its own, to get logits from.
+    shared = min(shared_length(prompts), min(map(len, prompts)) - 1)
+    branches.restart(prompts[0][:shared])
+    additions = {
+        number: generation.prompt[shared:] + generation.take_forced()
+        for number, generation in enumerate(generations)
+    }
+    while additions := {
+        number: tokens
+        for number, tokens in additions.items()
+        if generations[number].finish_reason is None
+    }:
+        logits = branches.extend(additions).cpu()
+        additions = {
+            number: generations[number].advance(row)
+            for number, row in zip(additions, logits, strict=True)
+        }

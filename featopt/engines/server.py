@@ -1,0 +1,159 @@
+"""A running vLLM or other OpenAI-compatible server."""
+
+import os
+import ssl
+from contextlib import suppress
+from typing import Any
+
+import httpx
+from dspy import lm15
+from dspy.lm15 import Request, Response
+
+from featopt.engines.base import Engine, chat_messages, is_overflow, reply_room, wants_thinking
+from featopt.errors import InputError, ModelError
+
+API_KEY_VARIABLE = "FEATOPT_API_KEY"
+
+# A long reply from a busy or CPU-bound server takes minutes; a connection does not.
+_REPLY_TIMEOUT = httpx.Timeout(1800, connect=5)
+_LOOKUP_TIMEOUT = httpx.Timeout(15, connect=5)
+_THINKING_FIELDS = ("chat_template_kwargs", "reasoning_effort")
+
+
+class ServerEngine(Engine):
+    """`address` is the API's root, such as http://host:8000/v1, with an optional `#model`."""
+
+    concurrency = 32
+
+    def __init__(self, address: str) -> None:
+        self.url, wanted_model = _parse_address(address)
+        self._client = self._new_client()
+        self._refused_fields: set[str] = set()
+        card = self._look_up(wanted_model)
+        self.name = card["id"]
+        self.source = f"{self.url}#{self.name}"
+        self._context_window: int | None = card.get("max_model_len")
+        # The address belongs here because no server reports its dtype or quantisation.
+        self.identity = {"model": self.name, "root": card.get("root"), "address": self.url}
+
+    def complete(self, request: Request) -> Response:
+        body = self._body(request)
+        reply = self._post(body)
+        # Servers disagree on the switch for thinking, and some refuse the one they do not know.
+        while reply.status_code in (400, 422) and (
+            refused := {name for name in _THINKING_FIELDS if name in body and name in reply.text}
+        ):
+            self._refused_fields |= refused
+            body = self._body(request)
+            reply = self._post(body)
+        if not reply.is_success:
+            raise _error_for(reply)
+        try:
+            return lm15.response_from_openai_chat(reply.json(), model=self.name)
+        except ValueError as error:
+            raise lm15.ServerError(f"{self.url} sent no chat completion: {error}") from error
+
+    def close(self) -> None:
+        self._client.close()
+        self._client = self._new_client()
+
+    def _new_client(self) -> httpx.Client:
+        key = os.environ.get(API_KEY_VARIABLE, "").strip()
+        return httpx.Client(
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            verify=ssl.create_default_context(),
+            trust_env=False,  # a proxy from the environment is a host that the user did not name
+        )
+
+    def _look_up(self, wanted_model: str) -> dict[str, Any]:
+        try:
+            reply = self._client.get(f"{self.url}/models", timeout=_LOOKUP_TIMEOUT)
+        except httpx.RequestError as error:
+            raise ModelError(
+                f"Cannot reach a server at {self.url} ({error}). "
+                "Check that it is running, and its address and port."
+            ) from None
+        if reply.status_code in (401, 403):
+            raise ModelError(f"{self.url} refused the request. Put its key in {API_KEY_VARIABLE}.")
+        try:
+            cards = {card["id"]: card for card in reply.raise_for_status().json()["data"]}
+        except (httpx.HTTPStatusError, ValueError, KeyError, TypeError):
+            raise ModelError(
+                f"{self.url}/models gave no list of models (HTTP {reply.status_code}). "
+                "Expected the root of an OpenAI-compatible API, such as http://host:8000/v1."
+            ) from None
+        if wanted_model in cards:
+            return cards[wanted_model]
+        if not wanted_model and len(cards) == 1:
+            return next(iter(cards.values()))
+        raise ModelError(
+            f"{self.url} serves {', '.join(list(cards)[:20]) or 'no model'}"
+            f"{f', but not {wanted_model}' if wanted_model else ''}. Name one as {self.url}#MODEL."
+        )
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        config = request.config
+        window = self._context_window
+        body = {
+            "model": self.name,
+            "messages": chat_messages(request),
+            "max_tokens": reply_room(request, window) if window else config.max_tokens,
+            "temperature": config.temperature,
+            "top_p": config.top_p,
+            "seed": config.seed,
+            "stop": list(config.stop) or None,
+            "response_format": _wire_format(config.response_format),
+        }
+        if (thinking := wants_thinking(request)) is not None:
+            body["chat_template_kwargs"] = {"enable_thinking": thinking}
+            body["reasoning_effort"] = config.reasoning.effort if thinking else "none"
+        return {
+            name: value
+            for name, value in body.items()
+            if value is not None and name not in self._refused_fields
+        }
+
+    def _post(self, body: dict[str, Any]) -> httpx.Response:
+        try:
+            return self._client.post(
+                f"{self.url}/chat/completions", json=body, timeout=_REPLY_TIMEOUT
+            )
+        except httpx.RequestError as error:
+            raise lm15.TransportError(f"No reply from {self.url}: {error!r}") from error
+
+
+def _parse_address(address: str) -> tuple[str, str]:
+    try:
+        url = httpx.URL(address)
+    except httpx.InvalidURL as error:
+        raise InputError(f"The server's address is not a valid URL: {error}") from None
+    if url.userinfo or url.query:
+        raise InputError(
+            "A server's address is saved with the result, so it must hold no password or query. "
+            f"Put the key in {API_KEY_VARIABLE}."
+        )
+    root = url.copy_with(path=url.path.rstrip("/") or "/v1", fragment=None)
+    return str(root), url.fragment
+
+
+def _wire_format(response_format: dict[str, Any] | None) -> dict[str, Any] | None:
+    if response_format is None or response_format["type"] != "json_schema":
+        return response_format
+    details = {key: value for key, value in response_format.items() if key != "type"}
+    return {"type": "json_schema", "json_schema": {"name": "reply", **details}}
+
+
+def _error_for(reply: httpx.Response) -> Exception:
+    status, message = reply.status_code, reply.text[:500]
+    if status in (401, 403):
+        # The body is left out: some servers quote the key that they refused.
+        return lm15.AuthError(f"The server refused the key in {API_KEY_VARIABLE}.", status=status)
+    if status < 500 and is_overflow(message):
+        return lm15.ContextLengthError(message, status=status)
+    if status < 500 and status not in (408, 429):
+        return lm15.InvalidRequestError(message, status=status)
+    retry_after = None
+    with suppress(KeyError, ValueError):
+        retry_after = float(reply.headers["Retry-After"])
+    kind = lm15.RateLimitError if status == 429 else lm15.ServerError
+    return kind(message, status=status, retry_after=retry_after)

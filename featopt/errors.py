@@ -1,0 +1,21 @@
+"""The errors that featopt raises on purpose."""
+
+
+class FeatoptError(Exception):
+    """A problem that the message explains, with its remedy where there is one."""
+
+
+class InputError(FeatoptError, ValueError):
+    """The data, a file or an argument cannot be used."""
+
+
+class ModelError(FeatoptError, RuntimeError):
+    """A model could not be loaded, reached or made to answer."""
+
+
+class BadReplyError(ModelError):
+    """One reply was cut short or broke its schema. Other requests may still succeed."""
+
+
+class PromptTooLongError(ModelError):
+    """A prompt and the room for its reply exceed the model's context window."""
