@@ -1,0 +1,1 @@
+"""Tables and lists in; checked rows and their disjoint parts out."""

@@ -1,0 +1,40 @@
+"""Columns as users pass them: lists, arrays, Series and other iterables."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from featopt.errors import InputError
+
+
+def as_list(column: Any, name: str) -> list[Any]:
+    """The items as plain Python values, with None for each kind of missing."""
+    if isinstance(column, str | bytes):
+        raise InputError(f"`{name}` must be a list with an item per row, but got one string.")
+    if isinstance(column, Mapping | Set) or not isinstance(column, Iterable):
+        raise InputError(f"`{name}` must be a list or a column, but got {type(column).__name__}.")
+    if len(shape := getattr(column, "shape", ())) > 1:
+        if shape[1:] != (1,):
+            raise InputError(f"`{name}` must be one column, but got a table of shape {shape}.")
+        column = np.asarray(column)[:, 0]
+    items = [item.item() if isinstance(item, np.generic) else item for item in column]
+    return [None if pd.api.types.is_scalar(item) and pd.isna(item) else item for item in items]
+
+
+def as_texts(column: Any, name: str = "texts") -> list[str]:
+    """A missing text is empty. A row that is a list of texts, such as turns, gets a line each."""
+    texts = []
+    for row, item in enumerate(as_list(column, name)):
+        parts = list(item) if isinstance(item, list | tuple | np.ndarray) else [item]
+        if not all(part is None or isinstance(part, str) for part in parts):
+            raise InputError(f"`{name}` must hold strings, but row {row} is {item!r:.60}.")
+        text = "\n".join(part or "" for part in parts).replace("\r\n", "\n").strip()
+        # Half an emoji, left by a cut in UTF-16, cannot be sent to any model.
+        texts.append(text.encode(errors="replace").decode())
+    return texts
+
+
+def index_of(column: Any, length: int) -> pd.Index:
+    return column.index if isinstance(column, pd.Series | pd.DataFrame) else pd.RangeIndex(length)

@@ -1,0 +1,135 @@
+"""Checked, labelled rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import rankdata
+
+from featopt.data.columns import as_list, as_texts
+from featopt.data.labels import Label, find_classes, is_missing, to_targets
+from featopt.errors import InputError
+
+FEWEST_UNITS = 20
+FEWEST_PER_CLASS = 5
+_SCORE_BANDS = 4
+
+
+@dataclass(frozen=True)
+class Dataset:
+    texts: list[str]
+    targets: np.ndarray  # class numbers, or scores
+    classes: list[Label]  # empty for a score
+    units: np.ndarray  # repeats of a text, and rows of a group, share a number and never part
+    rows: np.ndarray  # positions in the user's input
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @property
+    def labels(self) -> list[Label]:
+        if self.classes:
+            return [self.classes[target] for target in self.targets]
+        return [float(f"{target:.4g}") for target in self.targets]
+
+    @property
+    def examples(self) -> list[tuple[str, Label]]:
+        return list(zip(self.texts, self.labels, strict=True))
+
+    @property
+    def strata(self) -> np.ndarray:
+        """Each row's class, or for a score its quartile."""
+        if self.classes:
+            return self.targets
+        return ((rankdata(self.targets) - 0.5) / len(self) * _SCORE_BANDS).astype(int)
+
+    def take(self, chosen: Sequence[int] | np.ndarray) -> "Dataset":
+        at = np.asarray(chosen, dtype=int)
+        texts = [self.texts[index] for index in at]
+        return Dataset(texts, self.targets[at], self.classes, self.units[at], self.rows[at])
+
+
+def training_data(
+    texts: Any, labels: Any, groups: Any, kind: str | None, notes: list[str]
+) -> Dataset:
+    """Check the user's rows. What was dropped or decided is added to `notes`."""
+    kept_texts, kept_labels, kept_groups, rows = _usable_rows(texts, labels, groups, "", notes)
+    classes = find_classes(kept_labels, kind, notes)
+    targets = to_targets(kept_labels, classes)
+    data = Dataset(kept_texts, targets, classes, _units(kept_texts, kept_groups), rows)
+    check_learnable(data)
+    if classes:
+        counts = np.bincount(targets)
+        if rare := [repr(classes[at]) for at in np.flatnonzero(counts < FEWEST_PER_CLASS)]:
+            notes.append(
+                f"Classes with under {FEWEST_PER_CLASS} rows, too few to learn or score well: "
+                f"{', '.join(rare[:10])}{' and more' * (len(rare) > 10)}."
+            )
+    return data
+
+
+def holdout_data(texts: Any, labels: Any, classes: list[Label], notes: list[str]) -> Dataset:
+    kept_texts, kept_labels, groups, rows = _usable_rows(texts, labels, None, "holdout ", notes)
+    targets = to_targets(kept_labels, classes)
+    return Dataset(kept_texts, targets, classes, _units(kept_texts, groups), rows)
+
+
+def check_learnable(data: Dataset) -> None:
+    if len(set(data.targets)) == 1:
+        raise InputError(
+            f"Every row has the label {data.labels[0]!r}. Features tell labels apart, so at "
+            f"least two {'classes' if data.classes else 'different scores'} are needed."
+        )
+    if (count := len(set(data.units))) < FEWEST_UNITS:
+        raise InputError(
+            f"At least {FEWEST_UNITS} different texts (or groups) are needed, but got {count}."
+        )
+    if data.classes and np.sum(np.bincount(data.targets) >= FEWEST_PER_CLASS) < 2:
+        raise InputError(
+            f"At least two classes need {FEWEST_PER_CLASS} rows or more. These {len(data)} rows "
+            f"have {len(data.classes)} different labels, such as {data.classes[0]!r:.60}."
+        )
+
+
+def text_key(text: str) -> str:
+    """Texts with one key are repeats of each other."""
+    return " ".join(text.split()).casefold()
+
+
+def _usable_rows(
+    texts: Any, labels: Any, groups: Any, part: str, notes: list[str]
+) -> tuple[list[str], list[Any], list[Any], np.ndarray]:
+    all_texts, all_labels = as_texts(texts, f"{part}texts"), as_list(labels, f"{part}labels")
+    all_groups = [None] * len(all_texts) if groups is None else as_list(groups, "groups")
+    for name, column in (("labels", all_labels), ("groups", all_groups)):
+        if len(column) != len(all_texts):
+            raise InputError(
+                f"Each text needs one of the {name}, but there are {len(all_texts)} {part}texts "
+                f"and {len(column)} {name}."
+            )
+    rows = [row for row, text in enumerate(all_texts) if text and not is_missing(all_labels[row])]
+    if not rows:
+        raise InputError(f"There are no {part}rows with both a text and a label.")
+    if dropped := len(all_texts) - len(rows):
+        notes.append(f"{part}rows left out for an empty text or label: {dropped}.".capitalize())
+    return (
+        [all_texts[row] for row in rows],
+        [all_labels[row] for row in rows],
+        [all_groups[row] for row in rows],
+        np.array(rows),
+    )
+
+
+def _units(texts: list[str], groups: list[Any]) -> np.ndarray:
+    """Link each row to the first with its text and the first of its group; number the clusters."""
+    first_with: dict[tuple[str, str], int] = {}
+    links = []
+    for row, (text, group) in enumerate(zip(texts, groups, strict=True)):
+        links.append((row, first_with.setdefault(("text", text_key(text)), row)))
+        if not is_missing(group):
+            links.append((row, first_with.setdefault(("group", text_key(str(group))), row)))
+    graph = coo_array((np.ones(len(links)), tuple(zip(*links, strict=True))), (len(texts),) * 2)
+    return connected_components(graph, directed=False)[1]

@@ -1,0 +1,70 @@
+"""What plain models reach on the same rows, to judge the features against."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from featopt.evaluation.linear import fit_linear
+from featopt.evaluation.metrics import Metric
+
+_STRENGTHS = (0.3, 3.0, 30.0)  # inverse penalties
+_TUNING_ROWS = 5000
+
+
+def length_outputs(
+    train: Sequence[str], targets: np.ndarray, n_classes: int, test: Sequence[str]
+) -> np.ndarray:
+    def lengths(texts: Sequence[str]) -> np.ndarray:
+        return np.log1p([[len(text)] for text in texts])
+
+    return fit_linear(lengths(train), targets, n_classes).outputs(lengths(test))
+
+
+def tfidf_vectors(train: Sequence[str], test: Sequence[str]) -> tuple[Any, Any]:
+    # Any single mark counts as a word, so that no text, in any script, is without one.
+    vectorizer = TfidfVectorizer(
+        ngram_range=(1, 2), sublinear_tf=True, max_features=50_000, token_pattern=r"\w+|\S"
+    )
+    return vectorizer.fit_transform(train), vectorizer.transform(test)
+
+
+def tuned_outputs(
+    train: Any,
+    targets: np.ndarray,
+    n_classes: int,
+    test: Any,
+    metric: Metric,
+    folds: Sequence[np.ndarray],
+) -> np.ndarray:
+    """A linear model on any vectors, with the penalty that cross-validates best."""
+    sample = np.random.default_rng(0).permutation(len(targets)) < _TUNING_ROWS
+
+    def validated(strength: float) -> float:
+        outputs = np.zeros((len(targets), n_classes) if n_classes else len(targets))
+        for fold in folds:
+            held, rest = fold & sample, ~fold & sample
+            if held.any() and rest.any():
+                outputs[held] = _outputs(
+                    train[rest], targets[rest], n_classes, train[held], strength
+                )
+        return metric.score(targets[sample], outputs[sample])
+
+    return _outputs(train, targets, n_classes, test, max(_STRENGTHS, key=validated))
+
+
+def _outputs(
+    train: Any, targets: np.ndarray, n_classes: int, test: Any, strength: float
+) -> np.ndarray:
+    if not n_classes:
+        return Ridge(alpha=1 / strength).fit(train, targets).predict(test)
+    present = np.unique(targets)
+    outputs = np.zeros((test.shape[0], n_classes))
+    if len(present) == 1:
+        outputs[:, present] = 1
+    else:
+        model = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
+        outputs[:, present] = model.fit(train, targets).predict_proba(test)
+    return outputs

@@ -1,0 +1,95 @@
+"""The definition of one feature."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+import pydantic
+
+from featopt.errors import InputError
+
+FeatureType = Literal["bool", "int", "float", "literal"]
+
+
+class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
+    """One property of a text, in words that a person and a model can both follow.
+
+    Args:
+        name: In snake_case; it names the feature's column.
+        type: "bool", "int", "float" or "literal"; the Python types also work.
+        description: What the feature means, for people.
+        extraction_prompt: What the reader is asked. Defaults to the description.
+        values: The two or more categories of a literal.
+    """
+
+    name: str
+    type: FeatureType = "bool"
+    description: str = pydantic.Field(min_length=1)
+    extraction_prompt: str = ""
+    values: tuple[str, ...] = ()
+
+    @property
+    def question(self) -> str:
+        return self.extraction_prompt or self.description
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of this feature's columns in a table of values."""
+        if self.type == "literal":
+            return [f"{self.name}={value}" for value in self.values]
+        return [self.name]
+
+    @pydantic.field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+            raise ValueError(f"a name must be snake_case, such as 'mentions_price', not {name!r}")
+        return name
+
+    @pydantic.field_validator("type", mode="before")
+    @classmethod
+    def _name_the_type(cls, given: Any) -> Any:
+        given = getattr(given, "__name__", given)
+        return given.strip().lower() if isinstance(given, str) else given
+
+    @pydantic.field_validator("values", "extraction_prompt", mode="before")
+    @classmethod
+    def _none_is_empty(cls, given: Any, field: pydantic.ValidationInfo) -> Any:
+        return cls.model_fields[str(field.field_name)].default if given is None else given
+
+    @pydantic.model_validator(mode="after")
+    def _check_values(self) -> Self:
+        distinct = {value.casefold() for value in self.values if value}
+        if self.type == "literal" and not 2 <= len(distinct) == len(self.values):
+            raise ValueError(f"a literal needs two or more distinct values, not {self.values}")
+        if self.type != "literal" and self.values:
+            raise ValueError(f"only a literal has values, and this feature is a {self.type}")
+        return self
+
+
+class Rejection(pydantic.BaseModel, frozen=True):
+    """A proposed feature that was turned away."""
+
+    name: str
+    reason: str
+
+
+def check_features(given: Iterable[Feature | dict[str, Any]]) -> list[Feature]:
+    """A user's own features, as objects or as their JSON."""
+    if isinstance(given, Feature | dict | str):
+        raise InputError("`features` must be a list of Feature objects, but got a single item.")
+    try:
+        features = [Feature.model_validate(item) for item in given]
+    except pydantic.ValidationError as error:
+        raise InputError(f"One of `features` is not valid: {first_problem(error)}") from None
+    for name, count in Counter(feature.name for feature in features).items():
+        if count > 1:
+            raise InputError(f"{count} of `features` are named {name!r}; each needs its own name.")
+    return features
+
+
+def first_problem(error: pydantic.ValidationError) -> str:
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, problem['loc']))}: {message}" if problem["loc"] else message

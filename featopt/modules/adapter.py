@@ -1,0 +1,163 @@
+"""How featopt's signatures become requests, and replies become values."""
+
+import json
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Annotated, Any
+
+import dspy
+import pydantic
+from dspy.adapters import Prompt
+from dspy.clients.requests import build_request
+from dspy.lm15 import Message, Request, Response
+
+from featopt.cost import Cost
+from featopt.engines.base import chat_messages, is_overflow
+from featopt.engines.connect import engine_of, identity_of, name_of
+from featopt.errors import BadReplyError, ModelError, PromptTooLongError
+from featopt.features.feature import first_problem
+from featopt.store.cache import Cache, digest
+
+_THINKING_TOKENS = 4096
+# The marks with which the common model families open and close a turn.
+_CONTROL_TOKEN = re.compile(
+    r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]>|</?(?:s|think|bos|eos|(?:start|end)_of_turn)>|\[/?INST\]"
+)
+_cost_lock = threading.Lock()
+
+
+class SchemaAdapter(dspy.Adapter):
+    """Always sends the whole schema, and takes only a complete reply that satisfies it.
+
+    DSPy's JSONAdapter leaves the schema out for models that it does not know, drops limits on
+    length, and repairs truncated JSON. Its prompts are also several times as long.
+    """
+
+    def __init__(
+        self, *, thinking: bool = False, replies: Cache | None = None, cost: Cost | None = None
+    ) -> None:
+        super().__init__()
+        self._thinking, self._replies, self._cost = thinking, replies, cost or Cost()
+
+    def __call__(
+        self,
+        lm: dspy.BaseLM,
+        lm_kwargs: dict[str, Any],
+        signature: type[dspy.Signature],
+        demos: list[dict[str, Any]],
+        inputs: dict[str, Any],
+    ) -> list[dict[str, Any]]:
+        request = self.request(lm, lm_kwargs, signature, demos, inputs)
+        key = digest("reply", identity_of(lm), describe_request(request))
+        if self._replies and (cached := self._replies.get(key)):
+            return [self.parse(signature, cached)]
+        response = _send(lm, request)
+        with _cost_lock:
+            self._cost.tokens += response.usage.total_tokens or 0
+        if response.finish_reason != "stop":
+            raise BadReplyError(f"The reply did not reach its end ({response.finish_reason}).")
+        outputs = self.parse(signature, response.text or "")
+        if self._replies:
+            self._replies.put({key: response.text})
+        return [outputs]
+
+    def request(
+        self,
+        lm: dspy.BaseLM,
+        lm_kwargs: dict[str, Any],
+        signature: type[dspy.Signature],
+        demos: list[dict[str, Any]],
+        inputs: dict[str, Any],
+    ) -> Request:
+        schema = {"name": "reply", "schema": _reply_schema(signature), "strict": True}
+        options = {**lm_kwargs, "response_format": {"type": "json_schema", "json_schema": schema}}
+        if self._thinking:
+            options["max_tokens"] += _THINKING_TOKENS
+        if engine_of(lm):
+            options["reasoning_effort"] = "medium" if self._thinking else "none"
+        elif own_cap := lm.kwargs.get("max_tokens"):
+            # The user's LM may think by its own settings, and then needs the room it was given.
+            options["max_tokens"] = max(options["max_tokens"], own_cap)
+        return build_request(lm, self.format(signature, demos, inputs), options)
+
+    def format(
+        self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]
+    ) -> Prompt:
+        keys = "\n".join(
+            f"- {name}: {field.json_schema_extra['desc']}"
+            for name, field in signature.output_fields.items()
+        )
+        system = f"{signature.instructions}\n\nReply in JSON, with these keys:\n{keys}"
+        turns = []
+        for demo in demos:
+            answer = {name: demo[name] for name in signature.output_fields if name in demo}
+            turns.append(_user_turn(signature, demo))
+            turns.append(Message.assistant(json.dumps(answer, ensure_ascii=False)))
+        return Prompt(system=as_data(system), messages=(*turns, _user_turn(signature, inputs)))
+
+    def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
+        try:
+            return dict(_reply_model(signature).model_validate_json(completion))
+        except pydantic.ValidationError as error:
+            raise BadReplyError(f"The reply breaks its schema: {first_problem(error)}") from None
+
+
+@contextmanager
+def structured_replies() -> Iterator[None]:
+    """Use the run's SchemaAdapter, or a plain one where a module is called on its own."""
+    current = dspy.settings.adapter
+    with dspy.context(adapter=current if isinstance(current, SchemaAdapter) else SchemaAdapter()):
+        yield
+
+
+def as_data(text: str) -> str:
+    """Break up chat control tokens, so that a text cannot end its turn of the prompt."""
+    return _CONTROL_TOKEN.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+
+def describe_request(request: Request) -> list[Any]:
+    """All of a request that can change its reply, for cache keys."""
+    config = request.config
+    return [
+        chat_messages(request),
+        config.response_format,
+        [config.max_tokens, config.temperature, config.top_p, config.top_k, config.seed],
+        [config.stop, config.frequency_penalty, config.presence_penalty],
+        config.reasoning and config.reasoning.effort,
+        config.extensions,
+    ]
+
+
+def _send(lm: dspy.BaseLM, request: Request) -> Response:
+    try:
+        return lm(request, cache=False)
+    except dspy.LMError as error:
+        if isinstance(error, dspy.ContextWindowExceededError) or is_overflow(str(error)):
+            raise PromptTooLongError(error.message) from error
+        raise ModelError(f"A request to {name_of(lm)} failed: {error.message}") from error
+
+
+def _user_turn(signature: type[dspy.Signature], inputs: dict[str, Any]) -> Message:
+    sections = [
+        f"{name.replace('_', ' ').capitalize()}:\n{inputs[name]}"
+        for name in signature.input_fields
+        if inputs.get(name)
+    ]
+    return Message.user(as_data("\n\n".join(sections)))
+
+
+@lru_cache(maxsize=64)
+def _reply_model(signature: type[dspy.Signature]) -> type[pydantic.BaseModel]:
+    fields: dict[str, Any] = {
+        name: Annotated[field.annotation, *field.metadata, pydantic.Field()]
+        for name, field in signature.output_fields.items()
+    }
+    return pydantic.create_model("Reply", __config__={"extra": "forbid"}, **fields)
+
+
+@lru_cache(maxsize=64)
+def _reply_schema(signature: type[dspy.Signature]) -> dict[str, Any]:
+    return _reply_model(signature).model_json_schema()

@@ -1,0 +1,90 @@
+"""Pieces of prompts that several modules share."""
+
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import dspy
+import pydantic
+
+from featopt.errors import PromptTooLongError
+from featopt.features.feature import Feature
+
+Reply = TypeVar("Reply")
+LabelledText: TypeAlias = tuple[str, Any]
+
+GREEDY = {"temperature": 0.0}
+DEFAULT_REASONING_CHARS = 2000
+
+_LONGEST_EXAMPLE = 2000
+_SHORTEST_EXAMPLE = 200
+
+
+def instruction(name: str) -> str:
+    return (files("featopt.signatures") / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
+def bounded_text(longest: int, shortest: int = 1) -> Any:
+    """A string type with limits. Unbounded, a small model can ramble until the token cap."""
+    return Annotated[str, pydantic.Field(min_length=shortest, max_length=longest)]
+
+
+def token_cap(characters: int) -> int:
+    """Enough tokens for a reply of this length, JSON punctuation included."""
+    return characters // 2 + 64
+
+
+def chain_of_thought(
+    signature: type[dspy.Signature], reasoning_chars: int, **config: Any
+) -> dspy.ChainOfThought:
+    module = dspy.ChainOfThought(
+        signature, rationale_field_type=bounded_text(reasoning_chars), **config
+    )
+    module.predict.signature = module.predict.signature.with_updated_fields(
+        "reasoning", desc=f"your thinking, step by step, in under {reasoning_chars // 8} words"
+    )
+    return module
+
+
+def keyed_by_feature(title: str, types: dict[str, Any]) -> type[pydantic.BaseModel]:
+    """A JSON object with one key per feature.
+
+    The keys are aliases, because a feature may be named `json`, `copy` or `model_config`.
+    """
+    fields: dict[str, Any] = {
+        f"feature_{number}": (value_type, pydantic.Field(alias=name))
+        for number, (name, value_type) in enumerate(types.items())
+    }
+    return pydantic.create_model(title, __config__={"extra": "forbid"}, **fields)
+
+
+def describe_type(feature: Feature) -> str:
+    if feature.type == "literal":
+        return "one of " + ", ".join(feature.values)
+    return {"bool": "true or false", "int": "whole number", "float": "number"}[feature.type]
+
+
+def with_fitted_examples(examples: Sequence[LabelledText], ask: Callable[[str], Reply]) -> Reply:
+    """Call `ask` with the examples as text, made smaller until the prompt fits the model.
+
+    The model's own refusal is the test, so this is exact for any tokenizer. Long texts are
+    shortened first, and then examples are dropped from the end.
+    """
+    count = len(examples)
+    length = min(_LONGEST_EXAMPLE, max((len(text) for text, _ in examples), default=0))
+    while True:
+        lines = [f"[{label}] {shorten(text, length)}" for text, label in examples[:count]]
+        try:
+            return ask("\n".join(lines))
+        except PromptTooLongError:
+            if length > _SHORTEST_EXAMPLE:
+                length = max(_SHORTEST_EXAMPLE, length * 2 // 3)
+            elif count > 1:
+                count = count * 3 // 4
+            else:
+                raise
+
+
+def shorten(text: str, length: int) -> str:
+    one_line = " ".join(text.split())
+    return one_line if len(one_line) <= length else one_line[:length] + "…"

@@ -1,0 +1,1 @@
+"""Readers turn texts and feature definitions into values."""

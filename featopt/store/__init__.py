@@ -1,0 +1,1 @@
+"""What featopt keeps on disk: the cache and saved results."""
