@@ -1,0 +1,3 @@
+from featopt.cli import main
+
+main()

@@ -1,0 +1,145 @@
+"""The `featopt` command. Each command imports what it needs, so that `--help` is instant."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import featopt
+from featopt.errors import FeatoptError, InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+app = typer.Typer(
+    help="Discover interpretable features in labelled text.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they print local variables, which hold the user's text
+)
+
+
+def _option(meaning: str, **more: Any) -> Any:
+    return typer.Option(help=meaning, **more)
+
+
+Table = Annotated[Path, typer.Argument(help="A CSV or TSV file with a header.")]
+RunFolder = Annotated[Path, typer.Argument(help="The folder that `fit` wrote.")]
+OutFile = Annotated[Path, _option("The CSV file to write.")]
+Encoding = Annotated[str, _option("The encoding of the files that are read.")]
+TextColumn = Annotated[str | None, _option("The column of texts. Default: the same as in `fit`.")]
+OtherReader = Annotated[str | None, _option("Read with this model, not the one `fit` used.")]
+
+
+@app.command(epilog='Example: featopt fit reviews.csv --task "Was it returned?" --out run/')
+def fit(
+    file: Table,
+    task: Annotated[str, _option("What the label means, in a sentence.")],
+    out: Annotated[Path, _option("The folder to save the result in.")],
+    text: Annotated[str, _option("The column of texts.")] = "text",
+    label: Annotated[str, _option("The column of labels.")] = "label",
+    test: Annotated[Path | None, _option("A file to score on, in place of a holdout.")] = None,
+    method: Annotated[str, _option("The method of discovery: apo.")] = "apo",
+    effort: Annotated[str | None, _option("quick, standard, thorough or paper.")] = None,
+    lm: Annotated[str | None, _option("A server's URL, vllm:MODEL, a model or a folder.")] = None,
+    reader: Annotated[str | None, _option("The model that reads values. Default: --lm.")] = None,
+    n_features: Annotated[int | None, _option("The most features to keep.")] = None,
+    kind: Annotated[str | None, _option("classification or regression.")] = None,
+    groups: Annotated[str | None, _option("A column of ids that must not be split.")] = None,
+    seed: Annotated[int, _option("Fixes the splits and the sampling.")] = 0,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Discover features, fit a model on them, and score it on unseen rows."""
+    from featopt.data.cells import parse_labels
+    from featopt.data.table import read_table
+    from featopt.store.run_folder import check_writable, save_run
+
+    _, (texts, labels, *ids) = read_table(file, [text, label, *filter(None, [groups])], encoding)
+    holdout: Any = "auto"
+    if test is not None:
+        _, (test_texts, test_labels) = read_table(test, [text, label], encoding)
+        holdout = (test_texts, parse_labels(test_labels))
+    check_writable(out)
+    with featopt.optimize(
+        texts,
+        parse_labels(labels),
+        task=task,
+        method=method,
+        effort=effort,
+        lm=lm,
+        reader=reader,
+        n_features=n_features,
+        kind=kind,
+        groups=ids[0] if ids else None,
+        holdout=holdout,
+        seed=seed,
+    ) as result:
+        print(result)
+        save_run(out, result._record.model_copy(update={"text_column": text}), result.values)
+    print(f"Saved in {out}", file=sys.stderr)
+
+
+@app.command(epilog="Example: featopt transform run/ new.csv --out features.csv")
+def transform(
+    run: RunFolder,
+    file: Table,
+    out: OutFile,
+    text: TextColumn = None,
+    typed: Annotated[bool, typer.Option("--typed", help="One typed column per feature.")] = False,
+    reader: OtherReader = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Write the features' values, a row for each row of a file."""
+    with featopt.load(run, reader=reader) as result:
+        _, texts = _read_new_rows(result, file, text, encoding, out)
+        _write(result.transform(texts, typed=typed), out)
+
+
+@app.command(epilog="Example: featopt predict run/ new.csv --out predictions.csv")
+def predict(
+    run: RunFolder,
+    file: Table,
+    out: OutFile,
+    text: TextColumn = None,
+    reader: OtherReader = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Write a file's own columns, and a `prediction` for each row."""
+    with featopt.load(run, reader=reader) as result:
+        table, texts = _read_new_rows(result, file, text, encoding, out)
+        if "prediction" in table.columns:
+            raise InputError(f"{file} already has a column named 'prediction'. Rename it.")
+        _write(table.assign(prediction=result.predict(texts)), out)
+
+
+def _read_new_rows(
+    result: "featopt.Result", file: Path, text: str | None, encoding: str, out: Path
+) -> "tuple[pd.DataFrame, pd.Series]":
+    from featopt.data.table import read_table
+    from featopt.store.run_folder import check_writable
+
+    table, (texts,) = read_table(file, [text or result._record.text_column or "text"], encoding)
+    if out.is_dir() or (out.exists() and out.samefile(file)):
+        raise InputError(f"--out must name a file other than the input, but got {out}.")
+    check_writable(out.parent)
+    return table, texts
+
+
+def _write(table: "pd.DataFrame", out: Path) -> None:
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        table.to_csv(out, index=False, sep="\t" if out.suffix.lower() == ".tsv" else ",")
+    except OSError as error:
+        raise FeatoptError(f"Cannot write {out}: {error.strerror}.") from error
+    print(f"Wrote {len(table):,} rows to {out}", file=sys.stderr)
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app(prog_name="featopt")
+    except FeatoptError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,40 @@
+"""A result in plain text, for a terminal or a notebook."""
+
+import textwrap
+
+from featopt.evaluation.holdout import Holdout
+from featopt.store.run_folder import RunRecord
+
+_WIDTH = 100
+
+
+def describe_run(record: RunRecord) -> str:
+    features, cost = record.discovery.features, record.cost
+    lines = [f"Features found by {record.method} at effort {record.effort}, strongest first:"]
+    for feature in sorted(features, key=lambda feature: -record.importance[feature.name].shap):
+        categories = f": {', '.join(feature.values)}" if feature.values else ""
+        lines.append(f"  {feature.name} ({feature.type}{categories})")
+        lines += textwrap.wrap(
+            feature.description, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6
+        )
+    lines += _describe_holdout(record.holdout) if record.holdout else ["No holdout was scored."]
+    lines.append(
+        f"Cost: {cost.seconds:,.0f} s, {cost.reads:,} reads ({cost.cached_reads:,} cached), "
+        f"{cost.tokens:,} tokens, {len(record.discovery.trials)} trials"
+    )
+    return "\n".join(lines + [f"Note: {note}" for note in record.notes])
+
+
+def _describe_holdout(holdout: Holdout) -> list[str]:
+    low, high = holdout.interval
+    baselines = ", ".join(f"{name} {each.score:.2f}" for name, each in holdout.baselines.items())
+    lines = [
+        f"Holdout {holdout.metric}: {holdout.score:.2f} "
+        f"(95% interval {low:.2f} to {high:.2f}, {holdout.rows:,} rows)",
+        f"Baselines: {baselines}",
+    ]
+    if not holdout.beats_chance:
+        lines.append(
+            f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
+        )
+    return lines

@@ -1,0 +1,1 @@
+"""The discovery methods. Nothing here knows HTTP or torch."""

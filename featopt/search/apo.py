@@ -1,0 +1,183 @@
+"""Dataset-level prompt optimisation: Algorithm 2 of Cosma et al."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from featopt import progress
+from featopt.data.splits import RowPlan
+from featopt.errors import BadReplyError, ModelError
+from featopt.features.feature import Feature, Rejection
+from featopt.modules import FeatureProposer, ReflectiveProposer
+from featopt.search.base import Discovery, Method, Problem, Trial, by_effort, from_effort
+from featopt.search.evaluate import Evaluator
+from featopt.search.pairs import search_pairs
+
+
+class APO(Method, frozen=True):
+    """Settings of `method="apo"`; docs/apo.md explains each."""
+
+    name: ClassVar[str] = "apo"
+    efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
+        ("quick", "standard", "thorough", "paper"),
+        n_features=(5, 10, 10, 10),
+        example_sets=(2, 6, 16, 16),
+        examples_per_set=(8, 16, 16, 16),
+        feedback_rounds=(1, 1, 2, 1),
+        trials=(3, 24, 128, 256),
+        select_rows=(48, 256, 512, 512),
+        fit_rows=(96, 1000, 4000, 512),
+        holdout_rows=(120, 1000, 4000, 1000),
+        cross_validate=(True, True, True, False),
+        reasoning_chars=(300, 2000, 2000, 2000),
+    )
+
+    examples_per_class: int = Field(16, ge=1)
+    example_sets: int = from_effort(ge=1)
+    examples_per_set: int = from_effort(ge=1)
+    feedback_rounds: int = from_effort(ge=0)
+    trials: int = from_effort(ge=1)
+    cross_validate: bool = from_effort()
+    feedback: Literal["reflective", "scalar"] = "reflective"
+    interpretability: bool = True
+
+    def row_plan(self, n_strata: int) -> RowPlan:
+        propose_rows = self.examples_per_class * n_strata
+        return RowPlan(propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)
+
+    def search(self, problem: Problem) -> Discovery:
+        return _Search(self, problem).run()
+
+
+class _Search:
+    def __init__(self, settings: APO, problem: Problem) -> None:
+        self.settings, self.problem = settings, problem
+        room = settings.n_features - len(problem.required)
+        self.proposer = FeatureProposer((room + 1) // 2, room, settings.reasoning_chars)
+        self.proposer_role = settings.role("proposer", problem)
+        self.reflector_role = settings.role("reflector", problem)
+        self.evaluate = Evaluator(
+            problem,
+            scorer=settings.role("scorer", problem) if settings.interpretability else None,
+            reviewer=self.reflector_role,
+            score_weight=settings.score_weight,
+            cross_validate=settings.cross_validate,
+            reasoning_chars=settings.reasoning_chars,
+        )
+        random = np.random.default_rng(problem.seed)
+        self.example_sets = [
+            problem.propose.take(
+                random.permutation(len(problem.propose))[: settings.examples_per_set]
+            ).examples
+            for _ in range(settings.example_sets)
+        ]
+        self.instructions = [self.proposer.instruction]
+        self.trials: list[Trial] = []
+        self.rejected: list[Rejection] = []
+
+    def run(self) -> Discovery:
+        settings = self.settings
+        steps = settings.example_sets * settings.feedback_rounds + settings.trials
+        with progress.counter("Searching", steps) as advance:
+            refined = []
+            for example_set in range(settings.example_sets):
+                instruction = 0
+                for _ in range(settings.feedback_rounds):
+                    instruction = self._reflect(self._try("reflection", instruction, example_set))
+                    advance()
+                refined.append(instruction)
+            choices = sorted(set(refined))
+            search_pairs(
+                lambda choice, shown: self._try("search", choices[choice], shown).objective,
+                len(choices),
+                settings.example_sets,
+                settings.trials,
+                self.problem.seed,
+                advance,
+            )
+        best = self._best_trial()
+        return Discovery(
+            features=best.features,
+            instruction=self.instructions[best.instruction],
+            examples=self.example_sets[best.example_set],
+            instructions=self.instructions,
+            trials=self.trials,
+            rejected=list(dict.fromkeys(self.rejected)),
+        )
+
+    def _try(self, stage: str, instruction: int, example_set: int) -> Trial:
+        # A pair that was scored for a reflection can be drawn again by the search.
+        pair = {"stage": stage, "instruction": instruction, "example_set": example_set}
+        for earlier in self.trials if stage == "search" else ():
+            if earlier.pair == (instruction, example_set) and not earlier.failure:
+                self.trials.append(earlier.model_copy(update=pair))
+                return self.trials[-1]
+        outcome: dict[str, Any] = {}
+        try:
+            features = outcome["features"] = self._propose(instruction, example_set)
+            # Only a reflection reads the feedback, so the search does not pay for it.
+            wants_feedback = stage == "reflection" and self.settings.feedback == "reflective"
+            evaluation = self.evaluate(features, wants_feedback)
+            outcome |= {
+                "score": evaluation.score,
+                "interpretability": evaluation.interpretability,
+                "objective": evaluation.objective,
+                "feedback": evaluation.feedback if wants_feedback else "",
+            }
+        except BadReplyError as error:
+            outcome["failure"] = str(error)
+        self.trials.append(Trial.model_validate(pair | outcome))
+        return self.trials[-1]
+
+    def _propose(self, instruction: int, example_set: int) -> list[Feature]:
+        progress.show_activity("proposing")
+        problem = self.problem
+        with self.proposer_role.active():
+            proposal = self.proposer.with_instruction(self.instructions[instruction])(
+                task=problem.task,
+                examples=self.example_sets[example_set],
+                seed=problem.sampling_seed(len(self.trials)),
+            )
+        self.rejected += proposal.rejected
+        taken = {feature.name for feature in problem.required}
+        features = problem.required + [new for new in proposal.features if new.name not in taken]
+        if not features:
+            raise BadReplyError("None of the proposed features was valid.")
+        return features
+
+    def _reflect(self, trial: Trial) -> int:
+        """The place of the revised instruction; the same one again if there is no revision."""
+        if trial.objective is None:
+            return trial.instruction
+        progress.show_activity("reflecting")
+        try:
+            with self.reflector_role.active():
+                revised = ReflectiveProposer(self.settings.reasoning_chars)(
+                    data_summary=self.problem.data_summary,
+                    examples=self.example_sets[trial.example_set],
+                    current_instruction=self.instructions[trial.instruction],
+                    score=trial.objective,
+                    feedback=trial.feedback,
+                ).new_instruction.strip()
+        except BadReplyError as error:
+            self.problem.notes.append(f"A reflection failed and changed nothing. {error}")
+            return trial.instruction
+        if revised not in self.instructions:
+            self.instructions.append(revised)
+        return self.instructions.index(revised)
+
+    def _best_trial(self) -> Trial:
+        scored = [trial for trial in self.trials if trial.objective is not None]
+        if not scored:
+            raise ModelError(
+                f"No trial gave usable features. The last failure: {self.trials[-1].failure} "
+                "Try a larger model, or a server that enforces JSON schemas."
+            )
+        if failed := len(self.trials) - len(scored):
+            self.problem.notes.append(
+                f"{failed} of {len(self.trials)} trials failed on a bad reply."
+            )
+        # As published, the winner comes from the search; a reflection's trial is the last resort.
+        return max(scored, key=lambda trial: (trial.stage == "search", trial.objective))

@@ -1,0 +1,127 @@
+"""What a method is given, and what it hands back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import dspy
+import numpy as np
+import pydantic
+
+from featopt.cost import Cost
+from featopt.data.dataset import Dataset
+from featopt.data.labels import Label
+from featopt.data.splits import RowPlan
+from featopt.errors import InputError
+from featopt.evaluation.metrics import Metric
+from featopt.features.feature import Feature, Rejection, first_problem
+from featopt.modules.role import Role
+from featopt.readers.value_source import ValueSource
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a search may see. The holdout is not in it."""
+
+    task: str
+    data_summary: str
+    propose: Dataset
+    select: Dataset
+    metric: Metric
+    required: list[Feature]
+    values: ValueSource
+    lms: Mapping[str, dspy.BaseLM]  # by role
+    cost: Cost
+    seed: int
+    notes: list[str]  # for the user; a search may add to them
+
+    def sampling_seed(self, trial: int) -> int:
+        """Each trial samples afresh, and the same way in every run with this seed."""
+        return int(np.random.default_rng([self.seed, trial]).integers(2**31))
+
+
+class Trial(pydantic.BaseModel, frozen=True):
+    """One proposal and how it scored on the select rows."""
+
+    stage: str
+    instruction: int  # its place in Discovery.instructions
+    example_set: int
+    features: list[Feature] = []
+    score: float | None = None
+    interpretability: float | None = None
+    objective: float | None = None
+    feedback: str = ""
+    failure: str = ""
+
+    @property
+    def pair(self) -> tuple[int, int]:
+        return self.instruction, self.example_set
+
+
+class Discovery(pydantic.BaseModel, frozen=True):
+    features: list[Feature]
+    instruction: str
+    examples: list[tuple[str, Label]]
+    instructions: list[str]
+    trials: list[Trial]
+    rejected: list[Rejection]
+    stop_reason: str = "completed"
+
+
+def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, dict[str, Any]]:
+    """Each effort's settings, from a table with a row per setting and a column per effort."""
+    return {
+        effort: {name: row[column] for name, row in settings.items()}
+        for column, effort in enumerate(efforts)
+    }
+
+
+def from_effort(**limits: Any) -> Any:
+    """Declare a setting that is None until `at_effort` fills it in."""
+    return pydantic.Field(None, **limits)
+
+
+class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
+    """A method's settings. Those left at None take their value from the effort."""
+
+    name: ClassVar[str]
+    efforts: ClassVar[Mapping[str, Mapping[str, Any]]]
+    roles: ClassVar[tuple[str, ...]] = ("proposer", "scorer", "reflector")
+
+    proposer_lm: Any = pydantic.Field(None, exclude=True)
+    scorer_lm: Any = pydantic.Field(None, exclude=True)
+    reflector_lm: Any = pydantic.Field(None, exclude=True)
+    proposer_thinking: bool = False
+    scorer_thinking: bool = False
+    reflector_thinking: bool = False
+
+    n_features: int = from_effort(ge=1)
+    select_rows: int = from_effort(ge=10)
+    fit_rows: int = from_effort(ge=10)
+    holdout_rows: int = from_effort(ge=10)
+    reasoning_chars: int = from_effort(ge=80)
+    score_weight: float = pydantic.Field(0.75, ge=0, le=1)
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except pydantic.ValidationError as error:
+            raise InputError(f"{type(self).__name__}: {first_problem(error)}") from None
+
+    def at_effort(self, effort: str, n_features: int | None) -> Self:
+        """A copy with every open setting filled in."""
+        defaults = self.efforts[effort]
+        filled = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        if n_features is not None:
+            filled["n_features"] = n_features
+        return self.model_copy(update=filled)
+
+    def role(self, name: str, problem: Problem) -> Role:
+        return Role(problem.lms[name], problem.cost, getattr(self, f"{name}_thinking"))
+
+    @abstractmethod
+    def row_plan(self, n_strata: int) -> RowPlan: ...
+
+    @abstractmethod
+    def search(self, problem: Problem) -> Discovery: ...

@@ -1,0 +1,94 @@
+"""A result on disk: JSON and Parquet, with no code and no key in it."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pydantic
+
+from featopt.cost import Cost
+from featopt.data.labels import Label
+from featopt.errors import FeatoptError, InputError
+from featopt.evaluation.holdout import Holdout
+from featopt.evaluation.importance import Importance
+from featopt.evaluation.linear import LinearModel
+from featopt.features.feature import first_problem
+from featopt.readers.base import ReaderRecord
+from featopt.search.base import Discovery
+
+FORMAT_VERSION = 1
+
+
+class RunRecord(pydantic.BaseModel, frozen=True):
+    """The content of result.json."""
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    classes: list[Label]
+    method: str
+    effort: str
+    settings: dict[str, Any]
+    seed: int
+    models: dict[str, str]  # by role
+    reader: ReaderRecord
+    rows: dict[str, int]  # by part
+    discovery: Discovery
+    model: LinearModel
+    importance: dict[str, Importance]
+    holdout: Holdout | None
+    cost: Cost
+    notes: list[str]
+    text_column: str | None = None  # set by the command line, for its later commands
+
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json: the outcome, without any example text."""
+        whole = json.loads(self.model_dump_json())
+        discovery = whole.pop("discovery")
+        for name in ("model", "importance", "text_column"):
+            del whole[name]
+        return whole | {name: discovery[name] for name in ("features", "rejected", "stop_reason")}
+
+
+def check_writable(folder: Path) -> None:
+    """Fail now, and not after the search, if a result could not be saved in `folder`."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
+
+
+def save_run(folder: Path, record: RunRecord, values: pd.DataFrame) -> None:
+    contents = {
+        "values.parquet": values.to_parquet(),
+        "summary.json": json.dumps(record.summary(), indent=2, ensure_ascii=False).encode(),
+        "result.json": record.model_dump_json(indent=2).encode(),
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # All are written before any is moved in, so that a full disk spares an earlier result.
+        with tempfile.TemporaryDirectory(dir=folder) as staging:
+            for name, content in contents.items():
+                Path(staging, name).write_bytes(content)
+            for name in contents:
+                Path(staging, name).replace(folder / name)
+    except OSError as error:
+        raise FeatoptError(f"Cannot save the result in {folder}: {error.strerror}.") from error
+
+
+def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame]:
+    if not (folder / "result.json").is_file():
+        raise InputError(f"{folder} holds no featopt result: there is no result.json in it.")
+    try:
+        stored = json.loads((folder / "result.json").read_bytes())
+        if (version := stored["format_version"]) <= FORMAT_VERSION:
+            return RunRecord.model_validate(stored), pd.read_parquet(folder / "values.parquet")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else error
+        raise InputError(f"The result in {folder} is damaged: {problem}") from None
+    raise InputError(
+        f"The result in {folder} has format {version}, and this featopt reads up to "
+        f"{FORMAT_VERSION}. Upgrade featopt."
+    )

@@ -1,0 +1,114 @@
+"""A scripted LM and rows that it can solve. It tests logic, never quality."""
+
+import json
+import random
+
+import dspy
+from dspy import lm15
+
+ROLES = {
+    "features": "proposer",
+    "answers": "extractor",
+    "ratings": "scorer",
+    "new_instruction": "reflector",
+    "feedback": "reviewer",
+}
+REVISED = "Look for the words that only one label's texts use, such as refund."
+TASK = "Is this message urgent?"
+
+
+def make_rows(count=120, seed=0):
+    """Texts that are urgent exactly when they hold "refund" or "broken"."""
+    chance = random.Random(seed)
+    words = chance.choices(["refund", "broken", "hello", "thanks"], k=count)
+    texts = [
+        f"Message {seed}-{row}: {word} {chance.choice(['red', 'blue'])}."
+        for row, word in enumerate(words)
+    ]
+    return texts, ["urgent" if word in ("refund", "broken") else "calm" for word in words]
+
+
+def draft(word):
+    return {
+        "name": f"says_{word}",
+        "description": f"The text has the word {word}.",
+        "extraction_prompt": f"Does the text say {word}?",
+        "type": "bool",
+    }
+
+
+def role_of(request):
+    keys = request.config.response_format["schema"]["properties"]
+    return next(role for key, role in ROLES.items() if key in keys)
+
+
+def prompt_of(request):
+    return f"{request.system}\n{request.messages[-1].text}"
+
+
+def names_in(request, model):
+    return list(request.config.response_format["schema"]["$defs"][model]["properties"])
+
+
+def rating(mark="yes", leaks=False):
+    qualities = ("readable", "human_worded", "understandable", "meaningful", "trackable")
+    return dict.fromkeys(qualities, mark) | {"leaks_label": leaks}
+
+
+class Script:
+    """A DSPy engine. Only the revised instruction leads to the features that matter.
+
+    Pass a function of the request, named after a role, to replace that role's reply.
+    """
+
+    def __init__(self, **replies):
+        self.requests = []
+        self.__dict__.update(replies)
+
+    def lm(self, model_id=None):
+        lm = dspy.LM("scripted", engine=self, num_retries=0)
+        lm.model_id = model_id
+        return lm
+
+    def sent(self, role):
+        return [request for request in self.requests if role_of(request) == role]
+
+    def complete(self, request):
+        self.requests.append(request)
+        reply = getattr(self, role_of(request))(request)
+        if isinstance(reply, lm15.Response):
+            return reply
+        if role_of(request) != "extractor":
+            reply = {"reasoning": "Because.", **reply}
+        return response(json.dumps(reply))
+
+    def proposer(self, request):
+        fewest = request.config.response_format["schema"]["properties"]["features"]["minItems"]
+        useful = ["refund", "broken"] if REVISED in request.system else []
+        words = [*useful, "red", "blue", "green", "pink", "grey"][: max(fewest, len(useful))]
+        return {"features": [draft(word) for word in words]}
+
+    def extractor(self, request):
+        text = request.messages[-1].text
+        names = names_in(request, "Answers")
+        return {"answers": {name: name.removeprefix("says_") in text for name in names}}
+
+    def scorer(self, request):
+        ratings = {name: rating() for name in names_in(request, "Ratings")}
+        return {"ratings": ratings, "feedback": "Clear enough."}
+
+    def reviewer(self, request):
+        return {"feedback": "Colours say nothing."}
+
+    def reflector(self, request):
+        return {"new_instruction": REVISED}
+
+
+def response(text, finish_reason="stop"):
+    return lm15.Response(
+        id=None,
+        model="scripted",
+        message=lm15.Message.assistant(text),
+        finish_reason=finish_reason,
+        usage=lm15.Usage(input_tokens=7, output_tokens=3),
+    )
