@@ -102,9 +102,8 @@ def optimize(
         )
     parts = split(data, held, settings.row_plan(len(set(data.strata))), seed, notes)
     models = {role: name_of(each) for role, each in lms.items()}
-    progress.say(
-        f"Method {settings.name} at effort {effort}, with {', '.join(dict.fromkeys(models.values()))}."
-    )
+    in_use = ", ".join(dict.fromkeys(models.values()))
+    progress.say(f"Method {settings.name} at effort {effort}, with {in_use}.")
     for note in notes:
         progress.say(note)
 

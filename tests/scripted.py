@@ -6,6 +6,8 @@ import random
 import dspy
 from dspy import lm15
 
+import featopt
+
 ROLES = {
     "features": "proposer",
     "answers": "extractor",
@@ -15,6 +17,7 @@ ROLES = {
 }
 REVISED = "Look for the words that only one label's texts use, such as refund."
 TASK = "Is this message urgent?"
+TINY_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def make_rows(count=120, seed=0):
@@ -112,3 +115,14 @@ def response(text, finish_reason="stop"):
         finish_reason=finish_reason,
         usage=lm15.Usage(input_tokens=7, output_tokens=3),
     )
+
+
+def says(word):
+    return featopt.Feature(**draft(word))
+
+
+def run(script=None, rows=None, **options):
+    defaults = {"task": TASK, "method": "apo", "effort": "quick"}
+    if "lm" not in options:
+        defaults["lm"] = (script or Script()).lm()
+    return featopt.optimize(*(rows or make_rows()), **defaults | options)

@@ -11,6 +11,7 @@ from featopt.evaluation.holdout import rows_by_unit
 
 DEFAULT_HOLDOUT_SHARE = 0.25
 _FOLDS = 5
+_FEWEST_UNITS = 30
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ def _draw(
         rank[own] = np.arange(1, own.sum() + 1)
         share[own] = rank[own] / own.sum()
 
-    # A large group gives a sample of its rows, so that a part always spans several units.
-    per_unit = max(1, size // (2 * _FOLDS))
+    # Large groups give only a sample of their rows, where whole ones would make a part of too few.
+    fewest_units = max(1, min(_FEWEST_UNITS, len(members) // 4))
+    per_unit = -(-size // fewest_units)
     chosen: list[int] = []
     untouched: list[int] = []
     for unit in np.argsort(rank if balanced else share, kind="stable"):

@@ -1,6 +1,5 @@
 """Runs many continuations of one prefix through a model."""
 
-from os.path import commonprefix
 from typing import Any, Protocol
 
 import torch
@@ -108,7 +107,9 @@ class SingleBranch:
 
 
 def shared_length(sequences: list[list[int]]) -> int:
-    return len(commonprefix(sequences))
+    # Whatever the first and last in sorted order share, all share.
+    first, last = min(sequences), max(sequences)
+    return next((at for at, token in enumerate(first) if token != last[at]), len(first))
 
 
 class _GrowingLayer(DynamicLayer):

@@ -1,0 +1,23 @@
+"""Stands in for `vllm serve`: a stub server, with a worker that ignores SIGTERM."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from stub_server import StubServer
+
+_, model, *flags = sys.argv[1:]
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+worker = subprocess.Popen(["sleep", "300"])
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
+with Path(os.environ["FAKE_VLLM_STARTS"]).open("a") as starts:
+    print(json.dumps({"pids": [os.getpid(), worker.pid], "flags": flags}), file=starts)
+if model == "too-big":
+    sys.exit("RuntimeError: out of memory")
+if model == "slow":
+    time.sleep(300)
+StubServer(int(flags[flags.index("--port") + 1])).serve_forever()

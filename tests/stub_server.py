@@ -1,0 +1,67 @@
+"""An OpenAI-compatible server on loopback that answers from a Script."""
+
+import json
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from dspy import lm15
+from scripted import Script
+
+
+class StubServer(ThreadingHTTPServer):
+    """`queue` holds (status, body) replies to send before any scripted one."""
+
+    request_queue_size = 128
+
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.models = {"data": [{"id": "stub", "max_model_len": 16384}]}
+        self.script = Script()
+        self.bodies, self.headers_seen, self.queue = [], [], []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def chat(self, body):
+        self.bodies.append(body)
+        if self.queue:
+            return self.queue.pop(0)
+        known = {key: body[key] for key in ("model", "messages", "response_format")}
+        text = self.script.complete(lm15.request_from_openai_chat(known)).text
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
+        return 200, {"model": body["model"], "choices": [choice], "usage": usage}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(*((200, self.server.models) if self.path == "/v1/models" else (404, {})))
+
+    def do_POST(self):
+        self.server.headers_seen.append(self.headers)
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self._send(*self.server.chat(body))
+
+    def _send(self, status, body):
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Retry-After", "0")
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
+
+
+def unused_url():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"http://127.0.0.1:{probe.getsockname()[1]}/v1"

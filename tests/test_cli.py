@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from scripted import TASK, make_rows
+from stub_server import unused_url
+
+from featopt.cli import main
+
+FIT = ["fit", "train.csv", "--text", "body", "--task", TASK, "--out", "run", "--method", "apo"]
+
+
+@pytest.fixture
+def featopt(tmp_path, monkeypatch, capsys):
+    """Runs the command in a folder that holds train.csv; returns its status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    write_rows("train.csv", make_rows())
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["featopt", *arguments])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return command
+
+
+def write_rows(name, rows):
+    pd.DataFrame(dict(zip(["body", "label"], rows, strict=True))).to_csv(name, index=False)
+
+
+def test_fit_then_transform_and_predict(featopt, server, tmp_path):
+    write_rows("test.csv", make_rows(40, seed=1))
+    status, shown, _ = featopt(*FIT, "--lm", server.url, "--effort", "quick", "--test", "test.csv")
+    assert status == 0
+    assert "says_refund" in shown
+    assert "Holdout macro_f1: 1.00" in shown
+    assert json.loads((tmp_path / "run/summary.json").read_text())["holdout"]["rows"] == 40
+
+    (tmp_path / "new.csv").write_text("id;Body\n007;A refund, now\n008;\n009;Hello\n")
+    assert featopt("transform", "run", "new.csv", "--out", "values.csv")[0] == 0
+    assert pd.read_csv("values.csv").says_refund.fillna(-1).tolist() == [1, -1, 0]
+    assert featopt("predict", "run", "new.csv", "--out", "out/predictions.csv")[0] == 0
+    assert (tmp_path / "out/predictions.csv").read_text().splitlines() == [
+        "id,Body,prediction",
+        '007,"A refund, now",urgent',
+        "008,,",
+        "009,Hello,calm",
+    ]
+    assert "other than the input" in featopt("transform", "run", "new.csv", "--out", "new.csv")[2]
+
+
+@pytest.mark.parametrize(
+    ("rows", "more", "message"),
+    [
+        (([], []), [], "no rows"),
+        ((make_rows()[0], ["calm"] * 120), [], "Every row has the label"),
+        (make_rows(), ["--label", "class"], "no column named 'class'"),
+        (make_rows(), ["--test", "absent.csv"], "Cannot read absent.csv"),
+        (make_rows(), [], "Cannot reach a server"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_no_folder(featopt, tmp_path, rows, more, message):
+    write_rows("train.csv", rows)
+    status, shown, errors = featopt(*FIT, "--lm", unused_url(), *more)
+    assert status != 0
+    assert (shown, len(errors.splitlines())) == ("", 1)
+    assert message in errors
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_command_starts_without_heavy_imports():
+    program = "import sys, featopt.cli; print({'torch', 'dspy', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

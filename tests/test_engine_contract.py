@@ -1,0 +1,96 @@
+"""What every engine must do, on a real model. `make test-live` runs it against a server."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import dspy
+import pytest
+from dspy.lm15 import Config, Message, Request
+from scripted import TASK, TINY_MODEL
+
+import featopt
+from featopt.engines.connect import identity_of
+from featopt.modules import Extractor, FeatureProposer
+
+
+@pytest.fixture(scope="module", params=["embedded", pytest.param("server", marks=pytest.mark.live)])
+def lm(request):
+    source = TINY_MODEL if request.param == "embedded" else os.environ["FEATOPT_TEST_SERVER"]
+    return featopt.connect(source)
+
+
+def ask(lm, prompt, schema=None, **config):
+    if schema:
+        config["response_format"] = {"type": "json_schema", "name": "reply", "schema": schema}
+    config = {"temperature": 0, "max_tokens": 24, "reasoning": dspy.lm15.Reasoning("off")} | config
+    return lm(Request(model=lm.model, messages=(Message.user(prompt),), config=Config(**config)))
+
+
+def one_of(*choices):
+    properties = {"pick": {"enum": list(choices)}}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": ["pick"],
+        "additionalProperties": False,
+    }
+
+
+def test_the_schema_binds_though_the_prompt_never_mentions_it(lm):
+    reply = ask(lm, "Write a poem about the sea.", one_of("qx7", "zv9"))
+    assert reply.finish_reason == "stop"
+    assert json.loads(reply.text)["pick"] in ("qx7", "zv9")
+
+
+def test_a_cut_reply_says_so_and_counts_its_tokens(lm):
+    reply = ask(lm, "Tell a long story.", max_tokens=3)
+    assert (reply.finish_reason, reply.usage.output_tokens) == ("length", 3)
+    assert reply.usage.input_tokens > 5
+    assert ask(lm, "Pick.", one_of("qx7", "zv9"), max_tokens=2).finish_reason == "length"
+
+
+def test_sampling_follows_its_seed_and_greedy_ignores_it(lm):
+    def story(seed, temperature):
+        return ask(
+            lm, "Invent some odd words.", temperature=temperature, seed=seed, max_tokens=10
+        ).text
+
+    assert story(1, 1.5) == story(1, 1.5)
+    assert len({story(seed, 1.5) for seed in (1, 2, 3)}) > 1
+    assert story(1, 0) == story(2, 0)
+
+
+def test_concurrent_requests_each_get_their_own_reply(lm):
+    def echo(number):
+        return json.loads(ask(lm, "Pick. " * (number + 1), one_of(f"n{number}")).text)["pick"]
+
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(echo, range(20))) == [f"n{number}" for number in range(20)]
+
+
+def test_an_overlong_prompt_is_refused_as_such(lm):
+    with pytest.raises(dspy.ContextWindowExceededError):
+        ask(lm, "word " * 400_000)
+
+
+def test_the_modules_schemas_are_accepted(lm):
+    features = [
+        featopt.Feature(name="broken", type=bool, description="Something is broken."),
+        featopt.Feature(name="lamps", type=int, description="How many lamps there are."),
+        featopt.Feature(name="price", type=float, description="The price of a lamp."),
+        featopt.Feature(name="item", type="literal", values=["lamp", "rug"], description="Item."),
+    ]
+    examples = [("My lamp is broken.", "urgent"), ("Do you sell rugs?", "calm")]
+    with dspy.context(lm=lm):
+        answers = Extractor(features)(text="My 2 lamps, at 9.50 each, are broken.").answers
+        proposal = FeatureProposer(1, 1, reasoning_chars=80)(task=TASK, examples=examples, seed=0)
+    assert list(map(type, answers.values())) == [bool, int, float, str]
+    assert len(proposal.features) + len(proposal.rejected) == 1
+
+
+def test_a_closed_engine_works_again_and_keeps_its_identity(lm):
+    before = ask(lm, "Hello.", max_tokens=2).text
+    lm.engine.close()
+    assert ask(lm, "Hello.", max_tokens=2).text == before
+    assert identity_of(featopt.connect(lm.engine.source)) == identity_of(lm)

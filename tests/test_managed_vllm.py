@@ -1,0 +1,107 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import dspy
+import pytest
+from scripted import Script, run, says
+
+import featopt
+from featopt.errors import ModelError
+from featopt.modules import Extractor
+
+TESTS = Path(__file__).parent
+
+
+@pytest.fixture(autouse=True)
+def starts(tmp_path, monkeypatch):
+    """Swaps vLLM for a stand-in, and returns a function that lists its starts."""
+    record = tmp_path / "starts.jsonl"
+    record.touch()
+    monkeypatch.setenv("FAKE_VLLM_STARTS", str(record))
+    monkeypatch.setenv("FEATOPT_VLLM_PYTHON", sys.executable)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(TESTS / "fake_vllm"), str(TESTS)]))
+    return lambda: [json.loads(line) for line in record.read_text().splitlines()]
+
+
+def running(start):
+    pids = ",".join(map(str, start["pids"]))
+    states = subprocess.run(["ps", "-o", "stat=", "-p", pids], capture_output=True, text=True)
+    return any(not state.startswith("Z") for state in states.stdout.split())
+
+
+def soon(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def test_flags_pass_through_and_the_server_stops_with_its_block(starts):
+    flags = {"tensor_parallel_size": 2, "enforce_eager": True, "enable_prefix_caching": False}
+    with featopt.VLLM("model", **flags) as server:
+        (start,) = starts()
+        assert running(start)
+        assert server.url.startswith("http://127.0.0.1:")
+    command = " ".join(start["flags"])
+    assert command.startswith("--host 127.0.0.1")
+    assert command.endswith("--tensor-parallel-size 2 --enforce-eager --no-enable-prefix-caching")
+    assert soon(lambda: not running(start))
+
+
+def test_a_named_server_is_shared_stopped_on_close_and_started_again_for_transform(starts):
+    with run(lm="vllm:model", reader="vllm:model") as result:
+        (first,) = starts()
+    assert soon(lambda: not running(first))
+    with result:
+        assert result.predict(["A new refund."]).tolist() == ["urgent"]
+    assert len(starts()) == 2
+
+
+def test_a_run_that_fails_stops_the_server_it_started(starts):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(Script(reviewer=interrupt), reader="vllm:model")
+    assert soon(lambda: not running(starts()[0]))
+
+
+def test_a_server_that_dies_while_starting_shows_its_log(starts):
+    with pytest.raises(ModelError, match=r"(?s)died while starting.*out of memory"):
+        run(lm="vllm:too-big")
+    assert len(starts()) == 1
+    assert soon(lambda: not running(starts()[0]))
+
+
+def test_a_server_that_dies_later_is_reported(starts):
+    with featopt.VLLM("model") as server, dspy.context(lm=featopt.connect(server)):
+        os.kill(starts()[0]["pids"][0], signal.SIGKILL)
+        with pytest.raises(ModelError, match="vLLM died"):
+            Extractor([says("red")])(text="red")
+
+
+def test_a_server_that_never_answers_is_given_up():
+    with pytest.raises(ModelError, match="no answer within 1 s"):
+        featopt.VLLM("slow", startup_timeout=1).start()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_its_parent(starts, ending):
+    program = "import featopt; featopt.VLLM('slow').start()"
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as parent:
+        assert soon(starts)
+        assert running(starts()[0])
+        parent.send_signal(ending)
+    assert soon(lambda: not running(starts()[0]))
+
+
+def test_without_vllm_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.delenv("FEATOPT_VLLM_PYTHON")
+    monkeypatch.setitem(sys.modules, "vllm", None)
+    with pytest.raises(ModelError, match="`vllm` extra"):
+        run(lm="vllm:absent")

@@ -1,0 +1,50 @@
+"""The built wheel, used from outside the checkout and without the `local` extra."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PROGRAM = """
+import sys
+sys.modules.update(dict.fromkeys(["transformers", "llguidance"]))
+sys.path[:0] = sys.argv[1:3]
+import featopt, scripted
+assert featopt.__file__.startswith(sys.argv[1])
+print(scripted.run(lm=sys.argv[3]).holdout.score, "torch" in sys.modules)
+try:
+    scripted.run(lm=None)
+except featopt.FeatoptError as error:
+    print(error)
+"""
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    left_out = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, folder / "source", ignore=left_out)
+    build = [sys.executable, "-m", "build", "--wheel", "--outdir", folder, folder / "source"]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    return folder / "site"
+
+
+def test_the_wheel_has_every_module_and_prompt_under_one_package(unpacked):
+    def files(folder, pattern):
+        return {path.relative_to(folder) for path in folder.rglob(pattern)}
+
+    assert [path.name for path in unpacked.iterdir() if "dist-info" not in path.name] == ["featopt"]
+    assert files(ROOT / "featopt", "*.py") <= files(unpacked / "featopt", "*.py")
+    assert files(ROOT / "signatures", "*.txt") == files(unpacked / "featopt/signatures", "*.txt")
+
+
+def test_without_the_local_extra_a_server_works_and_the_rest_says_what_to_install(unpacked, server):
+    command = [sys.executable, "-c", PROGRAM, unpacked, ROOT / "tests", server.url]
+    with_server, without = subprocess.check_output(command, cwd=unpacked, text=True).splitlines()
+    assert with_server == "1.0 False"
+    assert "`local` extra" in without
