@@ -31,7 +31,7 @@ from featopt.search.apo import APO
 from featopt.search.base import Method, Problem
 from featopt.store.run_folder import RunRecord, check_writable
 
-_METHODS: dict[str, Callable[[], Method]] = {"apo": APO}
+_METHODS: dict[str, Any] = {"apo": APO}
 
 
 def optimize(

@@ -46,7 +46,7 @@ class SchemaAdapter(dspy.Adapter):
         self,
         lm: dspy.BaseLM,
         lm_kwargs: dict[str, Any],
-        signature: type[dspy.Signature],
+        signature: dspy.SignatureMeta,
         demos: list[dict[str, Any]],
         inputs: dict[str, Any],
     ) -> list[dict[str, Any]]:
@@ -68,7 +68,7 @@ class SchemaAdapter(dspy.Adapter):
         self,
         lm: dspy.BaseLM,
         lm_kwargs: dict[str, Any],
-        signature: type[dspy.Signature],
+        signature: dspy.SignatureMeta,
         demos: list[dict[str, Any]],
         inputs: dict[str, Any],
     ) -> Request:
@@ -84,7 +84,7 @@ class SchemaAdapter(dspy.Adapter):
         return build_request(lm, self.format(signature, demos, inputs), options)
 
     def format(
-        self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]
+        self, signature: dspy.SignatureMeta, demos: list[dict[str, Any]], inputs: dict[str, Any]
     ) -> Prompt:
         keys = "\n".join(
             f"- {name}: {field.json_schema_extra['desc']}"
@@ -98,7 +98,7 @@ class SchemaAdapter(dspy.Adapter):
             turns.append(Message.assistant(json.dumps(answer, ensure_ascii=False)))
         return Prompt(system=as_data(system), messages=(*turns, _user_turn(signature, inputs)))
 
-    def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
+    def parse(self, signature: dspy.SignatureMeta, completion: str) -> dict[str, Any]:
         try:
             return dict(_reply_model(signature).model_validate_json(completion))
         except pydantic.ValidationError as error:
@@ -140,7 +140,7 @@ def _send(lm: dspy.BaseLM, request: Request) -> Response:
         raise ModelError(f"A request to {name_of(lm)} failed: {error.message}") from error
 
 
-def _user_turn(signature: type[dspy.Signature], inputs: dict[str, Any]) -> Message:
+def _user_turn(signature: dspy.SignatureMeta, inputs: dict[str, Any]) -> Message:
     sections = [
         f"{name.replace('_', ' ').capitalize()}:\n{inputs[name]}"
         for name in signature.input_fields
@@ -150,7 +150,7 @@ def _user_turn(signature: type[dspy.Signature], inputs: dict[str, Any]) -> Messa
 
 
 @lru_cache(maxsize=64)
-def _reply_model(signature: type[dspy.Signature]) -> type[pydantic.BaseModel]:
+def _reply_model(signature: dspy.SignatureMeta) -> type[pydantic.BaseModel]:
     fields: dict[str, Any] = {
         name: Annotated[field.annotation, *field.metadata, pydantic.Field()]
         for name, field in signature.output_fields.items()
@@ -159,5 +159,5 @@ def _reply_model(signature: type[dspy.Signature]) -> type[pydantic.BaseModel]:
 
 
 @lru_cache(maxsize=64)
-def _reply_schema(signature: type[dspy.Signature]) -> dict[str, Any]:
+def _reply_schema(signature: dspy.SignatureMeta) -> dict[str, Any]:
     return _reply_model(signature).model_json_schema()
