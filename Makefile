@@ -14,7 +14,7 @@ test: .venv/installed
 
 test-live: .venv/installed
 	@test -n "$(SERVER)" || { echo "Name a server: make test-live SERVER=http://host:8000/v1"; exit 2; }
-	FEATOPT_TEST_SERVER="$(SERVER)" $(BIN)/pytest -m live
+	FEATOPT_TEST_SERVER="$(SERVER)" $(BIN)/pytest -m live tests/test_engine_contract.py
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -11,8 +11,19 @@ if TYPE_CHECKING:
     from featopt.result import Result, load
     from featopt.run import optimize
     from featopt.search.apo import APO
+    from featopt.search.pooled.settings import Pooled
 
-__all__ = ["APO", "VLLM", "FeatoptError", "Feature", "Result", "connect", "load", "optimize"]
+__all__ = [
+    "APO",
+    "VLLM",
+    "FeatoptError",
+    "Feature",
+    "Pooled",
+    "Result",
+    "connect",
+    "load",
+    "optimize",
+]
 
 # Imported on first use, so that `import featopt` and `featopt --help` are instant.
 _HOMES = {
@@ -20,6 +31,7 @@ _HOMES = {
     "VLLM": "engines.vllm",
     "FeatoptError": "errors",
     "Feature": "features.feature",
+    "Pooled": "search.pooled.settings",
     "Result": "result",
     "connect": "engines.connect",
     "load": "result",

@@ -41,7 +41,7 @@ def fit(
     text: Annotated[str, _option("The column of texts.")] = "text",
     label: Annotated[str, _option("The column of labels.")] = "label",
     test: Annotated[Path | None, _option("A file to score on, in place of a holdout.")] = None,
-    method: Annotated[str, _option("The method of discovery: apo.")] = "apo",
+    method: Annotated[str, _option("The method of discovery: pooled or apo.")] = "pooled",
     effort: Annotated[str | None, _option("quick, standard, thorough or paper.")] = None,
     lm: Annotated[str | None, _option("A server's URL, vllm:MODEL, a model or a folder.")] = None,
     reader: Annotated[str | None, _option("The model that reads values. Default: --lm.")] = None,

@@ -8,6 +8,7 @@ class Cost(pydantic.BaseModel):
 
     seconds: float = 0
     reads: int = 0
+    search_reads: int = 0  # those of `reads` that came before the final fit and the holdout
     cached_reads: int = 0
     missing_reads: int = 0
     tokens: int = 0  # of prompts and replies that went to a model; a cached one adds none

@@ -13,6 +13,10 @@ class ModelError(FeatoptError, RuntimeError):
     """A model could not be loaded, reached or made to answer."""
 
 
+class UnreachableError(ModelError):
+    """Nothing answers at a server's address."""
+
+
 class BadReplyError(ModelError):
     """One reply was cut short or broke its schema. Other requests may still succeed."""
 

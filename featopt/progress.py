@@ -22,17 +22,17 @@ def show_activity(activity: str) -> None:
 
 
 @contextmanager
-def counter(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function to call after each of `total` steps.
+def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yield a function to call after each of `total` steps, or with a number of steps.
 
     Inside another counter it shows as that bar's activity, since notebooks garble stacked bars.
     """
     if (outer := _open_bar.get()) is not None:
         done = 0
 
-        def advance_within() -> None:
+        def advance_within(steps: int = 1) -> None:
             nonlocal done
-            done += 1
+            done += steps
             outer.set_postfix_str(f"{title.lower()} {done}/{total}", refresh=False)
             outer.update(0)
 

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from featopt.evaluation.holdout import Holdout
+from featopt.evaluation.holdout import Association, Holdout
 from featopt.store.run_folder import RunRecord
 
 _WIDTH = 100
@@ -11,18 +11,33 @@ _WIDTH = 100
 def describe_run(record: RunRecord) -> str:
     features, cost = record.discovery.features, record.cost
     lines = [f"Features found by {record.method} at effort {record.effort}, strongest first:"]
+    associations = record.holdout.associations if record.holdout else {}
     for feature in sorted(features, key=lambda feature: -record.importance[feature.name].shap):
         categories = f": {', '.join(feature.values)}" if feature.values else ""
         lines.append(f"  {feature.name} ({feature.type}{categories})")
         lines += textwrap.wrap(
             feature.description, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6
         )
+        lines += [
+            _describe_association(column.removeprefix(feature.name), associations[column])
+            for column in feature.columns
+            if column in associations
+        ]
     lines += _describe_holdout(record.holdout) if record.holdout else ["No holdout was scored."]
     lines.append(
         f"Cost: {cost.seconds:,.0f} s, {cost.reads:,} reads ({cost.cached_reads:,} cached), "
         f"{cost.tokens:,} tokens, {len(record.discovery.trials)} trials"
     )
     return "\n".join(lines + [f"Note: {note}" for note in record.notes])
+
+
+def _describe_association(category: str, found: Association) -> str:
+    low, high = found.interval
+    subject = f"{category.removeprefix('=')}: " if category else ""
+    return (
+        f"      {subject}r = {found.correlation:+.2f} with {found.label} "
+        f"({low:+.2f} to {high:+.2f}), p = {found.p_value:.3f}"
+    )
 
 
 def _describe_holdout(holdout: Holdout) -> list[str]:
@@ -33,6 +48,8 @@ def _describe_holdout(holdout: Holdout) -> list[str]:
         f"(95% interval {low:.2f} to {high:.2f}, {holdout.rows:,} rows)",
         f"Baselines: {baselines}",
     ]
+    if holdout.mean_absolute_error is not None:
+        lines.append(f"Mean absolute error: {holdout.mean_absolute_error:.3g}")
     if not holdout.beats_chance:
         lines.append(
             f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."

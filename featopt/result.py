@@ -16,7 +16,7 @@ from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
-from featopt.readers.base import Reader
+from featopt.readers.base import Reader, check_readable
 from featopt.readers.choose import reopen_reader
 from featopt.readers.value_source import ValueSource
 from featopt.report import describe_run
@@ -106,6 +106,7 @@ class Result:
         checked = as_texts(texts)
         if self._reader is None:
             self._reader = reopen_reader(self._record.reader)
+        check_readable(self._reader, self.features)
         source = ValueSource(self._reader, Cost())
         table = source.table(checked, self.features).set_axis(index_of(texts, len(checked)))
         for problem in source.problems():

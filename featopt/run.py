@@ -3,35 +3,32 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import dspy
-import numpy as np
-
 from featopt import progress
 from featopt.cost import Cost
-from featopt.data.dataset import Dataset, training_data
-from featopt.data.splits import check_holdout, folds, split
-from featopt.data.task import describe_task, summarise_data
-from featopt.engines.connect import ModelSource, connect, engine_of, name_of
+from featopt.data.dataset import training_data
+from featopt.data.splits import check_holdout, split
+from featopt.data.task import describe_task, label_questions, label_wordings, summarise_data
+from featopt.engines.connect import ModelSource
+from featopt.engines.helpers import open_embedder
 from featopt.errors import InputError
-from featopt.evaluation.baselines import length_outputs, tfidf_vectors, tuned_outputs
-from featopt.evaluation.holdout import Holdout, score_holdout
 from featopt.evaluation.importance import importance_of
-from featopt.evaluation.linear import fit_linear
-from featopt.evaluation.metrics import Metric, choose_metric
+from featopt.evaluation.metrics import choose_metric
+from featopt.evidence import gather_evidence
 from featopt.features.feature import Feature, check_features
-from featopt.readers.json_reader import JSONReader
+from featopt.lineup import line_up
+from featopt.readers.base import Reader, check_readable
 from featopt.readers.value_source import ValueSource
 from featopt.result import Result
 from featopt.search.apo import APO
 from featopt.search.base import Method, Problem
+from featopt.search.pooled.settings import Pooled
 from featopt.store.run_folder import RunRecord, check_writable
 
-_METHODS: dict[str, Any] = {"apo": APO}
+_METHODS: dict[str, Any] = {"pooled": Pooled, "apo": APO}
 
 
 def optimize(
@@ -39,7 +36,7 @@ def optimize(
     labels: Any,
     *,
     task: str,
-    method: str | Method = "apo",
+    method: str | Method = "pooled",
     effort: str | None = None,
     lm: "ModelSource | None" = None,
     reader: "ModelSource | None" = None,
@@ -59,13 +56,14 @@ def optimize(
         texts: A list, array or Series of strings.
         labels: A class or a score for each text.
         task: What the label means, in a sentence.
-        method: A method's name, or its settings, such as `APO(trials=50)`.
+        method: A method's name, or its settings, such as `Pooled(rounds=4)`.
         effort: "quick", "standard", "thorough" or, for a published method, "paper". Defaults to
             quick if a model runs in this process on a CPU, and to standard otherwise.
         lm: Proposes, judges and reflects: a server's URL, "vllm:MODEL", a `VLLM`, a Hugging Face
             name or folder, or a `dspy.LM`. Defaults to DSPy's configured LM, then to a small
             model in this process.
-        reader: Gives the features' values. Defaults to `lm`.
+        reader: Gives the features' values. Defaults to `lm` or, if no model is named, to an
+            entailment model in this process.
         n_features: The most features to return, your own included.
         features: Your own features, which are always kept.
         label_descriptions: What each class means, or "low" and "high" for a score.
@@ -90,53 +88,43 @@ def optimize(
     if run_dir is not None:
         check_writable(Path(run_dir).expanduser())
 
-    sources = {role: getattr(settings, f"{role}_lm") for role in settings.roles}
-    lms = _connect_all(sources | {"reader": reader}, default=lm)
-    engines = [engine for each in lms.values() if (engine := engine_of(each))]
-    effort = effort or ("quick" if any(engine.on_cpu for engine in engines) else "standard")
-    settings = settings.at_effort(effort, n_features)
-    if len(required) >= settings.n_features:
-        raise InputError(
-            f"Your {len(required)} features leave no room within n_features="
-            f"{settings.n_features}. Raise n_features."
-        )
+    lineup = line_up(settings, lm, reader, notes)
+    effort = effort or ("quick" if lineup.on_cpu else "standard")
+    settings = settings.at_effort(effort, n_features, data.texts)
+    lineup = lineup.with_windows(settings.windows)
+    _check_required(required, settings.n_features, lineup.reader)
     parts = split(data, held, settings.row_plan(len(set(data.strata))), seed, notes)
-    models = {role: name_of(each) for role, each in lms.items()}
-    in_use = ", ".join(dict.fromkeys(models.values()))
-    progress.say(f"Method {settings.name} at effort {effort}, with {in_use}.")
-    for note in notes:
-        progress.say(note)
+    in_use = ", ".join(dict.fromkeys(lineup.names.values()))
+    progress.say("\n".join([f"Method {settings.name} at effort {effort}, with {in_use}.", *notes]))
 
-    cost = Cost()
-    source = ValueSource(JSONReader(lms["reader"]), cost)
-    with ExitStack() as on_failure:
-        # A notebook keeps the traceback, and through it the models, so free them here.
-        for engine in engines:
-            if engine not in (lm, reader, *sources.values()):
-                on_failure.callback(engine.close)
-        discovery = settings.search(
-            Problem(
-                task=described_task,
-                data_summary=summarise_data(described_task, parts.train),
-                propose=parts.propose,
-                select=parts.select,
-                metric=metric,
-                required=required,
-                values=source,
-                lms=lms,
-                cost=cost,
-                seed=seed,
-                notes=notes,
-            )
-        )
-        found, fit = discovery.features, parts.fit
-        values = source.table(fit.texts, found, "Reading for the final model")
-        model = fit_linear(values.to_numpy(), fit.targets, len(data.classes))
+    cost, wordings = Cost(), label_wordings(data, label_descriptions)
+    problem = Problem(
+        question=task.strip(),
+        task=described_task,
+        data_summary=summarise_data(described_task, parts.train),
+        propose=parts.propose,
+        select=parts.select,
+        metric=metric,
+        label_wordings=wordings,
+        label_features=label_questions(wordings),
+        required=required,
+        values=ValueSource(lineup.reader, cost),
+        embed=open_embedder(notes),
+        lms=lineup.lms,
+        cost=cost,
+        seed=seed,
+        notes=notes,
+    )
+    try:
+        discovery = settings.search(problem)
+        cost.search_reads, found = cost.reads, discovery.features
+        model, values = problem.fit(found, parts.fit, "Reading for the final model")
         evidence = None
         if parts.holdout is not None:
-            unseen = source.table(parts.holdout.texts, found, "Reading the holdout").to_numpy()
-            evidence = _evidence(model.outputs(unseen), parts.train, parts.holdout, metric, seed)
-        on_failure.pop_all()
+            evidence = gather_evidence(problem, parts, parts.holdout, found, model)
+    except BaseException:
+        lineup.close()  # a notebook keeps the traceback, and through it the models
+        raise
 
     cost.seconds = round(time.monotonic() - started, 1)
     record = RunRecord(
@@ -146,17 +134,17 @@ def optimize(
         effort=effort,
         settings=settings.model_dump(),
         seed=seed,
-        models=models,
-        reader=source.reader.record,
+        models=lineup.names,
+        reader=lineup.reader.record,
         rows={name: len(part or ()) for name, part in vars(parts).items()},
         discovery=discovery,
         model=model,
-        importance=importance_of(found, model, values.to_numpy(), fit.targets),
+        importance=importance_of(found, model, values.to_numpy(), parts.fit.targets),
         holdout=evidence,
         cost=cost,
-        notes=notes + source.problems(),
+        notes=notes + problem.values.problems(),
     )
-    result = Result(record, values.set_axis(fit.rows).sort_index(), source.reader)
+    result = Result(record, values.set_axis(parts.fit.rows).sort_index(), lineup.reader)
     if run_dir is not None:
         result.save(run_dir)
     return result
@@ -178,23 +166,10 @@ def _whole_number(name: str, given: Any, least: int) -> int:
     return int(given)
 
 
-def _connect_all(
-    sources: Mapping[str, "ModelSource | None"], default: "ModelSource | None"
-) -> dict[str, dspy.BaseLM]:
-    """An LM for each role. The default is opened only if some role names no model."""
-    shared = connect(default) if None in sources.values() else None
-    return {role: shared if named is None else connect(named) for role, named in sources.items()}
-
-
-def _evidence(
-    outputs: np.ndarray, train: Dataset, holdout: Dataset, metric: Metric, seed: int
-) -> Holdout:
-    n_classes = len(train.classes)
-    train_words, holdout_words = tfidf_vectors(train.texts, holdout.texts)
-    baselines = {
-        "length": length_outputs(train.texts, train.targets, n_classes, holdout.texts),
-        "tfidf": tuned_outputs(
-            train_words, train.targets, n_classes, holdout_words, metric, folds(train)
-        ),
-    }
-    return score_holdout(metric, holdout.targets, holdout.units, outputs, baselines, seed)
+def _check_required(required: list[Feature], n_features: int, reader: Reader) -> None:
+    if len(required) >= n_features:
+        raise InputError(
+            f"Your {len(required)} features leave no room within n_features={n_features}. "
+            "Raise n_features."
+        )
+    check_readable(reader, required)

@@ -2,6 +2,7 @@ import os
 
 # Set before the libraries that read them are imported.
 os.environ["TQDM_DISABLE"] = "1"
+os.environ["FEATOPT_EMBEDDER"] = os.environ["FEATOPT_LEAK_JUDGE"] = "none"
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
 
 import hypothesis

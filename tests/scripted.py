@@ -1,7 +1,9 @@
 """A scripted LM and rows that it can solve. It tests logic, never quality."""
 
 import json
+import math
 import random
+import re
 
 import dspy
 from dspy import lm15
@@ -14,10 +16,12 @@ ROLES = {
     "ratings": "scorer",
     "new_instruction": "reflector",
     "feedback": "reviewer",
+    "statement": "namer",
 }
 REVISED = "Look for the words that only one label's texts use, such as refund."
 TASK = "Is this message urgent?"
 TINY_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TINY_ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 
 def make_rows(count=120, seed=0):
@@ -41,6 +45,8 @@ def draft(word):
 
 
 def role_of(request):
+    if request.config.logprobs:
+        return "answerer"
     keys = request.config.response_format["schema"]["properties"]
     return next(role for key, role in ROLES.items() if key in keys)
 
@@ -81,7 +87,7 @@ class Script:
         reply = getattr(self, role_of(request))(request)
         if isinstance(reply, lm15.Response):
             return reply
-        if role_of(request) != "extractor":
+        if role_of(request) not in ("extractor", "namer"):
             reply = {"reasoning": "Because.", **reply}
         return response(json.dumps(reply))
 
@@ -96,6 +102,16 @@ class Script:
         names = names_in(request, "Answers")
         return {"answers": {name: name.removeprefix("says_") in text for name in names}}
 
+    def namer(self, request):
+        word = request.messages[-1].text.split()[-1]
+        return {"statement": f"The text mentions the word {word}."}
+
+    def answerer(self, request):
+        """Says Yes if the text holds the last word of the question."""
+        text, question = text_and_question(request)
+        holds = re.findall(r"\w+", question)[-1] in re.findall(r"\w+", text)
+        return answer({"Yes": 0.9, "No": 0.1} if holds else {"Yes": 0.1, "No": 0.9})
+
     def scorer(self, request):
         ratings = {name: rating() for name in names_in(request, "Ratings")}
         return {"ratings": ratings, "feedback": "Clear enough."}
@@ -107,12 +123,25 @@ class Script:
         return {"new_instruction": REVISED}
 
 
-def response(text, finish_reason="stop"):
+def text_and_question(request):
+    text, _, asked = request.messages[-1].text.rpartition("\n\n")
+    return text, asked.splitlines()[0]
+
+
+def answer(chances):
+    top = tuple(lm15.TopLogprob(token, math.log(chance)) for token, chance in chances.items())
+    return response(
+        top[0].token, logprobs=(lm15.TokenLogprob(top[0].token, top[0].logprob, top=top),)
+    )
+
+
+def response(text, finish_reason="stop", logprobs=None):
     return lm15.Response(
         id=None,
         model="scripted",
         message=lm15.Message.assistant(text),
         finish_reason=finish_reason,
+        logprobs=logprobs,
         usage=lm15.Usage(input_tokens=7, output_tokens=3),
     )
 

@@ -33,6 +33,8 @@ class StubServer(ThreadingHTTPServer):
         self.bodies.append(body)
         if self.queue:
             return self.queue.pop(0)
+        if body.get("logprobs"):
+            return 400, {"error": {"message": "This server has no logprobs."}}
         known = {key: body[key] for key in ("model", "messages", "response_format")}
         text = self.script.complete(lm15.request_from_openai_chat(known)).text
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}

@@ -118,7 +118,7 @@ def test_no_rounds_gives_the_unoptimised_prompt():
 
 
 def test_paper_effort_has_the_published_settings():
-    paper = APO().at_effort("paper", None)
+    paper = APO().at_effort("paper", None, ["a text"])
     assert (paper.example_sets, paper.examples_per_set, paper.feedback_rounds) == (16, 16, 1)
     assert (paper.score_weight, paper.trials, paper.cross_validate) == (0.75, 256, False)
     script = Script()
@@ -162,6 +162,12 @@ def test_a_bad_reply_fails_its_trial_alone():
     assert "did not reach its end" in result.trials.failure[0]
     assert any("trials failed" in note for note in result.notes)
     assert result.holdout.score == 1
+
+
+def test_bad_advice_costs_neither_the_trial_nor_the_reflection():
+    result = run(Script(reviewer=lambda _: response("{", finish_reason="length")))
+    assert result.trials.score.notna().all()
+    assert result.instruction == REVISED
 
 
 @pytest.mark.parametrize("role", ["proposer", "extractor"])

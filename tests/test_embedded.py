@@ -115,9 +115,9 @@ def test_int8_copes_with_an_outlier_channel_and_ignores_the_batch():
     [
         (True, False, {}, Hardware("cuda", "bfloat16")),
         (False, True, {}, Hardware("mps", "float16")),
-        (False, False, {"avx512_bf16": True, "avx512_vnni": True}, Hardware("cpu", "bfloat16")),
-        (False, False, {"avx512_bf16": False, "avx512_vnni": True}, Hardware("cpu", "int8")),
-        (False, False, {"avx2": True}, Hardware("cpu", "float32")),
+        (False, False, {"avx512_bf16": True, "avx2": True}, Hardware("cpu", "bfloat16")),
+        (False, False, {"avx512_bf16": False, "avx2": True}, Hardware("cpu", "int8")),
+        (False, False, {"neon": True}, Hardware("cpu", "float32")),
     ],
 )
 def test_the_dtype_follows_the_hardware(monkeypatch, cuda, mps, instructions, expected):

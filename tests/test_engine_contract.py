@@ -12,6 +12,7 @@ from scripted import TASK, TINY_MODEL
 import featopt
 from featopt.engines.connect import identity_of
 from featopt.modules import Extractor, FeatureProposer
+from featopt.modules.answers import answer_chances, one_token_request
 
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("server", marks=pytest.mark.live)])
@@ -87,6 +88,13 @@ def test_the_modules_schemas_are_accepted(lm):
         proposal = FeatureProposer(1, 1, reasoning_chars=80)(task=TASK, examples=examples, seed=0)
     assert list(map(type, answers.values())) == [bool, int, float, str]
     assert len(proposal.features) + len(proposal.rejected) == 1
+
+
+def test_answers_have_probabilities(lm):
+    request = one_token_request(lm, "Answer Yes or No.", ["Is ice cold? Answer Yes or No."])
+    yes, no = answer_chances(lm(request), ["Yes", "No"])
+    assert 0 < no < 1
+    assert yes + no == pytest.approx(1)
 
 
 def test_a_closed_engine_works_again_and_keeps_its_identity(lm):

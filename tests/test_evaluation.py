@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.preprocessing import scale
 
 from featopt import Feature
-from featopt.evaluation.holdout import score_holdout
+from featopt.evaluation.holdout import HoldoutRows
 from featopt.evaluation.importance import importance_of
 from featopt.evaluation.linear import fit_linear, out_of_fold
 from featopt.evaluation.metrics import choose_metric, macro_f1, spearman
@@ -26,6 +26,7 @@ def test_metrics_agree_with_their_references(random):
     )
     assert spearman(targets, outputs[:, 0]) == pytest.approx(spearmanr(targets, outputs[:, 0])[0])
     auc = choose_metric("roc_auc", ["no", "yes"]).score(targets % 2, outputs[:, :2])
+    assert choose_metric("roc_auc", ["ham", "Spam"]).score(targets % 2, np.eye(2)[targets % 2]) == 1
     assert auc == pytest.approx(roc_auc_score(targets % 2, outputs[:, 1]))
 
 
@@ -81,6 +82,10 @@ def test_a_categorical_gets_one_figure_of_each_kind():
     assert found["rare"].mutual_information == pytest.approx(0)
     for name in ("constant", "unread"):
         assert set(dict(found[name]).values()) == {0}
+
+
+def score_holdout(metric, targets, units, outputs, baselines, seed):
+    return HoldoutRows(targets, units, seed).score(metric, outputs, baselines, {})
 
 
 def right_in(share, targets, random):

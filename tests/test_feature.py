@@ -24,7 +24,7 @@ def test_a_hand_written_feature_needs_little():
         ({"type": "str"}, "'bool', 'int', 'float' or 'literal'"),
         ({"type": "literal", "values": ["one"]}, "two or more distinct"),
         ({"type": "literal", "values": ["one", "One"]}, "two or more distinct"),
-        ({"type": "float", "values": ["a", "b"]}, "only a literal"),
+        ({"type": "float", "values": ["a", "b"]}, "only a literal or an int"),
         ({"description": " "}, "description"),
     ],
 )

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -71,9 +72,32 @@ def test_a_run_that_fails_stops_the_server_it_started(starts):
     assert soon(lambda: not running(starts()[0]))
 
 
-def test_a_server_that_dies_while_starting_shows_its_log(starts):
+@pytest.mark.parametrize("model", ["slow", "stuck"])
+def test_ctrl_c_while_many_reads_wait_leaves_no_server_and_starts_none(starts, model):
+    def press_ctrl_c():
+        soon(starts)
+        time.sleep(3)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threads_before = threading.active_count()
+    threading.Thread(target=press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt):
+        run(reader=f"vllm:{model}")
+    assert soon(lambda: threading.active_count() <= threads_before)
+    (start,) = starts()
+    assert soon(lambda: not running(start))
+
+
+def test_a_port_that_is_taken_is_refused(server, starts):
+    with pytest.raises(ModelError, match="in use"):
+        featopt.VLLM("model", port=server.server_port).start()
+    assert not starts()
+
+
+@pytest.mark.parametrize("role", ["lm", "reader"])
+def test_a_server_that_dies_while_starting_shows_its_log_and_is_tried_once(starts, role):
     with pytest.raises(ModelError, match=r"(?s)died while starting.*out of memory"):
-        run(lm="vllm:too-big")
+        run(**{role: "vllm:too-big"})
     assert len(starts()) == 1
     assert soon(lambda: not running(starts()[0]))
 

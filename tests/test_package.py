@@ -40,7 +40,10 @@ def test_the_wheel_has_every_module_and_prompt_under_one_package(unpacked):
 
     assert [path.name for path in unpacked.iterdir() if "dist-info" not in path.name] == ["featopt"]
     assert files(ROOT / "featopt", "*.py") <= files(unpacked / "featopt", "*.py")
-    assert files(ROOT / "signatures", "*.txt") == files(unpacked / "featopt/signatures", "*.txt")
+    for pattern in ("*.txt", "*.json"):
+        assert files(ROOT / "signatures", pattern) == files(
+            unpacked / "featopt/signatures", pattern
+        )
 
 
 def test_without_the_local_extra_a_server_works_and_the_rest_says_what_to_install(unpacked, server):

@@ -11,6 +11,7 @@ from stub_server import StubServer
 import featopt
 from featopt.errors import BadReplyError, InputError, ModelError, PromptTooLongError
 from featopt.modules import Extractor
+from featopt.readers.json_reader import JSONReader
 
 VLLM = json.loads((Path(__file__).parent / "recordings/vllm.json").read_text())
 
@@ -113,6 +114,11 @@ def test_the_key_is_sent_but_never_stored(server, model, monkeypatch, tmp_path):
     stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert len(stored) == 4
     assert not any(b"sk-secret" in content for content in stored)
+
+
+def test_a_password_in_the_address_of_ones_own_lm_is_not_recorded():
+    lm = dspy.LM("hosted_vllm/stub", api_base="http://me:hunter2@127.0.0.1:1/v1")
+    assert "hunter2" not in JSONReader(lm).record.model_dump_json()
 
 
 def test_text_does_not_go_through_a_proxy_from_the_environment(server, monkeypatch):

@@ -39,7 +39,7 @@ def test_the_holdout_keeps_the_proportions_and_the_search_sees_classes_evenly():
     data = dataset([f"text {n}" for n in range(1000)], ["rare"] * 100 + ["usual"] * 900)
     parts = split(data, "auto", PLAN, 0, [])
     counts = [np.bincount(p.targets).tolist() for p in (parts.holdout, parts.propose, parts.select)]
-    assert counts == [[4, 36], [6, 6], [15, 15]]
+    assert counts == [[5, 35], [6, 6], [15, 15]]
     assert len(split(data, 0.3, PLAN, 0, []).holdout) == 300
 
 
@@ -59,4 +59,21 @@ def test_training_rows_that_repeat_a_given_holdout_are_left_out():
     parts = split(data, holdout_data(["TEXT 3", "new"], [1, 0], data.classes, []), PLAN, 0, notes)
     assert len(parts.holdout) == 2
     assert set(data.texts) - set(parts.train.texts) == {"text 3"}
-    assert notes == ["Training rows left out because the holdout has their text: 1."]
+    assert "Training rows left out because the holdout has their text: 1." in notes
+
+
+def test_a_rare_class_reaches_every_part_with_or_without_groups():
+    texts, labels = [f"text {n}" for n in range(2000)], [n % 67 == 5 for n in range(2000)]
+    for seed, groups in itertools.product(range(5), [None, np.arange(2000) // 20]):
+        parts = split(dataset(texts, labels, groups), "auto", PLAN, seed, [])
+        assert parts.propose.targets.sum() >= 2
+        assert parts.select.targets.sum() >= 5
+        assert groups is not None or parts.holdout.targets.sum() == 5
+
+
+def test_many_classes_raise_the_number_of_rows_and_scarce_ones_are_named():
+    labels = [f"class {n % 77}" for n in range(3080)] + ["scarce"] * 6
+    notes = []
+    parts = split(dataset([f"text {n}" for n in range(3086)], labels), "auto", PLAN, 0, notes)
+    assert np.bincount(parts.select.targets)[:77].min() >= 4
+    assert notes == ["The score says little of classes with under 5 holdout rows: 'scarce'."]

@@ -33,6 +33,10 @@ def test_a_single_column_may_hold_bare_commas(tmp_path):
     assert columns(tmp_path, "text\nHi, you\nBye\n", ["text"]) == [["Hi, you", "Bye"]]
 
 
+def test_a_single_column_keeps_every_row(tmp_path):
+    assert columns(tmp_path, 'text\na\n""\n\ntext\n', ["text"]) == [["a", "", "text"]]
+
+
 def test_another_encoding_is_read_when_named(tmp_path):
     content = "text,label\ncafé,a\n".encode("cp1252")
     with pytest.raises(InputError, match="--encoding"):

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
 from featopt.data.columns import as_list, as_texts
-from featopt.data.labels import Label, find_classes, is_missing, to_targets
+from featopt.data.labels import Label, find_classes, is_missing, name_some, to_targets
 from featopt.errors import InputError
 
 FEWEST_UNITS = 20
@@ -63,10 +63,10 @@ def training_data(
     check_learnable(data)
     if classes:
         counts = np.bincount(targets)
-        if rare := [repr(classes[at]) for at in np.flatnonzero(counts < FEWEST_PER_CLASS)]:
+        if rare := [classes[at] for at in np.flatnonzero(counts < FEWEST_PER_CLASS)]:
             notes.append(
                 f"Classes with under {FEWEST_PER_CLASS} rows, too few to learn or score well: "
-                f"{', '.join(rare[:10])}{' and more' * (len(rare) > 10)}."
+                f"{name_some(rare)}."
             )
     return data
 

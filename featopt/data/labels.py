@@ -62,6 +62,11 @@ def to_targets(labels: Sequence[Any], classes: Sequence[Label]) -> np.ndarray:
     return np.array([numbers[label_key(label)] for label in labels], dtype=int)
 
 
+def name_some(labels: Sequence[Label]) -> str:
+    more = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
+    return ", ".join(map(repr, labels[:5])) + more
+
+
 def label_key(label: Any) -> str:
     return " ".join(str(_tidy(label)).split()).casefold()
 

@@ -1,17 +1,20 @@
 """Three disjoint parts: rows to propose from, rows to select on, and the holdout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from featopt.data.dataset import Dataset, check_learnable, holdout_data, text_key
+from featopt.data.labels import name_some
 from featopt.errors import InputError
 from featopt.evaluation.holdout import rows_by_unit
 
 DEFAULT_HOLDOUT_SHARE = 0.25
 _FOLDS = 5
 _FEWEST_UNITS = 30
+_FEWEST_HELD = 5  # rows of each class in the holdout
+_FEWEST_SCORED = 4  # rows of each class to select on, however low the effort
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class RowPlan:
     select: int
     fit: int  # for the final model, the select rows included
     holdout: int  # applies only when the user leaves the holdout to featopt
+    select_first: bool = False  # the propose rows are what is left, in place of the other way round
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,26 @@ def check_holdout(holdout: Any, data: Dataset, notes: list[str]) -> Dataset | fl
 def split(
     data: Dataset, holdout: Dataset | float | str | None, plan: RowPlan, seed: int, notes: list[str]
 ) -> Parts:
+    n_classes = len(data.classes)
+    plan = replace(
+        plan,
+        select=max(plan.select, _FEWEST_SCORED * n_classes),
+        holdout=max(plan.holdout, _FEWEST_HELD * n_classes),
+    )
     train, held = _split_off_holdout(data, holdout, plan.holdout, seed, notes)
+    if held is not None and n_classes:
+        scarce = np.flatnonzero(np.bincount(held.targets, minlength=n_classes) < _FEWEST_HELD)
+        if len(scarce):
+            notes.append(
+                f"The score says little of classes with under {_FEWEST_HELD} holdout rows: "
+                f"{name_some([data.classes[at] for at in scarce])}."
+            )
     # Both draws favour rare classes, so that a few rows say something of every class.
-    propose, rest = _draw(train, plan.propose, seed, balanced=True, largest_share=1 / 3)
-    select, spare = _draw(train.take(rest), plan.select, seed, balanced=True)
-    select = rest[select]
-    others = np.concatenate([rest[spare], propose])
+    if plan.select_first:
+        select, propose, spare = _draw_two(train, plan.select, 1 / 2, plan.propose, seed)
+    else:
+        propose, select, spare = _draw_two(train, plan.propose, 1 / 3, plan.select, seed)
+    others = np.concatenate([spare, propose])
     extra, _ = _draw(train.take(others), plan.fit - len(select), seed, balanced=True)
     return Parts(
         propose=train.take(propose),
@@ -92,38 +110,70 @@ def _split_off_holdout(
         size = min(cap, round(len(data) * DEFAULT_HOLDOUT_SHARE))
     else:
         size = max(1, round(len(data) * holdout))
-    held, rest = _draw(data, size, seed, balanced=False, largest_share=0.6)
+    held, rest = _draw(
+        data, size, seed, balanced=False, largest_share=0.6, whole_units=holdout != "auto"
+    )
+    if unused := len(data) - len(held) - len(rest):
+        notes.append(f"Rows unused, as they repeat or share a group with a holdout row: {unused}.")
     return data.take(np.sort(rest)), data.take(held)
 
 
-def _draw(
-    data: Dataset, size: int, seed: int, *, balanced: bool, largest_share: float = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """At most `size` random rows, and the rows of all the units that they leave untouched.
+def _draw_two(
+    data: Dataset, first_size: int, largest_share: float, second_size: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    first, rest = _draw(data, first_size, seed, balanced=True, largest_share=largest_share)
+    second, spare = _draw(data.take(rest), second_size, seed, balanced=True)
+    return first, rest[second], rest[spare]
 
-    Classes come in equal numbers if `balanced`, and in their own proportions otherwise. No class
-    gives more than `largest_share` of its units.
+
+def _draw(
+    data: Dataset,
+    size: int,
+    seed: int,
+    *,
+    balanced: bool,
+    largest_share: float = 1,
+    whole_units: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `size` random rows, and the rows of all the units that they leave untouched.
+
+    Classes come in equal numbers if `balanced`, and otherwise in their own proportions, after a
+    few of each. No class gives more than `largest_share` of its units.
     """
     if size <= 0:
         return np.array([], dtype=int), np.arange(len(data))
-    random = np.random.default_rng(seed)
+    random, strata = np.random.default_rng(seed), data.strata
     members = rows_by_unit(data.units)
     members = [members[unit] for unit in random.permutation(len(members))]
-    strata = data.strata[[rows[0] for rows in members]]
-    rank, share = np.zeros(len(members)), np.zeros(len(members))
-    for stratum in np.unique(strata):
-        own = strata == stratum
-        rank[own] = np.arange(1, own.sum() + 1)
-        share[own] = rank[own] / own.sum()
+    rank, share = _places_in_class(members, strata)
+    first_few = (rank <= _FEWEST_HELD) & (share <= DEFAULT_HOLDOUT_SHARE)
+    order = np.argsort(rank if balanced else np.where(first_few, rank - 100, share), kind="stable")
 
     # Large groups give only a sample of their rows, where whole ones would make a part of too few.
-    fewest_units = max(1, min(_FEWEST_UNITS, len(members) // 4))
-    per_unit = -(-size // fewest_units)
+    per_unit = -(-size // max(1, min(_FEWEST_UNITS, len(members) // 4)))
     chosen: list[int] = []
     untouched: list[int] = []
-    for unit in np.argsort(rank if balanced else share, kind="stable"):
-        if len(chosen) < size and share[unit] <= largest_share:
-            chosen += list(random.permutation(members[unit])[: min(per_unit, size - len(chosen))])
-        else:
+    drawn = np.zeros(strata.max() + 1)
+    for unit in order:
+        if len(chosen) >= size or share[unit] > largest_share:
             untouched += list(members[unit])
+            continue
+        rows = list(random.permutation(members[unit]))
+        for _ in range(len(rows) if whole_units else min(len(rows), per_unit, size - len(chosen))):
+            chosen.append(rows.pop(drawn[strata[rows]].argmin() if balanced else -1))
+            drawn[strata[chosen[-1]]] += 1
     return np.array(chosen, dtype=int), np.array(untouched, dtype=int)
+
+
+def _places_in_class(
+    members: list[np.ndarray], strata: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit's rank, and that as a share, among the units whose rarest class is the same."""
+    sizes = np.bincount(strata)
+    rarest = np.array([strata[rows][sizes[strata[rows]].argmin()] for rows in members])
+    rank, share = np.zeros(len(members)), np.zeros(len(members))
+    for stratum in np.unique(rarest):
+        own = rarest == stratum
+        rank[own] = np.arange(1, own.sum() + 1)
+        share[own] = rank[own] / own.sum()
+    return rank, share

@@ -83,8 +83,9 @@ def _body(
                     f"Line {line} of {path} has {len(cells)} cells, but the header has "
                     f"{len(names)}. Put double quotes around a text that holds {separator!r}."
                 )
-            # The header comes again where two files were joined.
-            if any(filled) and filled != names:
+            # The header comes again where two files were joined. In a file of one column, it and
+            # an empty cell are rows like any other.
+            if (any(filled) and filled != names) or len(cells) == len(names) == 1:
                 found[line] = (cells + [""] * len(names))[: len(names)]
             line = header_line + rows.line_num + 1
     except csv.Error as error:

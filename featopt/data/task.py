@@ -8,8 +8,10 @@ import numpy as np
 from featopt.data.dataset import Dataset
 from featopt.data.labels import label_key
 from featopt.errors import InputError
+from featopt.features.feature import Feature
 
 _MOST_CLASSES_NAMED = 30
+_MOST_CLASSES_ASKED = 8
 
 
 def describe_task(task: str, data: Dataset, label_descriptions: Mapping[Any, str] | None) -> str:
@@ -31,6 +33,36 @@ def describe_task(task: str, data: Dataset, label_descriptions: Mapping[Any, str
     if unnamed := len(data.classes) - len(names):
         names.append(f"and {unnamed} more")
     return f"{task.strip()}\nLabels: {', '.join(names)}."
+
+
+def label_wordings(data: Dataset, label_descriptions: Mapping[Any, str] | None) -> list[list[str]]:
+    """For each class, or for a low and a high score, its description and name if they are words."""
+    meanings = {label_key(label): text for label, text in (label_descriptions or {}).items()}
+    if not data.classes:
+        return [[meanings[end]] if end in meanings else [] for end in ("low", "high")]
+    return [
+        [
+            str(words).replace("_", " ")
+            for words in (meanings.get(label_key(label)), label)
+            if _is_words(words)
+        ]
+        for label in data.classes
+    ]
+
+
+def label_questions(wordings: list[list[str]]) -> list[Feature]:
+    """Features that ask a reader for the label itself. None unless every label is in words."""
+    if len(wordings) > _MOST_CLASSES_ASKED or not all(wordings):
+        return []
+    return [
+        Feature(name=f"label_{number}", description=f"This text is {words[0].rstrip('.')}.")
+        for number, words in enumerate(wordings)
+    ]
+
+
+def _is_words(label: Any) -> bool:
+    plain = {"yes", "no", "true", "false"}
+    return isinstance(label, str) and label.casefold() not in plain and any(map(str.isalpha, label))
 
 
 def summarise_data(task: str, train: Dataset) -> str:

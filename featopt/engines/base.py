@@ -16,6 +16,7 @@ class Engine(ABC):
     supports_response_schema = True
     supported_params = frozenset(
         {"max_tokens", "reasoning_effort", "response_format", "seed", "temperature", "top_p"}
+        | {"logprobs", "top_logprobs"}
     )
 
     name: str

@@ -1,10 +1,11 @@
 """From what a user passes as `lm` or `reader` to a dspy.LM."""
 
+import hashlib
 import importlib.util
 import os
 import weakref
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import dspy
 
@@ -12,6 +13,9 @@ from featopt.engines.base import Engine
 from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError, ModelError
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import EntailmentModel
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -23,7 +27,9 @@ _PROVIDERS = (
 )  # fmt: skip
 
 # A model named twice is loaded once: two copies may not fit in memory.
-_loaded: weakref.WeakValueDictionary[str, Engine] = weakref.WeakValueDictionary()
+_loaded: "weakref.WeakValueDictionary[str, Engine | EntailmentModel]" = (
+    weakref.WeakValueDictionary()
+)
 
 
 def connect(source: "ModelSource | None" = None) -> dspy.BaseLM:
@@ -58,6 +64,10 @@ def name_of(lm: dspy.BaseLM) -> str:
     return engine.name if (engine := engine_of(lm)) else lm.model
 
 
+def concurrency_of(lm: dspy.BaseLM) -> int:
+    return engine.concurrency if (engine := engine_of(lm)) else dspy.settings.num_threads
+
+
 def identity_of(lm: dspy.BaseLM) -> dict[str, Any] | None:
     """All that is known to change `lm`'s replies; None if it cannot be told from other models."""
     if engine := engine_of(lm):
@@ -67,19 +77,39 @@ def identity_of(lm: dspy.BaseLM) -> dict[str, Any] | None:
     if not isinstance(lm.engine, str):
         return None
     address = lm.kwargs.get("api_base") or lm.kwargs.get("base_url")
-    return {"model": lm.model, "address": address}
+    # Hashed, because it is saved with the result and may hold a password.
+    return {"model": lm.model, "address": hashlib.sha256(str(address).encode()).hexdigest()[:16]}
+
+
+def entailment_model(name: str) -> "EntailmentModel | None":
+    """The model of this name, if it is one that judges entailment."""
+    model = None if _is_url(name) else _open(name.strip())
+    return None if isinstance(model, Engine) else model
+
+
+def has_local_extra() -> bool:
+    return all(map(importlib.util.find_spec, ("torch", "transformers", "llguidance")))
+
+
+def _is_url(name: str) -> bool:
+    return name.strip().lower().startswith(("http://", "https://"))
 
 
 def _engine_named(name: str) -> Engine:
-    if name.lower().startswith(("http://", "https://")):
-        return ServerEngine(name)
-    if (engine := _loaded.get(name)) is None:
+    model = ServerEngine(name) if _is_url(name) else _open(name)
+    if not isinstance(model, Engine):
+        raise InputError(f"{name} judges entailment and cannot write. It can only be the reader.")
+    return model
+
+
+def _open(name: str) -> "Engine | EntailmentModel":
+    if (model := _loaded.get(name)) is None:
         managed = name.startswith("vllm:")
-        engine = _loaded[name] = VLLM(name.removeprefix("vllm:")) if managed else _embedded(name)
-    return engine
+        model = _loaded[name] = VLLM(name.removeprefix("vllm:")) if managed else _embedded(name)
+    return model
 
 
-def _embedded(name: str) -> Engine:
+def _embedded(name: str) -> "Engine | EntailmentModel":
     if not Path(name).expanduser().is_dir():
         if name.startswith(_PROVIDERS) and not name.startswith("openai/gpt-oss"):
             raise InputError(
@@ -91,11 +121,14 @@ def _embedded(name: str) -> Engine:
                 f"{name!r} is no model name or folder. A server's URL starts with http://, "
                 "and a managed server is named vllm:MODEL."
             )
-    if not all(map(importlib.util.find_spec, ("torch", "transformers", "llguidance"))):
+    if not has_local_extra():
         raise ModelError(
             f"Running {name} in this process needs featopt's `local` extra: in a checkout, "
             'pip install ".[local]". Or name a server, such as http://host:8000/v1, as the lm.'
         )
+    from featopt.engines.embedded.checkpoint import Checkpoint
+    from featopt.engines.embedded.encoders import EntailmentModel, judges_entailment
     from featopt.engines.embedded.engine import EmbeddedEngine
 
-    return EmbeddedEngine(name)
+    checkpoint = Checkpoint(name)
+    return (EntailmentModel if judges_entailment(checkpoint) else EmbeddedEngine)(checkpoint)

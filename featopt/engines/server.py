@@ -10,7 +10,8 @@ from dspy import lm15
 from dspy.lm15 import Request, Response
 
 from featopt.engines.base import Engine, chat_messages, is_overflow, reply_room, wants_thinking
-from featopt.errors import InputError, ModelError
+from featopt.errors import InputError, ModelError, UnreachableError
+from featopt.threads import stop_if_abandoned
 
 API_KEY_VARIABLE = "FEATOPT_API_KEY"
 
@@ -69,7 +70,7 @@ class ServerEngine(Engine):
         try:
             reply = self._client.get(f"{self.url}/models", timeout=_LOOKUP_TIMEOUT)
         except httpx.RequestError as error:
-            raise ModelError(
+            raise UnreachableError(
                 f"Cannot reach a server at {self.url} ({error}). "
                 "Check that it is running, and its address and port."
             ) from None
@@ -104,6 +105,8 @@ class ServerEngine(Engine):
             "stop": list(config.stop) or None,
             "response_format": _wire_format(config.response_format),
         }
+        if config.logprobs is not None:
+            body |= {"logprobs": True, "top_logprobs": config.logprobs}
         if (thinking := wants_thinking(request)) is not None:
             body["chat_template_kwargs"] = {"enable_thinking": thinking}
             body["reasoning_effort"] = config.reasoning.effort if thinking else "none"
@@ -114,6 +117,7 @@ class ServerEngine(Engine):
         }
 
     def _post(self, body: dict[str, Any]) -> httpx.Response:
+        stop_if_abandoned()
         try:
             return self._client.post(
                 f"{self.url}/chat/completions", json=body, timeout=_REPLY_TIMEOUT

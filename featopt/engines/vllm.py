@@ -20,7 +20,8 @@ from dspy.lm15 import Request, Response
 from featopt import progress
 from featopt.engines.base import Engine
 from featopt.engines.server import ServerEngine
-from featopt.errors import InputError, ModelError
+from featopt.errors import InputError, ModelError, UnreachableError
+from featopt.threads import stop_if_abandoned
 
 PYTHON_VARIABLE = "FEATOPT_VLLM_PYTHON"
 
@@ -61,9 +62,12 @@ class VLLM(Engine):
         self.source = f"vllm:{self.name}"
         self._python = python or os.environ.get(PYTHON_VARIABLE)
         self._startup_timeout = startup_timeout
-        self._port = flags.pop("port", None)
+        self._port = int(flags.pop("port", 0))
         self._arguments = _as_arguments(_DEFAULT_FLAGS | flags)
         self.identity = {"model": self.name, "flags": _as_arguments(dict(sorted(flags.items())))}
+        served = flags.get("served_model_name") or self.name
+        self._served_name = served if isinstance(served, str) else served[0]
+        self._failure: ModelError | None = None
         self._lock = threading.RLock()
         self._server: ServerEngine | None = None
         self._process: _ServerProcess | None = None
@@ -116,17 +120,22 @@ class VLLM(Engine):
         return Path(found).absolute()
 
     def _running_server(self) -> ServerEngine:
+        earlier_failure = self._failure
         with self._lock:
+            stop_if_abandoned()
+            if self._failure and self._failure is not earlier_failure:
+                raise self._failure  # of the start that this request was waiting for
             if self._server is None:
                 try:
                     self._server = self._launch()
-                except BaseException:
+                except BaseException as error:
+                    self._failure = error if isinstance(error, ModelError) else None
                     self.close()
                     raise
             return self._server
 
     def _launch(self) -> ServerEngine:
-        python, port = self.interpreter(), self._port or _free_port()
+        python, port = self.interpreter(), _free_port(self._port)
         command = [str(python), "-m", "vllm.entrypoints.cli.main", "serve", self.name]
         command += ["--host", "127.0.0.1", "--port", str(port), *self._arguments]
         progress.say(f"Starting vLLM with {self.name}; this takes a minute or more.")
@@ -134,8 +143,9 @@ class VLLM(Engine):
         deadline = time.monotonic() + self._startup_timeout
         while not process.has_ended():
             try:
-                return ServerEngine(f"http://127.0.0.1:{port}/v1")
-            except ModelError:
+                return ServerEngine(f"http://127.0.0.1:{port}/v1#{self._served_name}")
+            except UnreachableError:
+                stop_if_abandoned()
                 if time.monotonic() > deadline:
                     waited = f"gave no answer within {self._startup_timeout:g} s"
                     raise ModelError(process.report(waited)) from None
@@ -149,6 +159,7 @@ class _ServerProcess:
     def __init__(self, command: list[str], programs: Path) -> None:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - closed with the process
         environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", **os.environ}
+        environment.pop("VLLM_API_KEY", None)  # meant for some other server; it would lock us out
         # vLLM calls build tools that are installed beside its interpreter.
         environment["PATH"] = f"{programs}{os.pathsep}{environment.get('PATH', '')}"
         self._supervisor = subprocess.Popen(
@@ -179,10 +190,13 @@ def _stop(supervisor: subprocess.Popen[bytes], log: IO[bytes]) -> None:
     log.close()
 
 
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def _free_port(wanted: int) -> int:
+    """Any port if `wanted` is 0. A taken one is refused: its server would pass for ours."""
+    try:
+        with socket.create_server(("127.0.0.1", wanted)) as probe:
+            return probe.getsockname()[1]
+    except OSError:
+        raise ModelError(f"Port {wanted} is in use. Name another for vLLM, or none.") from None
 
 
 def _as_arguments(flags: dict[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pydantic
 
+from featopt.evaluation.association import holm, unit_columns
 from featopt.evaluation.metrics import Metric
 
 _RESAMPLES = 1000
@@ -13,7 +14,9 @@ _SIGNIFICANCE = 0.05
 
 class _Figures(pydantic.BaseModel, frozen=True):
     # A scorer can be undefined on a small holdout, and JSON has no NaN.
-    @pydantic.field_validator("*", mode="before")
+    @pydantic.field_validator(
+        "score", "interval", "lead", "lead_interval", mode="before", check_fields=False
+    )
     @classmethod
     def _null_is_nan(cls, given: object) -> object:
         if isinstance(given, list):
@@ -28,6 +31,15 @@ class Baseline(_Figures, frozen=True):
     lead_interval: tuple[float, float]  # paired: both are scored on the same resamples
 
 
+class Association(pydantic.BaseModel, frozen=True):
+    """A column's ranks against one class or the score. The sign is its direction."""
+
+    label: str
+    correlation: float
+    interval: tuple[float, float]
+    p_value: float  # two-sided, and Holm-corrected for the number of columns
+
+
 class Holdout(_Figures, frozen=True):
     """Intervals are 95% bootstrap percentiles. Repeats and groups are resampled whole."""
 
@@ -38,58 +50,93 @@ class Holdout(_Figures, frozen=True):
     baselines: dict[str, Baseline]
     p_value: float  # of a one-sided permutation test against chance
     beats_chance: bool
+    mean_absolute_error: float | None  # for a score
+    associations: dict[str, Association]  # by column
 
 
-def score_holdout(
-    metric: Metric,
-    targets: np.ndarray,
-    units: np.ndarray,
-    outputs: np.ndarray,
-    baselines: Mapping[str, np.ndarray],
-    seed: int,
-) -> Holdout:
-    """`units` gives the rows that belong together one number."""
-    random = np.random.default_rng(seed)
-    members = rows_by_unit(units)
-    resamples = [
-        np.concatenate([members[unit] for unit in random.integers(len(members), size=len(members))])
-        for _ in range(_RESAMPLES)
-    ]
+class HoldoutRows:
+    """One set of resamples and shuffles, so that all comparisons are paired.
 
-    def resampled(predictions: np.ndarray) -> np.ndarray:
-        return np.array([metric.score(targets[rows], predictions[rows]) for rows in resamples])
+    `units` gives the rows that belong together one number.
+    """
 
-    def shuffled() -> np.ndarray:
-        return np.concatenate([members[unit] for unit in random.permutation(len(members))])
+    def __init__(self, targets: np.ndarray, units: np.ndarray, seed: int) -> None:
+        random, members = np.random.default_rng(seed), rows_by_unit(units)
 
-    score, spread = metric.score(targets, outputs), resampled(outputs)
+        def rows_of(chosen: np.ndarray) -> np.ndarray:
+            return np.concatenate([members[unit] for unit in chosen])
 
-    def baseline(own_score: float, own_spread: np.ndarray) -> Baseline:
-        return Baseline(
-            score=own_score,
-            interval=_interval(own_spread),
-            lead=score - own_score,
-            lead_interval=_interval(spread - own_spread),
+        count, in_place = len(members), np.argsort(np.concatenate(members))
+        self._targets = targets
+        self._resamples = [rows_of(random.integers(count, size=count)) for _ in range(_RESAMPLES)]
+        self._shuffles = [rows_of(random.permutation(count))[in_place] for _ in range(_RESAMPLES)]
+
+    def score(
+        self,
+        metric: Metric,
+        outputs: np.ndarray,
+        baselines: Mapping[str, np.ndarray],
+        associations: dict[str, Association],
+    ) -> Holdout:
+        targets = self._targets
+
+        def resampled(predicted: np.ndarray) -> np.ndarray:
+            return np.array([metric.score(targets[at], predicted[at]) for at in self._resamples])
+
+        score, spread = metric.score(targets, outputs), resampled(outputs)
+
+        def baseline(own_score: float, own_spread: np.ndarray) -> Baseline:
+            return Baseline(
+                score=own_score,
+                interval=_interval(own_spread),
+                lead=score - own_score,
+                lead_interval=_interval(spread - own_spread),
+            )
+
+        # Chance is the same predictions, handed to the wrong rows.
+        by_chance = np.array([metric.score(targets[rows], outputs) for rows in self._shuffles])
+        p_value = _share_reaching(by_chance, score)
+        compared = {"chance": baseline(float(by_chance.mean()), by_chance)}
+        for name, predicted in baselines.items():
+            compared[name] = baseline(metric.score(targets, predicted), resampled(predicted))
+        return Holdout(
+            metric=metric.name,
+            rows=len(targets),
+            score=score,
+            interval=_interval(spread),
+            baselines=compared,
+            p_value=p_value,
+            beats_chance=p_value <= _SIGNIFICANCE,
+            mean_absolute_error=np.abs(outputs - targets).mean() if outputs.ndim == 1 else None,
+            associations=associations,
         )
 
-    # Chance is the same predictions, handed to the wrong rows.
-    in_order = np.concatenate(members)
-    by_chance = np.array(
-        [metric.score(targets[shuffled()], outputs[in_order]) for _ in range(_RESAMPLES)]
-    )
-    p_value = (1 + np.sum(~(by_chance < score - 1e-12))) / (1 + _RESAMPLES)
-    compared = {"chance": baseline(float(by_chance.mean()), by_chance)}
-    for name, predictions in baselines.items():
-        compared[name] = baseline(metric.score(targets, predictions), resampled(predictions))
-    return Holdout(
-        metric=metric.name,
-        rows=len(targets),
-        score=score,
-        interval=_interval(spread),
-        baselines=compared,
-        p_value=p_value,
-        beats_chance=bool(p_value <= _SIGNIFICANCE),
-    )
+    def associations(
+        self, names: list[str], against: list[str], values: np.ndarray, labels: np.ndarray
+    ) -> dict[str, Association]:
+        """Each column of `values` against the same column of `labels`."""
+
+        def paired(value_rows: np.ndarray | slice, label_rows: np.ndarray | slice) -> np.ndarray:
+            return (unit_columns(values[value_rows]) * unit_columns(labels[label_rows])).sum(axis=0)
+
+        found = paired(slice(None), slice(None))
+        spread = np.array([paired(rows, rows) for rows in self._resamples])
+        by_chance = np.abs([paired(slice(None), rows) for rows in self._shuffles])
+        p_values = holm([_share_reaching(by_chance[:, at], abs(r)) for at, r in enumerate(found)])
+        return {
+            name: Association(
+                label=against[at],
+                correlation=found[at],
+                interval=_interval(spread[:, at]),
+                p_value=p_values[at],
+            )
+            for at, name in enumerate(names)
+        }
+
+
+def _share_reaching(by_chance: np.ndarray, observed: float) -> float:
+    # Written as "not below", so that an undefined score counts against the claim.
+    return float((1 + np.sum(~(by_chance < observed - 1e-12))) / (1 + len(by_chance)))
 
 
 def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:

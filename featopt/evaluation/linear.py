@@ -1,12 +1,13 @@
 """The linear model over feature values: logistic regression for classes, ridge for scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pydantic
-from scipy.special import softmax
+from scipy.special import logit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
+_SUREST = 1e-6
 _NEVER = -50.0  # the logit of a class that the training rows lack
 
 
@@ -18,6 +19,7 @@ class LinearModel(pydantic.BaseModel, frozen=True):
     scales: list[float]
     weights: list[list[float]]  # a row per class, or one row for a score
     intercepts: list[float]
+    chances: list[bool]  # which columns are probabilities, and enter as their log-odds
 
     @property
     def is_classifier(self) -> bool:
@@ -33,11 +35,20 @@ class LinearModel(pydantic.BaseModel, frozen=True):
         return self._standardised(values)[:, :, None] * np.array(self.weights).T
 
     def _standardised(self, values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num((values - self.means) / self.scales)
+        return np.nan_to_num((to_log_odds(values, self.chances) - self.means) / self.scales)
 
 
-def fit_linear(values: np.ndarray, targets: np.ndarray, n_classes: int) -> LinearModel:
+def to_log_odds(values: np.ndarray, chances: Sequence[bool]) -> np.ndarray:
+    """Small models rank texts well long after their probabilities have flattened near 0 or 1."""
+    return np.where(chances, logit(np.clip(values, _SUREST, 1 - _SUREST)), values)
+
+
+def fit_linear(
+    values: np.ndarray, targets: np.ndarray, n_classes: int, chances: Sequence[bool] = ()
+) -> LinearModel:
     """`targets` are class numbers, or scores if `n_classes` is 0. Classes weigh the same."""
+    chances = list(chances) or [False] * values.shape[1]
+    values = to_log_odds(values, chances)
     observed = np.ma.masked_invalid(values)
     means, scales = observed.mean(axis=0).filled(0), observed.std(axis=0).filled(0)
     scales[scales < 1e-9] = 1
@@ -52,6 +63,7 @@ def fit_linear(values: np.ndarray, targets: np.ndarray, n_classes: int) -> Linea
         scales=scales.tolist(),
         weights=weights.tolist(),
         intercepts=intercepts.tolist(),
+        chances=chances,
     )
 
 

@@ -43,7 +43,9 @@ def choose_metric(scoring: str | Callable[..., float] | None, classes: Sequence[
     labels = np.array(classes)
 
     def score(targets: np.ndarray, outputs: np.ndarray) -> float:
-        model = _StoredClassifier(labels) if classes else _StoredRegressor()
+        model = _StoredRegressor()
+        if classes:  # scikit-learn expects its own order, in which capitals come first
+            model, outputs = _StoredClassifier(np.sort(labels)), outputs[:, np.argsort(labels)]
         with warnings.catch_warnings(action="ignore"):  # a resample may lack a class
             return float(scorer(model, outputs, labels[targets] if classes else targets))
 

@@ -20,7 +20,8 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
         type: "bool", "int", "float" or "literal"; the Python types also work.
         description: What the feature means, for people.
         extraction_prompt: What the reader is asked. Defaults to the description.
-        values: The two or more categories of a literal.
+        values: The two or more categories of a literal. On an int they make it an ordinal: they
+            name its levels, lowest first, and its value runs from 1 to their number.
     """
 
     name: str
@@ -61,18 +62,19 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
     @pydantic.model_validator(mode="after")
     def _check_values(self) -> Self:
         distinct = {value.casefold() for value in self.values if value}
-        if self.type == "literal" and not 2 <= len(distinct) == len(self.values):
-            raise ValueError(f"a literal needs two or more distinct values, not {self.values}")
-        if self.type != "literal" and self.values:
-            raise ValueError(f"only a literal has values, and this feature is a {self.type}")
+        if self.type in ("bool", "float") and self.values:
+            raise ValueError(f"only a literal or an int has values, and this is a {self.type}")
+        if (self.type == "literal" or self.values) and not 2 <= len(distinct) == len(self.values):
+            raise ValueError(f"two or more distinct values are needed, not {self.values}")
         return self
 
 
 class Rejection(pydantic.BaseModel, frozen=True):
-    """A proposed feature that was turned away."""
+    """A proposed feature that was turned away. To overrule that, pass it in `features`."""
 
     name: str
     reason: str
+    feature: Feature | None = None  # None if it was malformed
 
 
 def check_features(given: Iterable[Feature | dict[str, Any]]) -> list[Feature]:

@@ -1,10 +1,12 @@
 """How featopt's signatures become requests, and replies become values."""
 
 import json
+import logging
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -27,6 +29,13 @@ _CONTROL_TOKEN = re.compile(
     r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]>|</?(?:s|think|bos|eos|(?:start|end)_of_turn)>|\[/?INST\]"
 )
 _cost_lock = threading.Lock()
+_sending = ContextVar("featopt_sending", default=False)
+
+# DSPy warns of every reply that reaches its cap, which a one-token answer always does. Our own
+# requests handle that themselves; the user's keep the warning.
+logging.getLogger("dspy.clients.lm").addFilter(
+    lambda record: not (_sending.get() and "truncated" in record.getMessage())
+)
 
 
 class SchemaAdapter(dspy.Adapter):
@@ -54,7 +63,7 @@ class SchemaAdapter(dspy.Adapter):
         key = digest("reply", identity_of(lm), describe_request(request))
         if self._replies and (cached := self._replies.get(key)):
             return [self.parse(signature, cached)]
-        response = _send(lm, request)
+        response = send(lm, request)
         with _cost_lock:
             self._cost.tokens += response.usage.total_tokens or 0
         if response.finish_reason != "stop":
@@ -131,13 +140,16 @@ def describe_request(request: Request) -> list[Any]:
     ]
 
 
-def _send(lm: dspy.BaseLM, request: Request) -> Response:
+def send(lm: dspy.BaseLM, request: Request) -> Response:
+    sending = _sending.set(True)
     try:
         return lm(request, cache=False)
     except dspy.LMError as error:
         if isinstance(error, dspy.ContextWindowExceededError) or is_overflow(str(error)):
             raise PromptTooLongError(error.message) from error
         raise ModelError(f"A request to {name_of(lm)} failed: {error.message}") from error
+    finally:
+        _sending.reset(sending)
 
 
 def _user_turn(signature: dspy.SignatureMeta, inputs: dict[str, Any]) -> Message:

@@ -56,6 +56,8 @@ def _definition(feature: Feature) -> str:
 def _value_type(feature: Feature) -> Any:
     if feature.type == "literal":
         return Literal[feature.values]
+    if feature.values:
+        return Literal[tuple(range(1, len(feature.values) + 1))]
     return {"bool": bool, "int": _Whole, "float": _Number}[feature.type]
 
 

@@ -34,10 +34,13 @@ class Rating(pydantic.BaseModel, extra="forbid"):
     leaks_label: bool
 
     @property
+    def quality(self) -> float:
+        """The mean mark, from 0 to 1."""
+        return fmean(_POINTS[mark] for mark in self.model_dump(exclude={"leaks_label"}).values())
+
+    @property
     def score(self) -> float:
-        """The mean mark, from 0 to 1; a feature that leaks the label gets 0."""
-        marks = self.model_dump(exclude={"leaks_label"}).values()
-        return 0.0 if self.leaks_label else fmean(_POINTS[mark] for mark in marks)
+        return 0.0 if self.leaks_label else self.quality
 
 
 class RateFeatures(dspy.Signature):

@@ -1,5 +1,6 @@
 """Pieces of prompts that several modules share."""
 
+import json
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -22,6 +23,10 @@ _SHORTEST_EXAMPLE = 200
 
 def instruction(name: str) -> str:
     return (files("featopt.signatures") / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
+def worked_examples(name: str) -> list[dict[str, Any]]:
+    return json.loads((files("featopt.signatures") / f"{name}.json").read_bytes())
 
 
 def bounded_text(longest: int, shortest: int = 1) -> Any:
@@ -61,6 +66,8 @@ def keyed_by_feature(title: str, types: dict[str, Any]) -> type[pydantic.BaseMod
 def describe_type(feature: Feature) -> str:
     if feature.type == "literal":
         return "one of " + ", ".join(feature.values)
+    if feature.values:
+        return ", ".join(f"{level} for {name}" for level, name in enumerate(feature.values, 1))
     return {"bool": "true or false", "int": "whole number", "float": "number"}[feature.type]
 
 

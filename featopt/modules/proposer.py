@@ -25,12 +25,17 @@ _FIELDS = (
     "(the question to ask of a text), and the type of its answer: bool for yes or no, int for a "
     "count, float for an amount, or literal for a choice among listed values."
 )
+_STATEMENT_FIELDS = (
+    "Each has a name in snake_case and a description: one short statement that is true of some "
+    'texts and false of others, beginning "The text" or "The writer".'
+)
 
 _Name = Annotated[str, pydantic.Field(pattern=r"^[a-z][a-z0-9_]{1,47}$")]
 _Sentence = Annotated[str, pydantic.Field(min_length=10, max_length=300)]
 _Question = Annotated[
     str, pydantic.Field(pattern=r'^(Is|Are|Does|Do|How|What|Which) [^"\\\n?]{5,300}\?$')
 ]
+_Statement = Annotated[str, pydantic.Field(pattern=r'^The (text|writer) [^"\\\n]{6,200}\.$')]
 _Category = Annotated[str, pydantic.Field(min_length=1, max_length=40)]
 
 
@@ -50,6 +55,11 @@ class LiteralDraft(pydantic.BaseModel, extra="forbid"):
     values: list[_Category] = pydantic.Field(min_length=2, max_length=8)
 
 
+class StatementDraft(pydantic.BaseModel, extra="forbid"):
+    name: _Name
+    description: _Statement
+
+
 class ProposeFeatures(dspy.Signature):
     task: str = dspy.InputField()
     examples: str = dspy.InputField()
@@ -60,7 +70,8 @@ class FeatureProposer(dspy.Module):
     """Proposes features for a task. Its instruction is the one that the search optimises.
 
     `proposer(task=..., examples=[(text, label), ...])` returns `features`, the malformed or
-    repeated ones as `rejected`, and `reasoning`.
+    repeated ones as `rejected`, and `reasoning`. With `statements_only` it proposes what an
+    entailment model can read: bools, each described by a statement.
     """
 
     def __init__(
@@ -68,13 +79,16 @@ class FeatureProposer(dspy.Module):
         min_features: int = 5,
         max_features: int = 10,
         reasoning_chars: int = DEFAULT_REASONING_CHARS,
+        statements_only: bool = False,
     ) -> None:
         super().__init__()
+        drafts: Any = list[StatementDraft] if statements_only else list[PlainDraft | LiteralDraft]
+        fields = _STATEMENT_FIELDS if statements_only else _FIELDS
         limits = pydantic.Field(min_length=min_features, max_length=max_features)
         signature = ProposeFeatures.with_updated_fields(
             "features",
-            type_=Annotated[list[PlainDraft | LiteralDraft], limits],
-            desc=f"{min_features} to {max_features} different features. {_FIELDS}",
+            type_=Annotated[drafts, limits],
+            desc=f"{min_features} to {max_features} different features. {fields}",
         ).with_instructions(instruction("propose_features"))
         room = token_cap(reasoning_chars + max_features * _TYPICAL_FEATURE_CHARS)
         self.propose = chain_of_thought(signature, reasoning_chars, max_tokens=room, **SAMPLING)

@@ -37,7 +37,7 @@ class ReflectiveProposer(dspy.Module):
 
     def __init__(self, reasoning_chars: int = DEFAULT_REASONING_CHARS) -> None:
         super().__init__()
-        instruction_chars = max(600, reasoning_chars)
+        self.instruction_chars = instruction_chars = 2 * min(reasoning_chars, 1000)
         signature = ReviseInstruction.with_updated_fields(
             "new_instruction", type_=bounded_text(instruction_chars, shortest=40)
         ).with_instructions(instruction("revise_instruction"))
@@ -62,4 +62,8 @@ class ReflectiveProposer(dspy.Module):
             )
 
         with structured_replies():
-            return with_fitted_examples(examples, ask)
+            reply = with_fitted_examples(examples, ask)
+        if len(reply.new_instruction) == self.instruction_chars:  # the schema stopped it mid-word
+            whole, stop, _ = reply.new_instruction.rpartition(". ")
+            reply.new_instruction = f"{whole}." if stop else reply.new_instruction
+        return reply

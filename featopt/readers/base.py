@@ -1,18 +1,13 @@
 """What every reader offers."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextvars import copy_context
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import pydantic
 
+from featopt.errors import InputError
 from featopt.features.feature import Feature
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 class ReaderRecord(pydantic.BaseModel, frozen=True):
@@ -22,6 +17,11 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     model: str
     source: str | None  # opens the model again; None for a user's own dspy.LM
     identity: dict[str, Any] | None
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether a bool or a category comes as a probability, and not as 0 or 1."""
+        return self.kind in ("entailment", "probabilities")
 
 
 @dataclass(frozen=True)
@@ -36,33 +36,23 @@ class Reading:
 
 class Reader(Protocol):
     record: ReaderRecord
+    types: frozenset[str]  # of the features that it can read
+    on_cpu: bool
     joint: bool  # whether a value depends on which other features are read with it
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         """All that can change these features' values besides the text and the model, as JSON."""
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
-        """Yield one reading for each text, in any order, as they are ready."""
+        """Yield readings that give each value once, in any order, as they are ready."""
 
     def close(self) -> None: ...
 
 
-def concurrently(
-    work: Callable[[Item], Outcome], items: Iterable[Item], workers: int
-) -> Generator[Outcome]:
-    """Yield outcomes as they finish. Workers see the caller's `dspy.context`."""
-    waiting = iter(items)
-    running: set[Future[Outcome]] = set()
-    pool = ThreadPoolExecutor(workers)
-    try:
-        while True:
-            for item in islice(waiting, workers - len(running)):
-                running.add(pool.submit(copy_context().run, work, item))
-            if not running:
-                return
-            finished, running = wait(running, return_when=FIRST_COMPLETED)
-            # Successes first, so that they reach the cache before a failure ends the run.
-            for future in sorted(finished, key=lambda future: future.exception() is not None):
-                yield future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+def check_readable(reader: Reader, features: Sequence[Feature]) -> None:
+    for feature in features:
+        if feature.type not in reader.types:
+            raise InputError(
+                f"{reader.record.model} reads only {', '.join(sorted(reader.types))} features, and "
+                f"{feature.name} is of type {feature.type}. Name a chat model as the reader."
+            )

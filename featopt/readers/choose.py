@@ -1,14 +1,44 @@
 """Which reader serves a model."""
 
+import os
 import warnings
 from typing import Any
 
 import dspy
 
-from featopt.engines.connect import ModelSource, connect
-from featopt.errors import InputError
+from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
+from featopt.engines.server import ServerEngine
+from featopt.errors import InputError, ModelError
 from featopt.readers.base import Reader, ReaderRecord
-from featopt.readers.json_reader import JSONReader
+from featopt.readers.entailment import EntailmentReader
+from featopt.readers.json_reader import JSONReader, SeparateJSONReader
+from featopt.readers.probability import ProbabilityReader, gives_probabilities
+
+DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+# Company mirrors of the hub often carry only the best-known models.
+_SECOND_ENTAILMENT_MODEL = "facebook/bart-large-mnli"
+
+_LM_READERS = {each.kind: each for each in (JSONReader, SeparateJSONReader, ProbabilityReader)}
+
+
+def open_reader(source: "ModelSource | None", kind: str, notes: list[str]) -> Reader:
+    """An entailment model reads in its own way, and a chat model in the way that `kind` names."""
+    if isinstance(source, str | os.PathLike) and (model := entailment_model(os.fspath(source))):
+        return EntailmentReader(model)
+    lm = connect(source)
+    may_lack_them = isinstance(engine_of(lm), ServerEngine | None)
+    if kind == ProbabilityReader.kind and may_lack_them and not gives_probabilities(lm):
+        notes.append(f"{name_of(lm)} gives no logprobs, so values come from its JSON replies.")
+        return SeparateJSONReader(lm)
+    return _LM_READERS[kind](lm)
+
+
+def open_default_reader(notes: list[str]) -> Reader:
+    try:
+        return open_reader(DEFAULT_ENTAILMENT_MODEL, "entailment", notes)
+    except ModelError as error:
+        notes.append(f"{_SECOND_ENTAILMENT_MODEL} is the reader. {error}")
+        return open_reader(_SECOND_ENTAILMENT_MODEL, "entailment", notes)
 
 
 def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> Reader:
@@ -18,12 +48,13 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
             f"This result was read by your own dspy.LM ({fitted.model}), which is not saved with "
             "it. Name a model: featopt.load(folder, reader=...), or --reader."
         )
-    reader = JSONReader(connect(fitted.source if source is None else source))
+    kind = fitted.kind if fitted.kind in _LM_READERS else ProbabilityReader.kind
+    reader = open_reader(fitted.source if source is None else source, kind, [])
+    if isinstance(reader, EntailmentReader) and "windows" in (identity := fitted.identity or {}):
+        reader = reader.with_windows(identity["windows"])
     before, now = _comparable(fitted), _comparable(reader.record)
-    if changed := [name for name in before if before[name] != now.get(name)]:
-        differences = "; ".join(
-            f"{name} was {before[name]}, is {now.get(name)}" for name in changed
-        )
+    changed = [name for name in before if before[name] != now.get(name)]
+    if differences := "; ".join(f"{x} was {before[x]}, is {now.get(x)}" for x in changed):
         warnings.warn(
             f"This result was fitted with another reader ({differences}). Values may differ, "
             "and the holdout score may not hold.",
@@ -33,6 +64,6 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
 
 
 def _comparable(record: ReaderRecord) -> dict[str, Any]:
-    identity = record.identity or {"model": record.model}
+    identity = {"kind": record.kind, **(record.identity or {"model": record.model})}
     # A model that moved to another port is still the same reader.
     return {name: value for name, value in identity.items() if name != "address"}

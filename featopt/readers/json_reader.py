@@ -1,30 +1,34 @@
 """The paper's reader: one JSON reply per text, holding every feature's value."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import dspy
 
 from featopt.cost import Cost
-from featopt.engines.connect import engine_of, identity_of, name_of
+from featopt.engines.connect import concurrency_of, engine_of, identity_of, name_of
 from featopt.errors import BadReplyError, PromptTooLongError
 from featopt.features.encoding import encode
-from featopt.features.feature import Feature
+from featopt.features.feature import Feature, FeatureType
 from featopt.modules.adapter import SchemaAdapter, describe_request
 from featopt.modules.extractor import Extractor
-from featopt.readers.base import ReaderRecord, Reading, concurrently
+from featopt.readers.base import ReaderRecord, Reading
+from featopt.threads import Item, Outcome, concurrently
 
 _SHORTEST_CUT = 200
 
 
 class JSONReader:
+    kind = "json"
     joint = True
+    types = frozenset(get_args(FeatureType))
 
     def __init__(self, lm: dspy.BaseLM) -> None:
         self._lm, self._engine = lm, engine_of(lm)
+        self.on_cpu = bool(self._engine and self._engine.on_cpu)
         self.record = ReaderRecord(
-            kind="json",
+            kind=self.kind,
             model=name_of(lm),
             source=self._engine.source if self._engine else None,
             identity=identity_of(lm),
@@ -37,27 +41,46 @@ class JSONReader:
         )
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
-        workers = self._engine.concurrency if self._engine else dspy.settings.num_threads
-        return concurrently(partial(self._read_one, Extractor(features)), texts, workers)
+        for together in [features] if self.joint else [[feature] for feature in features]:
+            extractor = Extractor(together)
+            yield from self._concurrently(partial(self._extract, extractor), texts)
 
     def close(self) -> None:
         if self._engine:
             self._engine.close()
 
-    def _read_one(self, extractor: Extractor, text: str) -> Reading:
-        cost, shown = Cost(), text
-        values = dict.fromkeys(feature.name for feature in extractor.features)
-        with dspy.context(lm=self._lm, adapter=SchemaAdapter(cost=cost)):
-            while True:
-                try:
-                    answers = extractor(text=shown).answers
-                    for feature in extractor.features:
-                        values[feature.name] = encode(feature, answers[feature.name])
-                except PromptTooLongError:
-                    if len(shown) <= _SHORTEST_CUT:
-                        raise
-                    shown = shown[: len(shown) * 2 // 3]
-                    continue
-                except BadReplyError:
-                    pass  # the values stay missing; a greedy retry would fail the same way
-                return Reading(text, values, was_cut=shown != text, tokens=cost.tokens)
+    def _concurrently(
+        self, work: Callable[[Item], Reading], items: Iterable[Item]
+    ) -> Generator[Reading]:
+        return concurrently(work, items, concurrency_of(self._lm))
+
+    def _extract(self, extractor: Extractor, text: str) -> Reading:
+        cost, features = Cost(), extractor.features
+        try:
+            with dspy.context(lm=self._lm, adapter=SchemaAdapter(cost=cost)):
+                reply, was_cut = read_start_that_fits(text, lambda shown: extractor(text=shown))
+        except BadReplyError:  # a greedy retry would fail the same way
+            return Reading(text, {feature.name: None for feature in features}, tokens=cost.tokens)
+        values: dict[str, list[float] | None] = {
+            feature.name: encode(feature, reply.answers[feature.name]) for feature in features
+        }
+        return Reading(text, values, was_cut, cost.tokens)
+
+
+class SeparateJSONReader(JSONReader):
+    """One reply per text and feature, so that no value depends on the other features."""
+
+    kind = "separate_json"
+    joint = False
+
+
+def read_start_that_fits(text: str, ask: Callable[[str], Outcome]) -> tuple[Outcome, bool]:
+    """What `ask` gives for as much of the text as the model takes, and whether it was cut."""
+    shown = text
+    while True:
+        try:
+            return ask(shown), shown != text
+        except PromptTooLongError:
+            if len(shown) <= _SHORTEST_CUT:
+                raise
+            shown = shown[: len(shown) * 2 // 3]

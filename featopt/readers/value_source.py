@@ -29,7 +29,7 @@ class ValueSource:
         self, texts: Sequence[str], features: Sequence[Feature], title: str = "Reading"
     ) -> pd.DataFrame:
         """A row per text and the features' columns. An empty text's values are missing."""
-        stems = self._key_stems(features)
+        stems = self._key_stems(features) if features else {}
         keys = {
             text: {name: digest(stem, text) for name, stem in stems.items()}
             for text in texts
@@ -46,6 +46,13 @@ class ValueSource:
                     numbers[row, start:end] = value
             start = end
         return pd.DataFrame(numbers, columns=columns)
+
+    def chance_columns(self, features: Sequence[Feature]) -> list[bool]:
+        """Which of the features' columns hold probabilities."""
+        soft = self.reader.record.is_soft
+        return [
+            soft and each.type in ("bool", "literal") for each in features for _ in each.columns
+        ]
 
     def problems(self) -> list[str]:
         """What went wrong in the reads so far, in words for the user."""
@@ -80,7 +87,8 @@ class ValueSource:
                 unread[tuple(features if self.reader.joint else absent)].append(text)
         if not unread:
             return
-        with progress.counter(title, sum(map(len, unread.values()))) as advance:
+        total = sum(len(wanted) * len(texts) for wanted, texts in unread.items())
+        with progress.counter(title, total) as advance:
             for wanted, texts in unread.items():
                 with closing(self.reader.read(texts, wanted)) as readings:
                     for reading in readings:
@@ -95,7 +103,7 @@ class ValueSource:
                                 if value is not None
                             }
                         )
-                        advance()
+                        advance(len(values))
 
     def _recall(self, key: str, text: str) -> bool:
         if key not in self._known and (entry := self._cache.get(key)):

@@ -32,8 +32,10 @@ class APO(Method, frozen=True):
         holdout_rows=(120, 1000, 4000, 1000),
         cross_validate=(True, True, True, False),
         reasoning_chars=(300, 2000, 2000, 2000),
+        windows=(1, 8, 8, 8),
     )
 
+    reading: Literal["json", "probabilities"] = "json"
     examples_per_class: int = Field(16, ge=1)
     example_sets: int = from_effort(ge=1)
     examples_per_set: int = from_effort(ge=1)
@@ -55,7 +57,9 @@ class _Search:
     def __init__(self, settings: APO, problem: Problem) -> None:
         self.settings, self.problem = settings, problem
         room = settings.n_features - len(problem.required)
-        self.proposer = FeatureProposer((room + 1) // 2, room, settings.reasoning_chars)
+        self.proposer = FeatureProposer(
+            (room + 1) // 2, room, settings.reasoning_chars, problem.needs_statements
+        )
         self.proposer_role = settings.role("proposer", problem)
         self.reflector_role = settings.role("reflector", problem)
         self.evaluate = Evaluator(

@@ -7,13 +7,16 @@ from typing import Any, ClassVar, Self
 
 import dspy
 import numpy as np
+import pandas as pd
 import pydantic
 
 from featopt.cost import Cost
 from featopt.data.dataset import Dataset
 from featopt.data.labels import Label
 from featopt.data.splits import RowPlan
+from featopt.engines.helpers import Embedder
 from featopt.errors import InputError
+from featopt.evaluation.linear import LinearModel, fit_linear
 from featopt.evaluation.metrics import Metric
 from featopt.features.feature import Feature, Rejection, first_problem
 from featopt.modules.role import Role
@@ -24,17 +27,42 @@ from featopt.readers.value_source import ValueSource
 class Problem:
     """All that a search may see. The holdout is not in it."""
 
-    task: str
+    question: str  # the user's own words
+    task: str  # those, followed by the labels
     data_summary: str
     propose: Dataset
     select: Dataset
     metric: Metric
+    label_wordings: list[list[str]]  # each label's description and name
+    label_features: list[Feature]  # ask a reader for each label itself; none if there are many
     required: list[Feature]
     values: ValueSource
+    embed: Embedder | None
     lms: Mapping[str, dspy.BaseLM]  # by role
     cost: Cost
     seed: int
     notes: list[str]  # for the user; a search may add to them
+
+    @property
+    def needs_statements(self) -> bool:
+        """Whether the reader can only judge statements true or false."""
+        return self.values.reader.types == {"bool"}
+
+    def fit(
+        self, features: list[Feature], rows: Dataset, title: str = "Reading"
+    ) -> tuple[LinearModel, pd.DataFrame]:
+        """A linear model on these rows, and the values that it was fitted on."""
+        table = self.values.table(rows.texts, features, title)
+        chances = self.values.chance_columns(features)
+        return fit_linear(table.to_numpy(), rows.targets, len(rows.classes), chances), table
+
+    def score(self, targets: np.ndarray, outputs: np.ndarray) -> float:
+        if np.isnan(score := self.metric.score(targets, outputs)):
+            raise InputError(
+                f"{self.metric.name} is undefined on the {len(targets)} rows that score a trial, "
+                "perhaps for lack of a class. Use more rows, or another `scoring`."
+            )
+        return score
 
     def sampling_seed(self, trial: int) -> int:
         """Each trial samples afresh, and the same way in every run with this seed."""
@@ -89,6 +117,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]]
     roles: ClassVar[tuple[str, ...]] = ("proposer", "scorer", "reflector")
 
+    reading: str  # the kind of reader that a chat model becomes
     proposer_lm: Any = pydantic.Field(None, exclude=True)
     scorer_lm: Any = pydantic.Field(None, exclude=True)
     reflector_lm: Any = pydantic.Field(None, exclude=True)
@@ -101,6 +130,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     fit_rows: int = from_effort(ge=10)
     holdout_rows: int = from_effort(ge=10)
     reasoning_chars: int = from_effort(ge=80)
+    windows: int = from_effort(ge=1)
     score_weight: float = pydantic.Field(0.75, ge=0, le=1)
 
     def __init__(self, **settings: Any) -> None:
@@ -109,13 +139,16 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
         except pydantic.ValidationError as error:
             raise InputError(f"{type(self).__name__}: {first_problem(error)}") from None
 
-    def at_effort(self, effort: str, n_features: int | None) -> Self:
+    def at_effort(self, effort: str, n_features: int | None, texts: Sequence[str]) -> Self:
         """A copy with every open setting filled in."""
-        defaults = self.efforts[effort]
+        defaults = self.defaults(effort, texts)
         filled = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         if n_features is not None:
             filled["n_features"] = n_features
         return self.model_copy(update=filled)
+
+    def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
+        return self.efforts[effort]
 
     def role(self, name: str, problem: Problem) -> Role:
         return Role(problem.lms[name], problem.cost, getattr(self, f"{name}_thinking"))

@@ -1,5 +1,6 @@
 """Scoring one feature set: Algorithm 1 of Cosma et al."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from featopt import progress
 from featopt.data.splits import folds
 from featopt.errors import BadReplyError
 from featopt.evaluation.importance import Importance, importance_of
-from featopt.evaluation.linear import fit_linear, out_of_fold
+from featopt.evaluation.linear import fit_linear, out_of_fold, to_log_odds
 from featopt.features.feature import Feature
 from featopt.modules import InterpretabilityScorer, PerformanceFeedback
 from featopt.modules.role import Role
@@ -47,7 +48,8 @@ class Evaluator:
         performance_feedback = ""
         if with_feedback:
             progress.show_activity("reviewing performance")
-            with self.reviewer.active():
+            # Advice is a help to the reflection, and no reason to lose a trial that was scored.
+            with self.reviewer.active(), suppress(BadReplyError):
                 performance_feedback = PerformanceFeedback(self.reasoning_chars)(
                     task=problem.task,
                     metric=problem.metric.name,
@@ -70,15 +72,16 @@ class Evaluator:
     ) -> tuple[float, dict[str, Importance]]:
         select = self.problem.select
         targets, n_classes, masks = select.targets, len(select.classes), folds(select)
+        chances = self.problem.values.chance_columns(features)
         if self.cross_validate:
             scored = np.ones(len(select), dtype=bool)
-            model = fit_linear(values, targets, n_classes)
-            outputs = out_of_fold(values, targets, n_classes, masks)
+            model = fit_linear(values, targets, n_classes, chances)
+            outputs = out_of_fold(to_log_odds(values, chances), targets, n_classes, masks)
         else:
             scored = masks[0]
-            model = fit_linear(values[~scored], targets[~scored], n_classes)
+            model = fit_linear(values[~scored], targets[~scored], n_classes, chances)
             outputs = model.outputs(values[scored])
         return (
-            float(np.nan_to_num(self.problem.metric.score(targets[scored], outputs))),
+            self.problem.score(targets[scored], outputs),
             importance_of(features, model, values[scored], targets[scored]),
         )

@@ -16,17 +16,16 @@ def search_pairs(
     n_draws: int,
     seed: int,
     after_draw: Callable[[], None],
+    n_random: int | None = None,
 ) -> None:
     """Draw pairs, and call `objective` once for each new one. It returns None for a failure."""
     # With Optuna's ten random draws, a short search would never reach TPE.
-    n_random = min(_MOST_RANDOM_DRAWS, max(2, n_draws // 3))
+    n_random = n_random or min(_MOST_RANDOM_DRAWS, max(2, n_draws // 3))
     known: dict[tuple[int, int], float | None] = {}
     with _quiet_optuna():
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=n_random)
         study = optuna.create_study(direction="maximize", sampler=sampler)
-    # Drawn without replacement, so that none of them is wasted on a repeat.
-    for pair in np.random.default_rng(seed).permutation(n_instructions * n_example_sets)[:n_random]:
-        instruction, example_set = divmod(int(pair), n_example_sets)
+    for instruction, example_set in _spread_pairs(n_instructions, n_example_sets, seed)[:n_random]:
         study.enqueue_trial({"instruction": instruction, "example_set": example_set})
 
     for _ in range(n_draws):
@@ -40,6 +39,18 @@ def search_pairs(
             # TPE ignores a failed trial and would draw it again, so it counts as the worst.
             study.tell(trial, -np.inf if value is None else value)
         after_draw()
+
+
+def _spread_pairs(n_instructions: int, n_example_sets: int, seed: int) -> list[tuple[int, int]]:
+    """Every pair once, in a random order that uses each example set before it repeats one."""
+    random = np.random.default_rng(seed)
+    instructions = random.permutation(n_instructions).tolist()
+    example_sets = random.permutation(n_example_sets).tolist()
+    return [
+        (instructions[(lap + place) % n_instructions], example_set)
+        for lap in range(n_instructions)
+        for place, example_set in enumerate(example_sets)
+    ]
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import httpx
 import featopt
 from featopt.engines.server import ServerEngine
 from featopt.modules import Extractor
+from featopt.modules.answers import one_token_request
 
 url = sys.argv[1]
 features = [
@@ -24,6 +25,7 @@ requests = {
     "complete": body,
     "truncated": body | {"max_tokens": 9},
     "overflow": body | {"messages": [{"role": "user", "content": "word " * 200_000}]},
+    "logprobs": ServerEngine(url)._body(one_token_request(lm, "Say Yes or No.", ["Is ice cold?"])),
     "unknown_model": body | {"model": "absent"},
 }
 recorded = {

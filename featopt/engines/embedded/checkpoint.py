@@ -42,6 +42,10 @@ class Checkpoint:
     def _loading(self) -> Iterator[None]:
         verbosity = transformers_logging.get_verbosity()
         transformers_logging.set_verbosity_error()
+        # This hides the bar for loading weights, and leaves the hub's bar for downloading them.
+        hook = transformers_logging.set_tqdm_hook(
+            lambda bar, args, options: bar(*args, **options | {"disable": True})
+        )
         try:
             yield
         except (OSError, ValueError) as error:
@@ -49,6 +53,7 @@ class Checkpoint:
             raise ModelError(f"Cannot load the model {self.name!r}: {reason}") from error
         finally:
             transformers_logging.set_verbosity(verbosity)
+            transformers_logging.set_tqdm_hook(hook)
 
 
 def _hub_revision(name: str) -> str:

@@ -24,6 +24,7 @@ from featopt.engines.embedded.branches import (
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.generation import Generation, generate
 from featopt.errors import ModelError
+from featopt.threads import stop_if_abandoned
 
 # One spelling of each separator: no whitespace loops, and more tokens that are forced.
 _JSON_LAYOUT: Any = {
@@ -37,11 +38,11 @@ _THOUGHT_END = "</think>"
 
 
 class EmbeddedEngine(Engine):
-    def __init__(self, name: str) -> None:
-        self._checkpoint = checkpoint = Checkpoint(name)
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint = checkpoint
         self._tokenizer = checkpoint.tokenizer
         if not self._tokenizer.chat_template:
-            raise ModelError(f"{name} has no chat template. Name an instruction-tuned model.")
+            raise ModelError(f"{checkpoint.name} has no chat template. Name a model tuned to chat.")
         self.name = self.source = checkpoint.name
         template = hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest()[:16]
         self.identity = {**checkpoint.identity, "chat_template": template}
@@ -57,6 +58,7 @@ class EmbeddedEngine(Engine):
 
     def complete(self, request: Request) -> Response:
         with self._lock:
+            stop_if_abandoned()
             if self._branches is None:
                 self._load()
             generation = self._prepare(request)
@@ -65,11 +67,16 @@ class EmbeddedEngine(Engine):
             text = self._tokenizer.decode(
                 generation.tokens[generation.answer_start :], skip_special_tokens=True
             )
+            top = tuple(
+                lm15.TopLogprob(self._tokenizer.decode([token]), log_chance)
+                for token, log_chance in generation.alternatives
+            )
         return Response(
             id=None,
             model=self.name,
             message=lm15.Message.assistant(text),
             finish_reason=generation.finish_reason,
+            logprobs=(lm15.TokenLogprob(top[0].token, top[0].logprob, top=top),) if top else None,
             usage=lm15.Usage(
                 input_tokens=len(generation.prompt), output_tokens=len(generation.tokens)
             ),
@@ -92,6 +99,10 @@ class EmbeddedEngine(Engine):
 
     def _prepare(self, request: Request) -> Generation:
         config, thinking = request.config, bool(wants_thinking(request))
+        if config.logprobs and (config.max_tokens != 1 or config.temperature):
+            raise lm15.UnsupportedFeatureError(
+                "In process, logprobs need a greedy, one-token reply."
+            )
         text = self._tokenizer.apply_chat_template(
             chat_messages(request),
             tokenize=False,
@@ -117,6 +128,7 @@ class EmbeddedEngine(Engine):
             top_p=config.top_p or 1,
             randomness=randomness,
             end_tokens=self._end_tokens,
+            n_alternatives=config.logprobs or 0,
             grammar=self._grammar(config.response_format),
             thought_end=self._tokenizer.get_added_vocab().get(_THOUGHT_END) if thinking else None,
         )

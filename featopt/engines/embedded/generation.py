@@ -6,6 +6,7 @@ import torch
 from llguidance import LLMatcher
 
 from featopt.engines.embedded.branches import Branches, shared_length
+from featopt.threads import stop_if_abandoned
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Generation:
     end_tokens: frozenset[int]
     grammar: LLMatcher | None = None
     thought_end: int | None = None  # the grammar waits until this token has come
+    n_alternatives: int = 0
+    alternatives: list[tuple[int, float]] = field(default_factory=list)  # of the first token
     tokens: list[int] = field(default_factory=list)
     answer_start: int = 0
     finish_reason: str | None = None
@@ -43,6 +46,9 @@ class Generation:
 
     def advance(self, logits: torch.Tensor) -> list[int]:
         """Choose the next token; return it with those that it forces."""
+        if self.n_alternatives and not self.alternatives:
+            log_chances, tokens = logits.log_softmax(-1).topk(self.n_alternatives)
+            self.alternatives = list(zip(tokens.tolist(), log_chances.tolist(), strict=True))
         grammar = self.grammar if self.thought_end is None else None
         if grammar is not None:
             allowed = torch.frombuffer(bytearray(grammar.compute_logit_bias()), dtype=torch.uint8)
@@ -81,6 +87,7 @@ def generate(branches: Branches, generations: list[Generation]) -> None:
         for number, tokens in additions.items()
         if generations[number].finish_reason is None
     }:
+        stop_if_abandoned()
         logits = branches.extend(additions).cpu()
         additions = {
             number: generations[number].advance(row)

@@ -41,6 +41,6 @@ def _fastest() -> Hardware:
     capabilities = torch.cpu.get_capabilities()
     if any(capabilities.get(name) for name in ("amx_bf16", "avx512_bf16", "bf16")):
         return Hardware("cpu", "bfloat16")
-    if capabilities.get("avx512_vnni"):
+    if capabilities.get("avx2"):
         return Hardware("cpu", "int8")
     return Hardware("cpu", "float32")

@@ -1,10 +1,14 @@
-"""Linear layers in 8-bit integers, for CPUs that have integer instructions but no bfloat16."""
+"""Linear layers in 8-bit integers, for x86 CPUs without bfloat16 instructions."""
 
 import torch
 from scipy.linalg import hadamard
 
 _BLOCK = 64
 _ROTATION = torch.tensor(hadamard(_BLOCK), dtype=torch.float32) / _BLOCK**0.5
+_ZERO = 128  # oneDNN's fast kernels take unsigned inputs
+# Without VNNI, products are added in pairs in 16 bits, which the full range would overflow.
+_WEIGHT_STEPS = 100
+_INPUT_STEPS = 127
 
 
 class Int8Linear(torch.nn.Module):
@@ -15,15 +19,22 @@ class Int8Linear(torch.nn.Module):
 
     def __init__(self, layer: torch.nn.Linear) -> None:
         super().__init__()
-        integers, scales = _quantize_rows(layer.weight.detach().float())
-        self.integers, self.scales = integers.t(), scales.flatten()
+        steps, scales = _in_steps(layer.weight.detach().float(), _WEIGHT_STEPS)
+        self.packed = torch.ops.onednn.qlinear_prepack(steps.round_().to(torch.int8), None)
+        self.scales, self.zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.long)
         self.offset = None if layer.bias is None else layer.bias.detach().float()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        integers, scales = _quantize_rows(inputs.reshape(-1, inputs.shape[-1]))
-        outputs = torch._int_mm(integers, self.integers).float().mul_(scales).mul_(self.scales)
-        if self.offset is not None:
-            outputs += self.offset
+        steps, scales = _in_steps(inputs.reshape(-1, inputs.shape[-1]), _INPUT_STEPS)
+        outputs = torch.ops.onednn.qlinear_pointwise(
+            steps.add_(_ZERO + 0.5).to(torch.uint8), 1.0, _ZERO,
+            self.packed, self.scales, self.zeros,
+            None, 1.0, 0, torch.float32, "none", [], "",
+        )  # fmt: skip
+        if self.offset is None:
+            outputs *= scales
+        else:
+            torch.addcmul(self.offset, outputs, scales, out=outputs)
         return outputs.view(*inputs.shape[:-1], len(self.scales))
 
 
@@ -36,7 +47,9 @@ def quantize(model: torch.nn.Module) -> None:
     model.float()
 
 
-def _quantize_rows(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _in_steps(rows: torch.Tensor, steps: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each row, rotated and scaled to lie within ±steps, and its scale."""
     rotated = (rows.reshape(-1, _BLOCK) @ _ROTATION).view(rows.shape)
-    scales = rotated.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12) / 127
-    return rotated.div_(scales).round_().to(torch.int8), scales
+    largest = torch.maximum(rotated.amax(dim=1, keepdim=True), -rotated.amin(dim=1, keepdim=True))
+    scales = largest.clamp_min_(1e-12) / steps
+    return rotated.div_(scales), scales

@@ -20,4 +20,8 @@ if model == "too-big":
     sys.exit("RuntimeError: out of memory")
 if model == "slow":
     time.sleep(300)
-StubServer(int(flags[flags.index("--port") + 1])).serve_forever()
+server = StubServer(int(flags[flags.index("--port") + 1]))
+server.models = {"data": [{"id": model}, {"id": "an-adapter"}]}
+if model == "stuck":
+    server.chat = lambda _: time.sleep(300)
+server.serve_forever()

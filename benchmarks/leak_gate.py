@@ -1,0 +1,35 @@
+"""How many leaky and honest definitions the gate rejects, from their words alone.
+
+    python benchmarks/leak_gate.py benchmarks/leaks/tuning.json
+
+The gate's thresholds are set on tuning.json. Never set them on held_out.json.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from featopt import Feature
+from featopt.engines.helpers import open_leak_judge
+from featopt.search.pooled.gate import LeakGate
+
+
+def main(path):
+    notes = []
+    judge = open_leak_judge(notes) or sys.exit(f"No judge. {' '.join(notes)}")
+    rejected = {"leaks": [], "honest": []}
+    for case in json.loads(Path(path).read_bytes())["tasks"]:
+        for kind, verdicts in rejected.items():
+            gate = LeakGate(case["task"], case["labels"], judge.entails, rate=None)
+            features = [Feature(name=f"f{at}", description=x) for at, x in enumerate(case[kind])]
+            gate.examine(features)
+            for feature in features:
+                verdicts.append(gate.fault(feature) is not None)
+                if verdicts[-1] != (kind == "leaks"):
+                    print(f"Wrong for {kind}: {case['task']} {feature.description}")
+    for kind, verdicts in rejected.items():
+        print(f"{kind}: rejected {sum(verdicts)} of {len(verdicts)}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,92 @@
+"""How good the default method's features are, on real data.
+
+    python benchmarks/quality.py DATA twitter_financial politeness [--tier test]
+
+DATA has a folder per set in tasks.json, with train.csv and test.csv (columns text and label).
+Both tiers discover on the same rows. Replies and values are cached, so a second run replays
+them, and a change to the search pays only for what is new.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import pandas as pd
+
+import featopt
+
+TASKS = json.loads(Path(__file__).with_name("tasks.json").read_bytes())
+TRAINING_ROWS = 750
+SCORED_ROWS = {"validation": 240, "test": 600}
+TOP_TEXTS = 20
+
+
+def sample(rows, count):
+    """Classes as even as the data allows, in the file's own order, which is random."""
+    if pd.api.types.is_numeric_dtype(rows.label):
+        return rows.head(count)
+    place_in_class = rows.groupby("label").cumcount()
+    return rows.loc[place_in_class.sort_values(kind="stable").index[:count]].sort_index()
+
+
+def rows_of(folder, tier, count):
+    rows = pd.read_csv(folder / "train.csv", keep_default_na=False)
+    # A quarter is set aside first, so that a rare class is not all used up in training.
+    spare, rest = rows.iloc[: len(rows) // 4], rows.iloc[len(rows) // 4 :]
+    scored = spare if tier == "validation" else pd.read_csv(folder / "test.csv", na_filter=False)
+    return sample(rest, TRAINING_ROWS), sample(scored, count or SCORED_ROWS[tier])
+
+
+def discover(name, train, scored, **options):
+    holdout = None if scored is None else (scored.text, scored.label)
+    return featopt.optimize(train.text, train.label, holdout=holdout, **TASKS[name], **options)
+
+
+def top_texts(result, texts):
+    """For a fresh reader to check that each feature means what it says."""
+    values = result.transform(texts)
+    return {
+        feature.description: texts[values[feature.name].nlargest(TOP_TEXTS).index].tolist()
+        for feature in result.features
+        if feature.type == "bool"
+    }
+
+
+def table_row(name, result):
+    holdout = result.holdout
+    low, high = holdout.interval
+    others = {name: each.score for name, each in holdout.baselines.items()}
+    cells = [
+        name,
+        holdout.rows,
+        f"{holdout.score:.2f} ({low:.2f} to {high:.2f})",
+        *(f"{others[x]:.2f}" if x in others else "" for x in ("tfidf", "embeddings", "ask_label")),
+        f"{result.cost.search_reads:,}",
+    ]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("sets", nargs="+", choices=TASKS)
+    parser.add_argument("--tier", choices=SCORED_ROWS, default="validation")
+    parser.add_argument("--rows", type=int, help="score on fewer rows than the tier's own")
+    parser.add_argument("--reader")
+    parser.add_argument("--out", type=Path, default=Path("runs"), help="holds rows of the data")
+    given = parser.parse_args()
+
+    table = ["| Data | Rows | featopt | TF-IDF | Embeddings | Ask the label | Search reads |"]
+    table.append("|---" * 7 + "|")
+    for name in given.sets:
+        train, scored = rows_of(given.data / name, given.tier, given.rows)
+        folder = given.out / f"{name}-{given.tier}"
+        with discover(name, train, scored, reader=given.reader, run_dir=folder) as result:
+            print(f"{name}\n{result}\n", flush=True)
+            (folder / "top.json").write_text(json.dumps(top_texts(result, scored.text), indent=1))
+            table.append(table_row(name, result))
+    print("\n".join(table))
+
+
+if __name__ == "__main__":
+    main()

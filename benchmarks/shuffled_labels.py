@@ -1,0 +1,65 @@
+"""How often the whole job claims to beat chance when the labels are shuffled.
+
+    python benchmarks/shuffled_labels.py
+
+A word matcher stands in for the model, so that a hundred searches take minutes. Mining,
+selection and the holdout, where a false claim would come from, are the real ones.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import dspy
+import numpy as np
+import pandas as pd
+from dspy import lm15
+
+import featopt
+
+RUNS = 100
+SETTINGS = featopt.Pooled(rounds=1, screen_rows=24, select_rows=60, fit_rows=60, holdout_rows=60)
+
+
+class WordMatcher:
+    def complete(self, request):
+        prompt, logprobs = request.messages[-1].text, None
+        if request.config.logprobs:
+            text, _, question = prompt.rpartition("\n\n")
+            word = re.findall(r"\w+", question.splitlines()[0])[-1]
+            reply = "Yes" if word in text.lower() else "No"
+            logprobs = (lm15.TokenLogprob(reply, 0.0, top=(lm15.TopLogprob(reply, 0.0),)),)
+        else:
+            key_word = prompt.split()[-1].strip(".?")
+            reply = json.dumps({"statement": f"The text mentions the word {key_word}."})
+        return lm15.Response(
+            id=None,
+            model="words",
+            message=lm15.Message.assistant(reply),
+            finish_reason="stop",
+            usage=lm15.Usage(input_tokens=0, output_tokens=0),
+            logprobs=logprobs,
+        )
+
+
+def main():
+    messages = pd.read_csv(Path(__file__).parent.parent / "examples/support_messages.csv")
+    lm = dspy.LM("words", engine=WordMatcher())
+    claims = 0
+    for seed in range(RUNS):
+        labels = np.random.default_rng(seed).permutation(messages.label)
+        result = featopt.optimize(
+            messages.text,
+            labels,
+            task="Escalated?",
+            method=SETTINGS,
+            effort="quick",
+            lm=lm,
+            seed=seed,
+        )
+        claims += result.holdout.beats_chance
+    print(f"Claimed to beat chance in {claims} of {RUNS} runs.")
+
+
+if __name__ == "__main__":
+    main()

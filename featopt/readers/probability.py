@@ -1,0 +1,83 @@
+"""Reads each feature with a question of its own, from the probabilities of a one-token answer."""
+
+from collections.abc import Generator, Sequence
+from string import ascii_uppercase
+from typing import Any
+
+import dspy
+from dspy.lm15 import Request
+
+from featopt.errors import ModelError
+from featopt.features.feature import Feature
+from featopt.modules.adapter import describe_request, send
+from featopt.modules.answers import answer_chances, one_token_request
+from featopt.modules.prompting import instruction
+from featopt.readers.base import Reading
+from featopt.readers.json_reader import JSONReader, read_start_that_fits
+
+_MOST_CHOICES = 20  # as many alternatives as a server lists
+
+
+class ProbabilityReader(JSONReader):
+    """Counts and amounts have no short list of answers, so they are generated under a schema."""
+
+    kind = "probabilities"
+    joint = False
+
+    def fingerprint(self, features: Sequence[Feature]) -> Any:
+        return [
+            describe_request(self._request(".", feature))
+            if _answers(feature)
+            else super(ProbabilityReader, self).fingerprint([feature])
+            for feature in features
+        ]
+
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+        asked = [feature for feature in features if _answers(feature)]
+        # One text's questions go together, so that the engine can reuse the text.
+        pairs = ((text, feature) for text in texts for feature in asked)
+        yield from self._concurrently(lambda pair: self._ask(*pair), pairs)
+        yield from super().read(texts, [feature for feature in features if feature not in asked])
+
+    def _ask(self, text: str, feature: Feature) -> Reading:
+        response, was_cut = read_start_that_fits(
+            text, lambda shown: send(self._lm, self._request(shown, feature))
+        )
+        chances = answer_chances(response, list(_answers(feature)))
+        if chances is not None and feature.type == "bool":
+            chances = chances[:1]
+        elif chances is not None and feature.type == "int":
+            chances = [sum(level * chance for level, chance in enumerate(chances, start=1))]
+        return Reading(text, {feature.name: chances}, was_cut, response.usage.total_tokens or 0)
+
+    def _request(self, text: str, feature: Feature) -> Request:
+        if feature.type == "bool":
+            question = feature.question
+            lead = "" if question.endswith("?") else "Is this true? "
+            asked = f"{lead}{question}\nAnswer Yes or No."
+        else:
+            choices = "\n".join(f"{mark}. {value}" for mark, value in _answers(feature).items())
+            asked = f"{feature.question}\n{choices}\nAnswer with one letter."
+        return one_token_request(
+            self._lm, instruction("answer_question"), [f"Text:\n{text}\n\n{asked}"]
+        )
+
+
+def gives_probabilities(lm: dspy.BaseLM) -> bool:
+    """Some servers refuse a request for logprobs, and some ignore it."""
+    try:
+        response = send(lm, one_token_request(lm, instruction("answer_question"), ["Say Yes."]))
+    except ModelError as error:
+        if "logprobs" in str(error).lower():
+            return False
+        raise
+    return bool(response.logprobs and response.logprobs[0].top)
+
+
+def _answers(feature: Feature) -> dict[str, str]:
+    """Each one-token answer and what it stands for; none if the value must be generated."""
+    if feature.type == "bool":
+        return {"Yes": "true", "No": "false"}
+    if len(feature.values) > _MOST_CHOICES:
+        return {}
+    return dict(zip(ascii_uppercase, feature.values, strict=False))

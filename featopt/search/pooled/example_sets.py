@@ -1,0 +1,63 @@
+"""The example sets that a round of the search chooses among."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from featopt.data.dataset import Dataset
+from featopt.engines.helpers import Embedder
+from featopt.search.pooled.mining import Miner, Pattern
+
+
+@dataclass(frozen=True)
+class ExampleSet:
+    """Mined patterns for the model to name or, without any, rows for it to propose from."""
+
+    rows: list[int]
+    patterns: list[Pattern]
+
+
+class ExampleSets:
+    """Draws from the propose rows only, and never offers a pattern twice."""
+
+    def __init__(self, propose: Dataset, embed: Embedder | None, seed: int) -> None:
+        self._propose, self._random = propose, np.random.default_rng(seed)
+        self._miner = Miner(propose, embed(propose.texts) if embed else None)
+        self._offered: set[frozenset[int]] = set()
+
+    def uniform(self, count: int, size: int) -> list[ExampleSet]:
+        draws = (self._random.permutation(len(self._propose))[:size] for _ in range(count))
+        return [ExampleSet(rows.tolist(), []) for rows in draws]
+
+    def mined(self, count: int, size: int, errors: np.ndarray | None) -> list[ExampleSet]:
+        """Given `errors`, a mask of rows, every other pattern holds some of those."""
+        sources = [self._general()]
+        if errors is not None:
+            sources.insert(0, self._miner.patterns(errors))
+        fresh = filter(self._is_new, _in_turn(sources))
+        groups = (list(islice(fresh, size)) for _ in range(count))
+        return [
+            ExampleSet([row for pattern in group for row in pattern.rows], group)
+            for group in groups
+            if group
+        ]
+
+    def _general(self) -> Iterator[Pattern]:
+        yield from self._miner.patterns()
+        self._miner.uncover()  # a few patterns can cover all of a small class
+        yield from self._miner.patterns()
+
+    def _is_new(self, pattern: Pattern) -> bool:
+        is_new = frozenset(pattern.rows) not in self._offered
+        self._offered.add(frozenset(pattern.rows))
+        return is_new
+
+
+def _in_turn(sources: list[Iterator[Pattern]]) -> Iterator[Pattern]:
+    while sources:
+        source, *sources = sources
+        if (pattern := next(source, None)) is not None:
+            sources.append(source)
+            yield pattern

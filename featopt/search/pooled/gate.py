@@ -1,0 +1,92 @@
+"""Tells a definition that restates the label from one that causes it."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from featopt import progress
+from featopt.features.feature import Feature
+from featopt.modules.interpretability import Rating
+from featopt.search.pooled.wording import content_words, stem
+
+Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
+Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
+
+# Log-odds of the default judge, set on benchmarks/leaks/tuning.json. They lie far below zero
+# because it is sure of "neutral" for a real cause, and merely unsure for a loose paraphrase.
+_LEAK = -5.75
+_LEAK_ON_REVIEW = -6.5
+_CLOSE_AGREEMENT = 0.85
+# Rated beside the candidates. A small model calls everything a leak, and this gives it away.
+_CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
+
+
+class LeakGate:
+    """A cause can imply the label, but the label does not imply any one cause: not all spam has a
+    link. So a definition leaks if it follows from the task and a label alone.
+
+    An entailment model judges that. A second sign, from the InterpretabilityScorer or from the
+    feature's values, lowers the bar but never rejects alone. Without a judge the scorer decides.
+    """
+
+    def __init__(
+        self, task: str, label_wordings: list[list[str]], judge: Judge | None, rate: Rate | None
+    ) -> None:
+        self._judge, self._rate = judge, rate
+        self._labels = [words for wording in label_wordings for words in wording]
+        answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
+        self._premises = [f"{task} {answer}" for answer in answers or ("Yes.", "No.")]
+        self._follows: dict[str, float] = {}
+        self._ratings: dict[str, Rating] = {}
+        self._flagged: set[str] = set()
+        self.scorer_was_ignored = False
+
+    def examine(self, features: Sequence[Feature]) -> None:
+        """Put new features before the models, together. Call this before `fault`."""
+        if not features:
+            return
+        progress.show_activity("checking for leaks")
+        if self._judge:
+            odds = self._judge(
+                self._premises * len(features),
+                [feature.description for feature in features for _ in self._premises],
+            )
+            strongest = odds.reshape(len(features), -1).max(axis=1)
+            self._follows |= {x.name: odds for x, odds in zip(features, strongest, strict=True)}
+        if self._rate:
+            others = [feature for feature in features if feature.name != _CONTROL.name]
+            ratings = self._rate([*others, _CONTROL])
+            if ratings.pop(_CONTROL.name).leaks_label:
+                self.scorer_was_ignored = True
+            else:
+                self._flagged |= {name for name, rating in ratings.items() if rating.leaks_label}
+            self._ratings |= ratings
+
+    def fault(self, feature: Feature, agreement: float = 0) -> str | None:
+        """`agreement` is the correlation of its values with asking the reader for the label."""
+        if label := self._label_named(feature):
+            return f"it restates the label {label!r}"
+        flagged = feature.name in self._flagged
+        if self._judge is None:
+            return "the scorer judged that it restates the label" if flagged else None
+        bar = _LEAK_ON_REVIEW if flagged or agreement >= _CLOSE_AGREEMENT else _LEAK
+        if self._follows[feature.name] >= bar:
+            return "it restates the label or the task: it follows from them alone"
+        return None
+
+    def interpretability(self, features: Sequence[Feature]) -> float:
+        """The mean rating of admitted features. An unrated one counts in full."""
+        ratings = (self._ratings.get(feature.name) for feature in features)
+        return fmean(1.0 if rating is None else rating.quality for rating in ratings)
+
+    def _label_named(self, feature: Feature) -> str | None:
+        """A label that is among the categories, or is most of what the definition says."""
+        said = set(map(stem, content_words(feature.description)))
+        categories = [set(map(stem, content_words(value))) for value in feature.values]
+        for label in self._labels:
+            words = set(map(stem, content_words(label)))
+            if words and words <= said and len(said - words) <= 2:
+                return label
+        named = [x for x in self._labels if set(map(stem, content_words(x))) in categories]
+        return named[0] if len(named) > 1 else None

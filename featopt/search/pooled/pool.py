@@ -1,0 +1,124 @@
+"""Every trial's features in one place: which get in, how far they are read, and which are kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featopt.data.splits import folds
+from featopt.evaluation.association import correlations
+from featopt.evaluation.linear import to_log_odds
+from featopt.evaluation.selection import forward_selection, most_promising
+from featopt.features.feature import Feature, Rejection
+from featopt.search.base import Problem
+from featopt.search.pooled.gate import LeakGate
+from featopt.search.pooled.wording import same_meaning, unused_name, wording_fault
+
+_SAME_COLUMN = 0.95
+_LEAST_GROUNDING = 0.7
+_SHORTLISTS = (2.0, 1.5)  # times n_features: read on half of the select rows, then on all
+
+
+@dataclass(frozen=True)
+class Candidate:
+    feature: Feature
+    shown: Sequence[str]  # the texts that the model saw
+    holds_for_shown: bool  # it was named from them, so they must have it
+
+
+class Pool:
+    def __init__(self, problem: Problem, gate: LeakGate, screen_rows: int) -> None:
+        self._problem, self._gate = problem, gate
+        screen_rows = max(screen_rows, 2 * len(problem.select.classes))
+        # The select rows come class by class in turn, so their start is as even as the whole.
+        self.screen = problem.select.take(range(min(screen_rows, len(problem.select))))
+        self.members: list[Feature] = []
+        self.rejected: list[Rejection] = []
+
+    def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
+        """The members that these candidates became, or were merged into. Cheap checks go first."""
+        known = [each for each in candidates if self._twin_in_words(each.feature)]
+        fresh: list[Candidate] = []
+        for candidate in candidates:
+            earlier = [each.feature for each in (*self.rejected, *fresh) if each.feature]
+            if candidate not in known and not _paraphrase_among(candidate.feature, earlier):
+                fresh.append(self._renamed(candidate, earlier))
+        fresh = [x for x in fresh if self._passes(x, wording_fault(x.feature.description, x.shown))]
+        self._gate.examine([each.feature for each in fresh])
+        fresh = [each for each in fresh if self._passes(each, self._gate.fault(each.feature))]
+        self.columns([each.feature for each in fresh], len(self.screen))
+
+        admitted = [self._twin_in_words(each.feature) for each in known]
+        for candidate in fresh:
+            if self._passes(candidate, self._fault_in_values(candidate)):
+                admitted.append(self._merge_or_add(candidate.feature))
+        return list(dict.fromkeys(filter(None, admitted)))
+
+    def choose(self, n_features: int) -> list[Feature]:
+        """The user's features and the best of the pool. Only a shortlist is read on more rows."""
+        select, required = self._problem.select, self._problem.required
+        room, n_classes = n_features - len(required), len(select.classes)
+        running, rows = self.members, len(self.screen)
+        for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
+            blocks, kept = self._blocks(running, rows)
+            count = round(multiple * room)
+            places = most_promising(blocks, kept, select.targets[:rows], n_classes, count)
+            running, rows = [running[at] for at in places], max(rows, more_rows)
+        blocks, kept = self._blocks(running, rows)
+        places = forward_selection(blocks, kept, select.targets, n_classes, folds(select), room)
+        return required + [running[at] for at in places]
+
+    def columns(self, features: Sequence[Feature], rows: int) -> np.ndarray:
+        """The linear model's inputs for the first select rows."""
+        values = self._problem.values
+        table = values.table(self._problem.select.texts[:rows], features).to_numpy()
+        return to_log_odds(table, values.chance_columns(features))
+
+    def _blocks(self, features: list[Feature], rows: int) -> tuple[list[np.ndarray], np.ndarray]:
+        ends = np.cumsum([len(feature.columns) for feature in features], dtype=int)
+        blocks = np.split(self.columns(features, rows), ends, axis=1)[:-1]
+        return blocks, self.columns(self._problem.required, rows)
+
+    def _renamed(self, candidate: Candidate, others: list[Feature]) -> Candidate:
+        taken = {each.name for each in (*self._problem.required, *self.members, *others)}
+        name = unused_name(candidate.feature.name, taken)
+        return replace(candidate, feature=candidate.feature.model_copy(update={"name": name}))
+
+    def _passes(self, candidate: Candidate, fault: str | None) -> bool:
+        if fault:
+            feature = candidate.feature
+            self.rejected.append(Rejection(name=feature.name, reason=fault, feature=feature))
+        return not fault
+
+    def _twin_in_words(self, feature: Feature) -> Feature | None:
+        return _paraphrase_among(feature, [*self._problem.required, *self.members])
+
+    def _fault_in_values(self, candidate: Candidate) -> str | None:
+        feature, values = candidate.feature, self._problem.values
+        usual = values.table(self.screen.texts, [feature]).to_numpy()
+        if np.isnan(usual).mean() > 0.5:
+            return "the reader could not read it from most texts"
+        if candidate.holds_for_shown:
+            own = values.table(candidate.shown, [feature]).to_numpy()
+            # By rank: a small reader orders texts well, but its 0.5 is no cut.
+            if np.mean((own > usual.T) + (own == usual.T) / 2) < _LEAST_GROUNDING:
+                return "it does not hold for the texts that it was named from"
+        labels = self._problem.label_features
+        agreement = correlations(*(self.columns(x, len(usual)) for x in ([feature], labels)))
+        return self._gate.fault(feature, np.abs(agreement).max(initial=0))
+
+    def _merge_or_add(self, feature: Feature) -> Feature:
+        own = self.columns([feature], len(self.screen))
+        for member in (*self._problem.required, *self.members):
+            likeness = correlations(own, self.columns([member], len(self.screen)))
+            if np.abs(likeness).max(axis=1).min() >= _SAME_COLUMN:
+                reason = f"its values are nearly those of {member.name}"
+                self.rejected.append(Rejection(name=feature.name, reason=reason, feature=feature))
+                return member
+        self.members.append(feature)
+        return feature
+
+
+def _paraphrase_among(feature: Feature, others: Sequence[Feature]) -> Feature | None:
+    alike = (other for other in others if other.type == feature.type)
+    return next((x for x in alike if same_meaning(x.description, feature.description)), None)

@@ -1,0 +1,204 @@
+"""The pooled search: rounds of trials that feed one pool, with a reflection between rounds."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from featopt import progress
+from featopt.data.splits import folds
+from featopt.engines.helpers import open_leak_judge
+from featopt.errors import BadReplyError, ModelError
+from featopt.evaluation.importance import importance_of
+from featopt.evaluation.linear import out_of_fold
+from featopt.features.feature import Feature
+from featopt.modules import (
+    FeatureProposer,
+    InterpretabilityScorer,
+    PerformanceFeedback,
+    ReflectiveProposer,
+)
+from featopt.modules.interpretability import Rating
+from featopt.modules.prompting import instruction
+from featopt.search.base import Discovery, Problem, Trial
+from featopt.search.pairs import search_pairs
+from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
+from featopt.search.pooled.gate import LeakGate
+from featopt.search.pooled.pool import Candidate, Pool
+from featopt.search.pooled.proposing import name_patterns, propose_freely
+from featopt.search.pooled.settings import Pooled
+
+_UNIFORM_SET_SIZE = 16
+_EXAMPLES_REFLECTED_ON = 8
+_REJECTIONS_FED_BACK = 6
+
+
+class PooledSearch:
+    def __init__(self, settings: Pooled, problem: Problem) -> None:
+        self.settings, self.problem = settings, problem
+        self.proposer_role = settings.role("proposer", problem)
+        self.reflector_role = settings.role("reflector", problem)
+        self.proposer = FeatureProposer(
+            reasoning_chars=settings.reasoning_chars, statements_only=problem.needs_statements
+        )
+        self.scorer_role, self.scorer_feedback = settings.role("scorer", problem), ""
+        judge = open_leak_judge(problem.notes)
+        rate = self._rate if settings.rate_features or judge is None else None
+        self.gate = LeakGate(
+            problem.question, problem.label_wordings, judge and judge.entails, rate
+        )
+        self.pool = Pool(problem, self.gate, settings.screen_rows)
+        self.sources = ExampleSets(problem.propose, problem.embed, problem.seed)
+        self.instructions = [instruction("pooled_guidance")]
+        self.example_sets: list[ExampleSet] = []
+        self.trials: list[Trial] = []
+
+    def run(self) -> Discovery:
+        settings = self.settings
+        chosen: list[Feature] = []
+        with progress.counter("Searching", settings.rounds * (settings.trials + 1)) as advance:
+            for number in range(1, settings.rounds + 1):
+                if self.trials:
+                    self._reflect(chosen)
+                self._search_round(number, self._errors(chosen), advance)
+                chosen = self.pool.choose(settings.n_features)
+                advance()
+        if not chosen:
+            reasons = [trial.failure for trial in self.trials if trial.failure]
+            reasons += [f"{each.name}: {each.reason}" for each in self.pool.rejected]
+            raise ModelError(
+                f"No usable feature was found ({'; '.join(reasons[:3]) or 'none was proposed'}). "
+                "Try more rows, a higher effort or a larger model."
+            )
+        if self.gate.scorer_was_ignored:
+            self.problem.notes.append(
+                "The scorer took a harmless control feature for the label, so its verdicts on "
+                "leaks were set aside. Check that no feature restates the label."
+            )
+        best = self._best_trial()
+        return Discovery(
+            features=chosen,
+            instruction=self.instructions[best.instruction],
+            examples=self.problem.propose.take(self.example_sets[best.example_set].rows).examples,
+            instructions=self.instructions,
+            trials=self.trials,
+            rejected=self.pool.rejected,
+        )
+
+    def _search_round(
+        self, number: int, errors: np.ndarray | None, advance: Callable[[], None]
+    ) -> None:
+        settings, first = self.settings, len(self.example_sets)
+        mined = self.sources.mined(settings.mined_sets, settings.patterns_per_set, errors)
+        # Where statistics find too little, the model's own ideas fill the gap.
+        n_uniform = max(1 - len(mined), settings.uniform_sets + settings.mined_sets - len(mined))
+        self.example_sets += mined + self.sources.uniform(n_uniform, _UNIFORM_SET_SIZE)
+        n_sets = len(self.example_sets) - first
+        # A study's choices cannot grow, so each round has its own. Its start-up draws try each
+        # example set once, since a set that is never tried adds nothing to the pool.
+        search_pairs(
+            lambda choice, shown: self._try(f"round {number}", choice, first + shown).objective,
+            len(self.instructions),
+            n_sets,
+            settings.trials,
+            self.problem.sampling_seed(len(self.trials)),
+            advance,
+            n_random=n_sets,
+        )
+
+    def _try(self, stage: str, choice: int, example_set: int) -> Trial:
+        outcome: dict[str, Any] = {}
+        try:
+            admitted = self.pool.offer(self._candidates(choice, self.example_sets[example_set]))
+            if admitted:
+                score, weight = (
+                    self._score(admitted, len(self.pool.screen)),
+                    self.settings.score_weight,
+                )
+                interpretability = self.gate.interpretability(admitted)
+                outcome = {
+                    "features": admitted,
+                    "score": score,
+                    "interpretability": interpretability,
+                    "objective": weight * score + (1 - weight) * interpretability,
+                }
+        except BadReplyError as error:
+            outcome = {"failure": str(error)}
+        trial = Trial(stage=stage, instruction=choice, example_set=example_set, **outcome)
+        self.trials.append(trial)
+        return trial
+
+    def _candidates(self, choice: int, shown: ExampleSet) -> list[Candidate]:
+        progress.show_activity("proposing")
+        problem, role, guidance = self.problem, self.proposer_role, self.instructions[choice]
+        if shown.patterns:
+            return name_patterns(problem, role, guidance, shown)
+        seed = problem.sampling_seed(len(self.trials))
+        return propose_freely(problem, role, self.proposer, guidance, shown, seed)
+
+    def _rate(self, features: Sequence[Feature]) -> dict[str, Rating]:
+        with self.scorer_role.active():
+            scorer = InterpretabilityScorer(self.settings.reasoning_chars)
+            rated = scorer(task=self.problem.task, features=features)
+        self.scorer_feedback = rated.feedback
+        return rated.ratings
+
+    def _score(self, features: list[Feature], n_rows: int) -> float:
+        rows = self.problem.select.take(range(n_rows))
+        inputs = self.pool.columns(features, n_rows)
+        outputs = out_of_fold(inputs, rows.targets, len(rows.classes), folds(rows))
+        return self.problem.score(rows.targets, outputs)
+
+    def _errors(self, chosen: list[Feature]) -> np.ndarray | None:
+        """A mask of the propose rows, among the first `error_rows`, that the model gets wrong."""
+        if not chosen or not self.settings.error_rows:
+            return None
+        propose = self.problem.propose
+        rows = propose.take(range(min(self.settings.error_rows, len(propose))))
+        values = self.problem.values.table(rows.texts, chosen).to_numpy()
+        outputs = self.problem.fit(chosen, self.problem.select)[0].outputs(values)
+        errors = np.zeros(len(propose), dtype=bool)
+        if propose.classes:
+            errors[: len(rows)] = outputs.argmax(axis=1) != rows.targets
+        else:
+            misses = np.abs(outputs - rows.targets)
+            errors[: len(rows)] = misses > np.quantile(misses, 2 / 3)
+        return errors
+
+    def _reflect(self, chosen: list[Feature]) -> None:
+        progress.show_activity("reflecting")
+        problem, best, chars = self.problem, self._best_trial(), self.settings.reasoning_chars
+        feedback = [
+            f"Rejected: {each.feature.description} Reason: {each.reason}."
+            for each in self.pool.rejected[-_REJECTIONS_FED_BACK:]
+            if each.feature
+        ]
+        try:
+            with self.reflector_role.active():
+                if chosen:
+                    model, values = problem.fit(chosen, problem.select)
+                    review = PerformanceFeedback(chars)(
+                        task=problem.task,
+                        metric=problem.metric.name,
+                        score=self._score(chosen, len(problem.select)),
+                        importance=importance_of(
+                            chosen, model, values.to_numpy(), problem.select.targets
+                        ),
+                    )
+                    feedback.append(review.feedback)
+                shown = self.example_sets[best.example_set].rows[:_EXAMPLES_REFLECTED_ON]
+                revised = ReflectiveProposer(chars)(
+                    data_summary=problem.data_summary,
+                    examples=problem.propose.take(shown).examples,
+                    current_instruction=self.instructions[best.instruction],
+                    score=best.objective or 0,
+                    feedback="\n".join([*feedback, self.scorer_feedback]).strip(),
+                ).new_instruction.strip()
+        except BadReplyError as error:
+            problem.notes.append(f"A reflection failed and changed nothing. {error}")
+            return
+        if revised not in self.instructions:
+            self.instructions.append(revised)
+
+    def _best_trial(self) -> Trial:
+        return max(self.trials, key=lambda x: -np.inf if x.objective is None else x.objective)

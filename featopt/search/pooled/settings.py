@@ -1,0 +1,68 @@
+"""The settings of the pooled method."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any, ClassVar, Literal
+
+from featopt.data.splits import RowPlan
+from featopt.search.base import Discovery, Method, Problem, by_effort, from_effort
+
+_SHORT_TEXT_CHARS = 200
+_WINDOW_CHARS = 1000
+_READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
+
+
+class Pooled(Method, frozen=True):
+    """Settings of `method="pooled"`; docs/pooled.md explains each."""
+
+    name: ClassVar[str] = "pooled"
+    efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
+        ("quick", "standard", "thorough"),
+        n_features=(10, 10, 10),
+        rounds=(2, 3, 4),
+        mined_sets=(3, 4, 6),
+        patterns_per_set=(6, 8, 8),
+        uniform_sets=(0, 2, 6),
+        trials=(4, 10, 24),
+        propose_rows=(1000, 3000, 5000),
+        screen_rows=(48, 96, 192),
+        select_rows=(192, 512, 1024),
+        error_rows=(60, 256, 512),
+        fit_rows=(192, 2000, 4000),
+        holdout_rows=(150, 1000, 4000),
+        rate_features=(False, True, True),
+        reasoning_chars=(160, 2000, 2000),
+        windows=(1, 8, 16),
+    )
+
+    reading: Literal["probabilities"] = "probabilities"
+    rounds: int = from_effort(ge=1)
+    mined_sets: int = from_effort(ge=0)
+    patterns_per_set: int = from_effort(ge=1)
+    uniform_sets: int = from_effort(ge=0)
+    trials: int = from_effort(ge=1)
+    propose_rows: int = from_effort(ge=10)
+    screen_rows: int = from_effort(ge=10)
+    error_rows: int = from_effort(ge=0)
+    rate_features: bool = from_effort()
+
+    def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
+        """Quick stays quick on long texts by reading fewer of them."""
+        usual = self.efforts[effort]
+        length = fmean(min(len(text), _WINDOW_CHARS) for text in texts)
+        if effort != "quick" or length <= _SHORT_TEXT_CHARS:
+            return usual
+        share = max(_SHORT_TEXT_CHARS / length, 1 / 3)
+        fewer = {name: round(usual[name] * share) for name in _READ_ROWS}
+        return {**usual, **fewer, "screen_rows": round(usual["screen_rows"] * max(share, 1 / 2))}
+
+    def row_plan(self, n_strata: int) -> RowPlan:
+        # Mining costs no reads, and finds more in more rows.
+        return RowPlan(
+            self.propose_rows, self.select_rows, self.fit_rows, self.holdout_rows, select_first=True
+        )
+
+    def search(self, problem: Problem) -> Discovery:
+        from featopt.search.pooled.rounds import PooledSearch  # it imports these settings
+
+        return PooledSearch(self, problem).run()

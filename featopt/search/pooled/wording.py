@@ -1,0 +1,77 @@
+"""Whether a definition is fit to show a colleague, judged by its words alone."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from featopt.modules.prompting import worked_examples
+
+_LONGEST_SENTENCE = 24  # words
+_COPIED_RUN = 7  # words
+_NAME_WORDS = 4
+_SAME_MEANING = 0.8
+_FILLER = re.compile(
+    r"\b(shar(es?|ed) (the|a|words?)|in common|common (theme|thing)|the concept of|each text|"
+    r"the texts|these texts|the same (thing|topic))\b",
+    re.IGNORECASE,
+)
+_CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
+_REPORTING = {
+    "contains", "describes", "discusses", "expresses", "includes", "indicates", "mentions",
+    "provides", "refers", "reports", "says", "states", "talks", "text", "writer",
+}  # fmt: skip
+_EMPTY_WORDS = (ENGLISH_STOP_WORDS - {"cannot", "down", "no", "not", "up", "why"}) | _REPORTING
+
+
+def wording_fault(description: str, training_texts: Iterable[str]) -> str | None:
+    """Why the definition will not do, or None if it will."""
+    words = words_of(description)
+    if not content_words(description):
+        return "it says nothing"
+    if _FILLER.search(description):
+        return "it is filler about the examples, and no property of a text"
+    if _CUT_SHORT.search(description):
+        return "it is cut short"
+    if len(words) > _LONGEST_SENTENCE or description.count(",") > 2:
+        return "it is not one short sentence about one property"
+    if any(same_meaning(description, x["statement"]) for x in worked_examples("name_pattern")):
+        return "it repeats a worked example of the prompt"
+    runs = {" ".join(words[at : at + _COPIED_RUN]) for at in range(len(words) - _COPIED_RUN + 1)}
+    if any(
+        run in plain
+        for text in training_texts
+        if (plain := " ".join(words_of(text)))
+        for run in runs
+    ):
+        return "it copies a training text"
+    return None
+
+
+def same_meaning(one: str, other: str) -> bool:
+    first, second = ({stem(word) for word in content_words(text)} for text in (one, other))
+    return bool(first) and len(first & second) >= _SAME_MEANING * len(first | second)
+
+
+def name_for(statement: str) -> str:
+    """A name made of the statement's own words, so that it cannot fail to fit."""
+    words = [word for word in content_words(statement) if word.isascii() and word.isalpha()]
+    return "_".join(list(dict.fromkeys(words))[:_NAME_WORDS]) or "feature"
+
+
+def unused_name(wanted: str, taken: Collection[str]) -> str:
+    names = (wanted, *(f"{wanted}_{number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name not in taken)
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"['\u2019]s\b", "", text.casefold()))
+
+
+def content_words(text: str) -> list[str]:
+    return [word for word in words_of(text) if word not in _EMPTY_WORDS]
+
+
+def stem(word: str) -> str:
+    """Crude, but it brings "miss", "misses" and "missed" together."""
+    return re.sub(r"(?<=...)(ness|ity|ions?|ings?|ed|es|ly|e|(?<!s)s)$", "", word)

@@ -1,0 +1,81 @@
+"""Which definitions get into the pool, by their words."""
+
+import numpy as np
+import pytest
+from scripted import rating
+
+from featopt import Feature
+from featopt.modules.interpretability import Rating
+from featopt.search.pooled.gate import LeakGate
+from featopt.search.pooled.wording import name_for, same_meaning, wording_fault
+
+SURE, UNSURE, UNRELATED = 3.0, -6.0, -9.0
+LINK = Feature(name="has_link", description="The text contains a link.")
+
+
+def fault(feature=LINK, odds=UNRELATED, flagged=(), agreement=0):
+    def judge(premises, _):
+        return np.full(len(premises), odds)
+
+    def rate(features):
+        return {x.name: Rating(**rating(leaks=flagged == "all" or x in flagged)) for x in features}
+
+    gate = LeakGate("Is it spam?", [["spam"], ["ham"]], None if odds is None else judge, rate)
+    gate.examine([feature])
+    return gate.fault(feature, agreement)
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        Feature(name="junk", description="The text is clearly SPAM."),
+        Feature(name="kind", type="literal", values=["Spam", "ham"], description="Its kind."),
+    ],
+)
+def test_a_definition_that_names_the_label_is_rejected_whatever_the_models_say(feature):
+    assert "restates the label" in fault(feature)
+
+
+def test_a_definition_that_follows_from_the_label_is_rejected():
+    assert "follows from" in fault(odds=SURE)
+
+
+@pytest.mark.parametrize("sign", [{"agreement": 0.99}, {"flagged": [LINK]}])
+def test_a_second_sign_prompts_a_closer_review_and_never_rejects_alone(sign):
+    assert fault(odds=UNSURE) is None
+    assert fault(odds=UNSURE, **sign)
+    assert fault(odds=UNRELATED, **sign) is None
+
+
+def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
+    assert fault(odds=None, flagged=[LINK])
+    assert fault(odds=None, flagged="all") is None
+    assert fault(odds=None, agreement=0.99) is None
+
+
+@pytest.mark.parametrize(
+    ("description", "reason"),
+    [
+        ("The text shares the concept of money.", "filler"),
+        ("The text mentions the price of the.", "cut short"),
+        ("The text mentions lamps, rugs, sofas, and beds.", "one property"),
+        ("The text says that a player is injured.", "worked example"),
+        ("The text says that my new lamp came with no plug.", "copies a training text"),
+        ("The text says that it is.", "says nothing"),
+    ],
+)
+def test_a_definition_unfit_to_show_is_turned_away(description, reason):
+    shown = ["Hello! My new lamp came with no plug, sadly."]
+    assert reason in wording_fault(description, shown)
+    assert wording_fault("The text says that a part is missing.", shown) is None
+
+
+def test_paraphrases_merge_and_opposites_do_not():
+    assert same_meaning("The text mentions a raised price.", "The text says prices are raised.")
+    assert not same_meaning("The text says prices go up.", "The text says prices go down.")
+    assert not same_meaning("The text says it works.", "The text says it does not work.")
+
+
+def test_a_name_comes_from_the_definition():
+    assert name_for("The text says that a stock is downgraded.") == "stock_downgraded"
+    assert name_for("The text mentions 退款.") == "feature"

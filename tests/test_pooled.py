@@ -1,0 +1,254 @@
+"""The pooled search, with a scripted LM."""
+
+import json
+import random
+import re
+
+import numpy as np
+import pytest
+from scripted import (
+    REVISED,
+    TINY_ENTAILMENT_MODEL,
+    Script,
+    answer,
+    draft,
+    make_rows,
+    names_in,
+    prompt_of,
+    rating,
+    response,
+    run,
+    text_and_question,
+)
+
+import featopt
+from featopt import Pooled
+from featopt.data.dataset import training_data
+from featopt.errors import ModelError
+from featopt.search.pooled.example_sets import ExampleSets
+
+
+def pooled(script=None, rows=None, **options):
+    return run(script, rows, **{"method": "pooled"} | options)
+
+
+def words(features):
+    return {re.findall(r"\w+", feature.description)[-1] for feature in features}
+
+
+def reasons(result):
+    return {each.feature.description: each.reason for each in result.rejected}
+
+
+def naming(**statements):
+    """A namer that gives these statements for these key words."""
+
+    def namer(request):
+        given = statements.get(request.messages[-1].text.split()[-1])
+        return {"statement": given} if given else Script().namer(request)
+
+    return namer
+
+
+@pytest.fixture(scope="module")
+def plain():
+    script = Script()
+    return script, featopt.optimize(*make_rows(), task="Urgent?", effort="quick", lm=script.lm())
+
+
+def test_it_is_the_default_and_keeps_only_features_that_add_something(plain):
+    _, result = plain
+    assert "found by pooled" in repr(result)
+    assert result.holdout.score == 1
+    assert len(result.features) <= 4
+    assert words(result.features) <= {"refund", "broken", "hello", "thanks"}
+
+
+def test_values_are_soft_or_typed_on_request(plain):
+    _, result = plain
+    text = [words(result.features[:1]).pop()]
+    assert result.transform(text).iloc[0, 0] == pytest.approx(0.9)
+    assert result.transform(text, typed=True).iloc[0, 0] is np.True_
+
+
+def test_each_feature_has_a_direction_and_a_corrected_p_value(plain):
+    _, result = plain
+    for feature in result.features:
+        found = result.holdout.associations[feature.name]
+        assert found.label == ("urgent" if words([feature]) < {"refund", "broken"} else "calm")
+        assert found.interval[0] <= found.correlation <= found.interval[1]
+        assert found.correlation > 0
+    assert set(result.holdout.baselines) == {"chance", "length", "tfidf", "ask_label"}
+
+
+def test_the_namer_sees_no_label_and_no_row_that_is_scored():
+    script, (texts, labels) = Script(), make_rows()
+    result = pooled(script, method=Pooled(select_rows=40, fit_rows=40), holdout=make_rows(20, 1))
+    shown = "\n".join(map(prompt_of, script.sent("namer")))
+    assert any(text in shown for text in texts)
+    assert not any(texts[row] in shown for row in result.values.index)
+    assert "Message 1-" not in shown
+    assert not any(label in shown for label in labels)
+
+
+def test_features_of_different_trials_are_combined():
+    result = pooled(method=Pooled(mined_sets=4, patterns_per_set=1, trials=4, rounds=1))
+    assert result.trials.features.map(len).max() == 1
+    assert result.trials.score.max() < result.holdout.score == 1
+    trial = result.trials.iloc[0]
+    assert trial.objective == pytest.approx(0.75 * trial.score + 0.25 * trial.interpretability)
+
+
+def test_a_leak_is_rejected_fed_back_and_can_be_overruled():
+    leak = "The text mentions something urgent."
+    script = Script(namer=naming(refund=leak))
+    result = pooled(script)
+    assert "restates the label" in reasons(result)[leak]
+    assert leak not in [feature.description for feature in result.features]
+    assert leak in prompt_of(script.sent("reflector")[0])
+
+    overruled = next(x.feature for x in result.rejected if x.feature.description == leak)
+    assert overruled in pooled(script, features=[overruled]).features
+
+
+def test_a_definition_must_hold_for_the_texts_it_was_named_from():
+    nonsense = "The text mentions a dog."
+    assert "does not hold" in reasons(pooled(Script(namer=naming(refund=nonsense))))[nonsense]
+
+
+def test_columns_that_are_nearly_the_same_merge():
+    twin = featopt.Feature(name="money_back", description="The writer wants a refund.")
+    result = pooled(features=[twin])
+    assert "those of money_back" in reasons(result)["The text mentions the word refund."]
+
+
+def test_an_honest_cause_that_agrees_with_the_label_is_kept():
+    chance = random.Random(0)
+    spam = [row % 2 == 0 for row in range(400)]
+    linked = [is_spam != (row % 80 < 2) for row, is_spam in enumerate(spam)]
+    texts = [
+        f"Mail {row}: {chance.choice(['red', 'blue'])} {'link' * has}"
+        for row, has in enumerate(linked)
+    ]
+    assert np.corrcoef(spam, linked)[0, 1] == pytest.approx(0.95)
+
+    def perfect(request):
+        text, question = text_and_question(request)
+        row = re.search(r"Mail (\d+)", text)
+        if row and "This text is" in question:
+            return answer({"Yes" if spam[int(row[1])] == ("spam" in question) else "No": 1.0})
+        return Script().answerer(request)
+
+    result = pooled(Script(answerer=perfect), (texts, np.where(spam, "spam", "ham")))
+    assert result.holdout.baselines["ask_label"].score == 1
+    assert "link" in words(result.features)
+
+
+def test_a_capable_model_proposes_all_four_types_from_its_own_knowledge():
+    chance = random.Random(0)
+    facts = [{key: chance.randrange(2) for key in "abcd"} for _ in range(160)]
+    texts = [f"Case {row}" for row in range(160)]  # no term to mine
+    scores = [sum(fact.values()) + 0.5 for fact in facts]
+    drafts = [
+        draft("a") | {"description": "The writer is away."},
+        draft("b") | {"description": "How many boxes came.", "type": "int"},
+        draft("c") | {"description": "What the parcel cost.", "type": "float"},
+        draft("d")
+        | {"description": "Who delivered.", "type": "literal", "values": ["van", "post"]},
+    ]
+    drafts.append(draft("e"))
+
+    def fact(request, key):
+        row = re.search(r"Case (\d+)", request.messages[-1].text)
+        return facts[int(row[1])].get(key, 0) if row else 0
+
+    def answerer(request):
+        key = text_and_question(request)[1][-2]
+        return answer({("AB" if key == "d" else ["No", "Yes"])[fact(request, key)]: 1.0})
+
+    def extractor(request):
+        (name,) = names_in(request, "Answers")
+        return {"answers": {name: fact(request, name[-1])}}
+
+    script = Script(proposer=lambda _: {"features": drafts}, answerer=answerer, extractor=extractor)
+    result = pooled(script, (texts, scores), effort="thorough")
+    assert {feature.type for feature in result.features} == {"bool", "int", "float", "literal"}
+    assert result.holdout.score > 0.95
+    assert result.holdout.mean_absolute_error < 0.1
+    assert any(REVISED in request.system for request in script.sent("proposer"))
+
+
+def test_only_statements_are_proposed_for_an_entailment_reader():
+    statements = [
+        {"name": f"says_{word}", "description": f"The text mentions {word}."}
+        for word in ("refund", "broken", "hello", "thanks", "red")
+    ]
+    script = Script(proposer=lambda _: {"features": statements})
+    settings = Pooled(rounds=1, mined_sets=0, uniform_sets=1, trials=1)
+    result = pooled(script, make_rows(40), method=settings, reader=TINY_ENTAILMENT_MODEL)
+    assert "literal" not in json.dumps(script.sent("proposer")[0].config.response_format)
+    assert result.holdout.score > 0.7
+
+
+def test_the_scorers_ratings_enter_the_objective():
+    def scorer(request):
+        return {
+            "ratings": {x: rating("partly") for x in names_in(request, "Ratings")},
+            "feedback": "?",
+        }
+
+    assert set(pooled(Script(scorer=scorer)).trials.interpretability.dropna()) == {0.5}
+
+
+def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
+    def broken(_):
+        return response("{", "length")
+
+    assert any("reflection failed" in note for note in pooled(Script(reflector=broken)).notes)
+    with pytest.raises(ModelError, match="No usable feature"):
+        pooled(Script(namer=broken, proposer=broken))
+
+
+def test_reads_do_not_grow_with_the_rows():
+    result = pooled(rows=make_rows(20_000))
+    assert result.cost.reads < 4000
+    assert result.holdout.score == 1
+
+
+def test_weak_candidates_are_read_on_few_rows():
+    script = Script()
+    pooled(script, make_rows(600), n_features=1, holdout=None)
+    questions = [text_and_question(request)[1] for request in script.sent("answerer")]
+    counts = [questions.count(x) for x in set(questions) if "the word" in x]
+    assert min(counts) < 60
+    assert max(counts) >= 192
+
+
+def test_quick_reads_fewer_long_texts_but_keeps_the_users_own_settings():
+    short, long = (Pooled(fit_rows=99).at_effort("quick", None, [x]) for x in ("hi", "hi " * 900))
+    assert long.select_rows == short.select_rows // 3
+    assert long.fit_rows == 99
+
+
+def test_patterns_come_from_terms_neighbourhoods_and_errors():
+    texts, labels = make_rows()
+    data = training_data(texts, labels, None, None, [])
+
+    def first_terms(errors=None):
+        sets = ExampleSets(data, None, 0).mined(1, 4, errors)
+        return [pattern.term for pattern in sets[0].patterns]
+
+    assert set(first_terms()) == {"refund", "broken", "hello", "thanks"}
+    for word in ("broken", "hello"):
+        assert first_terms(np.array([word in text for text in texts]))[0] == word
+
+    # These share no word that is long enough to be a term.
+    marks = [f"{row} {'!' if label == 'urgent' else '.'}" for row, label in enumerate(labels)]
+    unworded = training_data(marks, labels, None, None, [])
+
+    def embed(rows):
+        return np.array([[1.0, 0] if "!" in text else [0, 1.0] for text in rows])
+
+    assert not ExampleSets(unworded, None, 0).mined(1, 2, None)
+    for pattern in ExampleSets(unworded, embed, 0).mined(1, 2, None)[0].patterns:
+        assert len({labels[row] for row in pattern.rows}) == 1
