@@ -13,9 +13,9 @@ SURE, UNSURE, UNRELATED = 3.0, -6.0, -9.0
 LINK = Feature(name="has_link", description="The text contains a link.")
 
 
-def fault(feature=LINK, odds=UNRELATED, flagged=(), agreement=0):
+def fault(feature=LINK, odds=UNRELATED, flagged=(), agreement=0, from_ham=UNRELATED):
     def judge(premises, _):
-        return np.full(len(premises), odds)
+        return np.array([from_ham if "ham" in premise else odds for premise in premises])
 
     def rate(features):
         return {x.name: Rating(**rating(leaks=flagged == "all" or x in flagged)) for x in features}
@@ -38,6 +38,12 @@ def test_a_definition_that_names_the_label_is_rejected_whatever_the_models_say(f
 
 def test_a_definition_that_follows_from_the_label_is_rejected():
     assert "follows from" in fault(odds=SURE)
+
+
+def test_a_statement_that_every_label_implies_is_no_leak_but_such_a_scale_is():
+    assert fault(odds=SURE, from_ham=SURE) is None
+    scale = Feature(name="junk", type="float", description="How unwanted the message is.")
+    assert fault(scale, odds=SURE, from_ham=SURE)
 
 
 @pytest.mark.parametrize("sign", [{"agreement": 0.99}, {"flagged": [LINK]}])

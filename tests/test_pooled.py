@@ -230,6 +230,15 @@ def test_quick_reads_fewer_long_texts_but_keeps_the_users_own_settings():
     assert long.fit_rows == 99
 
 
+def test_a_labels_own_name_is_not_mined():
+    texts, labels = make_rows()
+    data = training_data(
+        list(map(" ".join, zip(texts, labels, strict=True))), labels, None, None, []
+    )
+    patterns = ExampleSets(data, None, 0).mined(1, 4, None)[0].patterns
+    assert {pattern.term for pattern in patterns} == {"refund", "broken", "hello", "thanks"}
+
+
 def test_patterns_come_from_terms_neighbourhoods_and_errors():
     texts, labels = make_rows()
     data = training_data(texts, labels, None, None, [])

@@ -17,6 +17,7 @@ Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
 # because it is sure of "neutral" for a real cause, and merely unsure for a loose paraphrase.
 _LEAK = -5.75
 _LEAK_ON_REVIEW = -6.5
+_FOLLOWS_FROM_EVERY_LABEL = -3.0
 _CLOSE_AGREEMENT = 0.85
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
@@ -35,6 +36,7 @@ class LeakGate:
     ) -> None:
         self._judge, self._rate = judge, rate
         self._labels = [words for wording in label_wordings for words in wording]
+        self._all_in_words = all(label_wordings)
         answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
         self._premises = [f"{task} {answer}" for answer in answers or ("Yes.", "No.")]
         self._follows: dict[str, float] = {}
@@ -52,8 +54,9 @@ class LeakGate:
                 self._premises * len(features),
                 [feature.description for feature in features for _ in self._premises],
             )
-            strongest = odds.reshape(len(features), -1).max(axis=1)
-            self._follows |= {x.name: odds for x, odds in zip(features, strongest, strict=True)}
+            for feature, by_label in zip(features, odds.reshape(len(features), -1), strict=True):
+                sideless = self._takes_no_side(feature, by_label)
+                self._follows[feature.name] = -np.inf if sideless else by_label.max()
         if self._rate:
             others = [feature for feature in features if feature.name != _CONTROL.name]
             ratings = self._rate([*others, _CONTROL])
@@ -79,6 +82,11 @@ class LeakGate:
         """The mean rating of admitted features. An unrated one counts in full."""
         ratings = (self._ratings.get(feature.name) for feature in features)
         return fmean(1.0 if rating is None else rating.quality for rating in ratings)
+
+    def _takes_no_side(self, feature: Feature, by_label: np.ndarray) -> bool:
+        """A statement that every label implies, such as "mentions an email", restates none."""
+        is_statement = feature.type == "bool" and self._all_in_words
+        return is_statement and by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
 
     def _label_named(self, feature: Feature) -> str | None:
         """A label that is among the categories, or is most of what the definition says."""

@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.neighbors import kneighbors_graph
 
 from featopt.data.dataset import Dataset
+from featopt.data.labels import Label
 from featopt.search.pooled.wording import stem
 
 _TEXTS_SHOWN = 4
@@ -53,7 +54,7 @@ class Miner:
     def __init__(self, data: Dataset, vectors: np.ndarray | None) -> None:
         self._texts = [" ".join(_LINK.sub(" ", text).split()) for text in data.texts]
         self._sides = sides(data)
-        self._holds, self._terms = _term_table(self._texts)
+        self._holds, self._terms = _term_table(self._texts, data.classes)
         self._vectors = np.zeros((len(data), 0)) if vectors is None else vectors
         self._near = csr_array((0, len(data)))
         if vectors is not None:
@@ -124,14 +125,18 @@ class Miner:
         return Pattern(tuple(shown), tuple(_excerpt(self._texts[row], term) for row in shown), term)
 
 
-def _term_table(texts: Sequence[str]) -> tuple[csr_array, list[str]]:
-    """Which text holds which word or pair of words, and each one's commonest spelling."""
+def _term_table(texts: Sequence[str], labels: Sequence[Label]) -> tuple[csr_array, list[str]]:
+    """Which text holds which word or pair of words, and each one's commonest spelling.
+
+    A label's own name is no term: what is named from it would only be rejected as a leak.
+    """
+    banned = {stem(str(label).lower()) for label in labels}
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def terms_of(text: str) -> Iterator[str]:
         words = _WORD.findall(text.lower())
         for phrase in (*zip(words), *pairwise(words)):
-            if not set(phrase) <= _EMPTY_WORDS:
+            if not set(phrase) <= _EMPTY_WORDS and banned.isdisjoint(map(stem, phrase)):
                 spellings[term := " ".join(map(stem, phrase))][" ".join(phrase)] += 1
                 yield term
 

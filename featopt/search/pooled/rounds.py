@@ -75,6 +75,9 @@ class PooledSearch:
                 "The scorer took a harmless control feature for the label, so its verdicts on "
                 "leaks were set aside. Check that no feature restates the label."
             )
+        return self.discovery(chosen)
+
+    def discovery(self, chosen: list[Feature]) -> Discovery:
         best = self._best_trial()
         return Discovery(
             features=chosen,
@@ -97,7 +100,7 @@ class PooledSearch:
         # A study's choices cannot grow, so each round has its own. Its start-up draws try each
         # example set once, since a set that is never tried adds nothing to the pool.
         search_pairs(
-            lambda choice, shown: self._try(f"round {number}", choice, first + shown).objective,
+            lambda choice, shown: self.try_pair(f"round {number}", choice, first + shown).objective,
             len(self.instructions),
             n_sets,
             settings.trials,
@@ -106,7 +109,7 @@ class PooledSearch:
             n_random=n_sets,
         )
 
-    def _try(self, stage: str, choice: int, example_set: int) -> Trial:
+    def try_pair(self, stage: str, choice: int, example_set: int) -> Trial:
         outcome: dict[str, Any] = {}
         try:
             admitted = self.pool.offer(self._candidates(choice, self.example_sets[example_set]))
