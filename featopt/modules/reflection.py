@@ -63,7 +63,8 @@ class ReflectiveProposer(dspy.Module):
 
         with structured_replies():
             reply = with_fitted_examples(examples, ask)
-        if len(reply.new_instruction) == self.instruction_chars:  # the schema stopped it mid-word
-            whole, stop, _ = reply.new_instruction.rpartition(". ")
+        # At the schema's limit, less a last space that was stripped, it stopped mid-sentence.
+        if len(reply.new_instruction) >= self.instruction_chars - 1:
+            whole, stop, _ = f"{reply.new_instruction} ".rpartition(". ")
             reply.new_instruction = f"{whole}." if stop else reply.new_instruction
         return reply
