@@ -9,12 +9,16 @@ from featopt.modules.interpretability import Rating
 from featopt.search.pooled.gate import LeakGate
 from featopt.search.pooled.wording import name_for, same_meaning, wording_fault
 
-SURE, UNSURE, UNRELATED = 3.0, -6.0, -9.0
+SURE, UNSURE, UNRELATED = 3.0, -4.5, -9.0
 LINK = Feature(name="has_link", description="The text contains a link.")
 
 
-def fault(feature=LINK, odds=UNRELATED, flagged=(), agreement=0, from_ham=UNRELATED):
+def fault(
+    feature=LINK, odds=UNRELATED, flagged=(), agreement=0, from_ham=UNRELATED, implies=UNRELATED
+):
     def judge(premises, _):
+        if feature.description in premises:
+            return np.full(len(premises), implies)
         return np.array([from_ham if "ham" in premise else odds for premise in premises])
 
     def rate(features):
@@ -46,7 +50,7 @@ def test_a_statement_that_every_label_implies_is_no_leak_but_such_a_scale_is():
     assert fault(scale, odds=SURE, from_ham=SURE)
 
 
-@pytest.mark.parametrize("sign", [{"agreement": 0.99}, {"flagged": [LINK]}])
+@pytest.mark.parametrize("sign", [{"agreement": 0.99}, {"flagged": [LINK]}, {"implies": SURE}])
 def test_a_second_sign_prompts_a_closer_review_and_never_rejects_alone(sign):
     assert fault(odds=UNSURE) is None
     assert fault(odds=UNSURE, **sign)

@@ -23,9 +23,7 @@ from scripted import (
 
 import featopt
 from featopt import Pooled
-from featopt.data.dataset import training_data
 from featopt.errors import ModelError
-from featopt.search.pooled.example_sets import ExampleSets
 
 
 def pooled(script=None, rows=None, **options):
@@ -230,34 +228,46 @@ def test_quick_reads_fewer_long_texts_but_keeps_the_users_own_settings():
     assert long.fit_rows == 99
 
 
-def test_a_labels_own_name_is_not_mined():
-    texts, labels = make_rows()
-    data = training_data(
-        list(map(" ".join, zip(texts, labels, strict=True))), labels, None, None, []
-    )
-    patterns = ExampleSets(data, None, 0).mined(1, 4, None)[0].patterns
-    assert {pattern.term for pattern in patterns} == {"refund", "broken", "hello", "thanks"}
+class WordModel:
+    """An entailment model that finds a statement's last word, or one that it takes for that."""
+
+    on_cpu = True
+
+    def __init__(self, name, **mistakes):
+        self.name, self.identity, self.mistakes = name, {"name": name}, mistakes
+
+    def windows(self, text, _):
+        return [text], False
+
+    def judge(self, texts, statements):
+        wanted = (statement.strip(".").split()[-1] for statement in statements)
+        holds = [self.mistakes.get(x, x) in text for text, x in zip(texts, wanted, strict=True)]
+        return np.where(holds, 5.0, -9.0), np.ones(len(texts))
+
+    def entails(self, texts, statements):
+        return self.judge(texts, statements)[0]
+
+    def close(self):
+        pass
 
 
-def test_patterns_come_from_terms_neighbourhoods_and_errors():
-    texts, labels = make_rows()
-    data = training_data(texts, labels, None, None, [])
+def checked(monkeypatch, namer, reader, judge):
+    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: judge)
+    monkeypatch.setattr("featopt.readers.choose.entailment_model", lambda _: reader)
+    return pooled(Script(namer=namer), reader="words")
 
-    def first_terms(errors=None):
-        sets = ExampleSets(data, None, 0).mined(1, 4, errors)
-        return [pattern.term for pattern in sets[0].patterns]
 
-    assert set(first_terms()) == {"refund", "broken", "hello", "thanks"}
-    for word in ("broken", "hello"):
-        assert first_terms(np.array([word in text for text in texts]))[0] == word
+def test_a_feature_that_predicts_but_does_not_mean_what_it_says_is_rejected(monkeypatch):
+    misread = "The text mentions a dog."
+    reader = WordModel("reader", dog="refund")
+    result = checked(monkeypatch, naming(refund=misread), reader, WordModel("judge"))
+    assert "second model" in reasons(result)[misread]
+    assert "broken" in words(result.features)
+    assert "dog" not in words(result.features)
 
-    # These share no word that is long enough to be a term.
-    marks = [f"{row} {'!' if label == 'urgent' else '.'}" for row, label in enumerate(labels)]
-    unworded = training_data(marks, labels, None, None, [])
 
-    def embed(rows):
-        return np.array([[1.0, 0] if "!" in text else [0, 1.0] for text in rows])
-
-    assert not ExampleSets(unworded, None, 0).mined(1, 2, None)
-    for pattern in ExampleSets(unworded, embed, 0).mined(1, 2, None)[0].patterns:
-        assert len({labels[row] for row in pattern.rows}) == 1
+def test_if_no_feature_is_confirmed_the_result_says_so(monkeypatch):
+    blind = WordModel("judge", **dict.fromkeys(["refund", "broken", "hello", "thanks"], "?!"))
+    result = checked(monkeypatch, naming(), WordModel("reader"), blind)
+    assert result.features
+    assert any("confirmed none" in note for note in result.notes)

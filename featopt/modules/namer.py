@@ -37,7 +37,7 @@ class PatternNamer(dspy.Module):
 
     def forward(self, texts: Sequence[str], key_word: str = "") -> dspy.Prediction:
         with structured_replies():
-            return self.describe(texts=_listed(texts), key_word=key_word)
+            return self.describe(texts=_listed(texts), key_word=key_word or "none")
 
 
 def _listed(texts: Sequence[str]) -> str:

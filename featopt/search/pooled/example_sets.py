@@ -24,7 +24,7 @@ class ExampleSets:
 
     def __init__(self, propose: Dataset, embed: Embedder | None, seed: int) -> None:
         self._propose, self._random = propose, np.random.default_rng(seed)
-        self._miner = Miner(propose, embed(propose.texts) if embed else None)
+        self._miner = Miner(propose, embed)
         self._offered: set[frozenset[int]] = set()
 
     def uniform(self, count: int, size: int) -> list[ExampleSet]:

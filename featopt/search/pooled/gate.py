@@ -15,8 +15,9 @@ Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
 
 # Log-odds of the default judge, set on benchmarks/leaks/tuning.json. They lie far below zero
 # because it is sure of "neutral" for a real cause, and merely unsure for a loose paraphrase.
-_LEAK = -5.75
-_LEAK_ON_REVIEW = -6.5
+_LEAK = -2.5
+_LEAK_ON_REVIEW = -5.5
+_IMPLIES_LABEL = -3.25
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
 _CLOSE_AGREEMENT = 0.85
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
@@ -27,8 +28,9 @@ class LeakGate:
     """A cause can imply the label, but the label does not imply any one cause: not all spam has a
     link. So a definition leaks if it follows from the task and a label alone.
 
-    An entailment model judges that. A second sign, from the InterpretabilityScorer or from the
-    feature's values, lowers the bar but never rejects alone. Without a judge the scorer decides.
+    An entailment model judges that. A second sign lowers the bar but never rejects alone: that
+    the label follows from the definition in turn, the InterpretabilityScorer's verdict, or the
+    feature's values. Without a judge the scorer decides.
     """
 
     def __init__(
@@ -37,8 +39,8 @@ class LeakGate:
         self._judge, self._rate = judge, rate
         self._labels = [words for wording in label_wordings for words in wording]
         self._all_in_words = all(label_wordings)
-        answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
-        self._premises = [f"{task} {answer}" for answer in answers or ("Yes.", "No.")]
+        self._answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
+        self._premises = [f"{task} {answer}" for answer in self._answers or ("Yes.", "No.")]
         self._follows: dict[str, float] = {}
         self._ratings: dict[str, Rating] = {}
         self._flagged: set[str] = set()
@@ -57,6 +59,10 @@ class LeakGate:
             for feature, by_label in zip(features, odds.reshape(len(features), -1), strict=True):
                 sideless = self._takes_no_side(feature, by_label)
                 self._follows[feature.name] = -np.inf if sideless else by_label.max()
+                if _LEAK_ON_REVIEW <= self._follows[feature.name] < _LEAK and self._answers:
+                    back = self._judge([feature.description] * len(self._answers), self._answers)
+                    if back.max() >= _IMPLIES_LABEL:
+                        self._flagged.add(feature.name)
         if self._rate:
             others = [feature for feature in features if feature.name != _CONTROL.name]
             ratings = self._rate([*others, _CONTROL])

@@ -1,31 +1,22 @@
-"""Finds small groups of texts that share something predictive."""
+"""Finds small groups of sentences that share something predictive."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.neighbors import kneighbors_graph
 
 from featopt.data.dataset import Dataset
-from featopt.data.labels import Label
-from featopt.search.pooled.wording import stem
+from featopt.engines.helpers import Embedder
+from featopt.search.pooled.sentences import distinct_sentences, excerpt, term_table
 
-_TEXTS_SHOWN = 4
-_FEWEST_TEXTS = 3
-_EXCERPT_CHARS = 140
+_SENTENCES_SHOWN = 4
+_FEWEST = 3  # different sentences in a pattern, and rows
+_FEWEST_REPEATS = 12  # rows, if they all repeat a sentence or two
 _NEIGHBOURS = 8
-# Some of scikit-learn's stop words carry meaning: a direction, a request, a denial.
-_EMPTY_WORDS = ENGLISH_STOP_WORDS - {
-    "again", "back", "bill", "call", "cannot", "could", "down", "fire", "how", "interest", "less",
-    "more", "never", "nobody", "not", "please", "system", "up", "why", "would",
-}  # fmt: skip
-_LINK = re.compile(r"https?://\S+")
-_WORD = re.compile(r"\b[^\W\d_]{2,}(?:'t)?\b")
+_MOST_EMBEDDED = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +24,15 @@ class Pattern:
     rows: tuple[int, ...]
     excerpts: tuple[str, ...]
     term: str
+
+
+class _Groups:
+    """Sets of sentences, each of which can become a pattern once."""
+
+    def __init__(self, sentences: csr_array, rows_of_sentences: csr_array) -> None:
+        self.sentences = sentences
+        self.rows = ((sentences @ rows_of_sentences) > 0).astype(float)
+        self.unused = np.ones(sentences.shape[0], dtype=bool)
 
 
 def sides(data: Dataset) -> np.ndarray:
@@ -46,22 +46,22 @@ def sides(data: Dataset) -> np.ndarray:
 
 
 class Miner:
-    """Each pattern is judged on the rows that earlier ones left uncovered, so that they differ.
+    """Each pattern is judged on the rows that earlier ones left uncovered, so that they differ."""
 
-    `vectors` are the texts' embeddings, if there are any.
-    """
-
-    def __init__(self, data: Dataset, vectors: np.ndarray | None) -> None:
-        self._texts = [" ".join(_LINK.sub(" ", text).split()) for text in data.texts]
+    def __init__(self, data: Dataset, embed: Embedder | None) -> None:
         self._sides = sides(data)
-        self._holds, self._terms = _term_table(self._texts, data.classes)
-        self._vectors = np.zeros((len(data), 0)) if vectors is None else vectors
-        self._near = csr_array((0, len(data)))
-        if vectors is not None:
-            count = min(_NEIGHBOURS, len(data))
-            self._near = csr_array(kneighbors_graph(vectors, count, include_self=True))
-        self._unused_terms = np.ones(len(self._terms), dtype=bool)
-        self._unused_centres = np.ones(self._near.shape[0], dtype=bool)
+        self._sentences, self._rows = distinct_sentences(data.texts)
+        holds, terms = term_table(self._sentences, data.classes)
+        usable = np.flatnonzero(_is_varied(holds.sum(axis=1), holds @ self._rows.sum(axis=1)))
+        self._terms, self._spellings = _Groups(holds[usable], self._rows), np.array(terms)[usable]
+
+        near = csr_array((0, len(self._sentences)))
+        if embed and self._sentences:
+            self._vectors = embed(self._sentences[:_MOST_EMBEDDED])
+            count = min(_NEIGHBOURS, len(self._vectors))
+            near = csr_array(kneighbors_graph(self._vectors, count, include_self=True))
+            near.resize((len(self._vectors), len(self._sentences)))
+        self._neighbourhoods = _Groups(near, self._rows)
         self.uncover()
 
     def patterns(self, errors: np.ndarray | None = None) -> Iterator[Pattern]:
@@ -83,78 +83,61 @@ class Miner:
         self._uncovered = self._sides.copy()
 
     def _by_term(self, errors: np.ndarray | None) -> Pattern | None:
-        if (best := self._strongest(self._holds.T, self._unused_terms, errors)) is None:
+        if (best := self._strongest(self._terms, errors)) is None:
             return None
-        term, rows = best
-        return self._pattern(rows, self._terms[term])
+        term, _, row_of = best
+        return self._pattern(list(row_of), row_of, str(self._spellings[term]))
 
     def _by_neighbourhood(self, errors: np.ndarray | None) -> Pattern | None:
-        if (best := self._strongest(self._near, self._unused_centres, errors)) is None:
+        if (best := self._strongest(self._neighbourhoods, errors)) is None:
             return None
-        centre, rows = best
-        rows = rows[np.argsort(-self._vectors[rows] @ self._vectors[centre], kind="stable")]
-        # The term that most sets these rows apart keeps the naming on course.
-        shared, overall = (x.sum(axis=0) for x in (self._holds[rows[:_TEXTS_SHOWN]], self._holds))
-        telling = (shared - 1) * np.log(len(self._texts) / overall)
-        term = self._terms[telling.argmax()] if telling.max(initial=0) > 0 else ""
-        return self._pattern(rows, term)
+        centre, side, row_of = best
+        nearest = sorted(row_of, key=lambda at: -self._vectors[at] @ self._vectors[centre])
+        # A term that most of them share, and that tells for their side, keeps the naming on course.
+        shown = nearest[:_SENTENCES_SHOWN]
+        shared = self._terms.sentences[:, shown].sum(axis=1) - len(shown) / 2
+        telling = shared.clip(0) * self._lift(self._terms, self._sides)[:, side]
+        term = str(self._spellings[telling.argmax()]) if telling.max(initial=0) > 0 else ""
+        return self._pattern(nearest, row_of, term)
 
     def _strongest(
-        self, groups: csr_array, unused: np.ndarray, errors: np.ndarray | None
-    ) -> tuple[int, np.ndarray] | None:
-        """Use up the best of `groups`, a mask of rows each. Returns it and the rows it covered."""
-        uncovered, others = self._uncovered, ~self._sides
-        inside = groups @ uncovered
-        rate = np.maximum(inside, 1e-9) / np.maximum(uncovered.sum(axis=0), 1)
-        other_rate = (groups @ others + 1) / (others.sum(axis=0) + 2)
+        self, groups: _Groups, errors: np.ndarray | None
+    ) -> tuple[int, int, dict[int, int]] | None:
+        """Use up the best group. Returns it, its side, and a covered row for each sentence."""
+        uncovered = self._uncovered
+        inside = groups.rows @ uncovered
         # Unlike a z-score, coverage times log ratio does not favour common words.
-        strength = np.sqrt(inside) * np.log(rate / other_rate / 2) * (inside >= _FEWEST_TEXTS)
+        strength = np.sqrt(inside) * self._lift(groups, uncovered) * (inside >= _FEWEST)
         # Turn to the sides that earlier patterns have explained least.
-        strength *= unused[:, None] * uncovered.sum(axis=0) / np.maximum(self._sides.sum(axis=0), 1)
+        strength *= uncovered.sum(axis=0) / np.maximum(self._sides.sum(axis=0), 1)
+        strength *= groups.unused[:, None]
         if errors is not None:
-            strength *= np.sqrt(groups @ (uncovered & errors[:, None]))
-        if strength.max(initial=0) <= 0:
-            return None
-        group, side = np.unravel_index(strength.argmax(), strength.shape)
-        rows = np.flatnonzero(uncovered[:, side] * groups[[group]].toarray()[0])
-        unused[group] = uncovered[rows] = False
-        return int(group), rows
+            strength *= np.sqrt(groups.rows @ (uncovered & errors[:, None]))
+        while strength.max(initial=0) > 0:
+            group, side = map(int, np.unravel_index(strength.argmax(), strength.shape))
+            strength[group] = groups.unused[group] = False
+            own = groups.sentences[[group]].nonzero()[1]
+            pairs = zip(*self._rows[own].nonzero(), strict=True)
+            covered = {int(row): int(own[at]) for at, row in pairs if uncovered[row, side]}
+            row_of = {covered[row]: row for row in sorted(covered)}
+            if _is_varied(len(row_of), len(covered)):
+                uncovered[list(covered)] = False
+                return group, side, row_of
+        return None
 
-    def _pattern(self, rows: np.ndarray, term: str) -> Pattern:
-        shown = rows[:_TEXTS_SHOWN].tolist()
-        return Pattern(tuple(shown), tuple(_excerpt(self._texts[row], term) for row in shown), term)
+    def _lift(self, groups: _Groups, rows: np.ndarray) -> np.ndarray:
+        """Above zero where a group is twice as common in a side's `rows` as on other sides."""
+        others = ~self._sides
+        rate = np.maximum(groups.rows @ rows, 1e-9) / np.maximum(rows.sum(axis=0), 1)
+        other_rate = (groups.rows @ others + 1) / (others.sum(axis=0) + 2)
+        return np.log(rate / other_rate / 2)
 
-
-def _term_table(texts: Sequence[str], labels: Sequence[Label]) -> tuple[csr_array, list[str]]:
-    """Which text holds which word or pair of words, and each one's commonest spelling.
-
-    A label's own name is no term: what is named from it would only be rejected as a leak.
-    """
-    banned = {stem(str(label).lower()) for label in labels}
-    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-
-    def terms_of(text: str) -> Iterator[str]:
-        words = _WORD.findall(text.lower())
-        for phrase in (*zip(words), *pairwise(words)):
-            if not set(phrase) <= _EMPTY_WORDS and banned.isdisjoint(map(stem, phrase)):
-                spellings[term := " ".join(map(stem, phrase))][" ".join(phrase)] += 1
-                yield term
-
-    counter = CountVectorizer(analyzer=terms_of, binary=True, min_df=_FEWEST_TEXTS, dtype=float)
-    try:
-        holds = csr_array(counter.fit_transform(texts))
-    except ValueError:  # no word is in three texts
-        return csr_array((len(texts), 0)), []
-    terms = counter.get_feature_names_out()
-    order = np.argsort([" " in term for term in terms], kind="stable")  # a single word wins a tie
-    return holds[:, order], [spellings[term].most_common(1)[0][0] for term in terms[order]]
+    def _pattern(self, sentences: list[int], row_of: dict[int, int], term: str) -> Pattern:
+        shown = sentences[:_SENTENCES_SHOWN]
+        excerpts = (excerpt(self._sentences[at], term) for at in shown)
+        return Pattern(tuple(row_of[at] for at in shown), tuple(excerpts), term)
 
 
-def _excerpt(text: str, term: str) -> str:
-    """The words around the term."""
-    if len(text) <= _EXCERPT_CHARS:
-        return text
-    found = re.search(r"\b" + r"\w*\W+".join(map(stem, term.split())), text, re.IGNORECASE)
-    middle = found.start() if found else 0
-    start = max(0, min(middle - _EXCERPT_CHARS // 2, len(text) - _EXCERPT_CHARS))
-    return text[start : start + _EXCERPT_CHARS].strip()
+def _is_varied(n_sentences: Any, n_rows: Any) -> Any:
+    """Shown one sentence, a model names its details. Only stock wording is worth that."""
+    return (n_sentences >= _FEWEST) | (n_rows >= _FEWEST_REPEATS)

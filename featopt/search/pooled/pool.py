@@ -10,13 +10,15 @@ from featopt.evaluation.association import correlations
 from featopt.evaluation.linear import to_log_odds
 from featopt.evaluation.selection import forward_selection, most_promising
 from featopt.features.feature import Feature, Rejection
+from featopt.readers.value_source import ValueSource
 from featopt.search.base import Problem
+from featopt.search.pooled.fidelity import fidelity_fault
 from featopt.search.pooled.gate import LeakGate
 from featopt.search.pooled.wording import same_meaning, unused_name, wording_fault
 
 _SAME_COLUMN = 0.95
 _LEAST_GROUNDING = 0.7
-_SHORTLISTS = (2.0, 1.5)  # times n_features: read on half of the select rows, then on all
+_SHORTLISTS = (2.5, 2.0)  # times n_features: read on half of the select rows, then on all
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,18 @@ class Candidate:
 
 
 class Pool:
-    def __init__(self, problem: Problem, gate: LeakGate, screen_rows: int) -> None:
-        self._problem, self._gate = problem, gate
+    """A `second_reader`, if there is one, must confirm the finalists' values."""
+
+    def __init__(
+        self, problem: Problem, gate: LeakGate, screen_rows: int, second_reader: ValueSource | None
+    ) -> None:
+        self._problem, self._gate, self._second_reader = problem, gate, second_reader
         screen_rows = max(screen_rows, 2 * len(problem.select.classes))
         # The select rows come class by class in turn, so their start is as even as the whole.
         self.screen = problem.select.take(range(min(screen_rows, len(problem.select))))
         self.members: list[Feature] = []
         self.rejected: list[Rejection] = []
+        self.none_confirmed = False
 
     def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
         """The members that these candidates became, or were merged into. Cheap checks go first."""
@@ -43,14 +50,18 @@ class Pool:
             earlier = [each.feature for each in (*self.rejected, *fresh) if each.feature]
             if candidate not in known and not _paraphrase_among(candidate.feature, earlier):
                 fresh.append(self._renamed(candidate, earlier))
-        fresh = [x for x in fresh if self._passes(x, wording_fault(x.feature.description, x.shown))]
+        fresh = [
+            each
+            for each in fresh
+            if self._passes(each.feature, wording_fault(each.feature.description, each.shown))
+        ]
         self._gate.examine([each.feature for each in fresh])
-        fresh = [each for each in fresh if self._passes(each, self._gate.fault(each.feature))]
+        fresh = [x for x in fresh if self._passes(x.feature, self._gate.fault(x.feature))]
         self.columns([each.feature for each in fresh], len(self.screen))
 
         admitted = [self._twin_in_words(each.feature) for each in known]
         for candidate in fresh:
-            if self._passes(candidate, self._fault_in_values(candidate)):
+            if self._passes(candidate.feature, self._fault_in_values(candidate)):
                 admitted.append(self._merge_or_add(candidate.feature))
         return list(dict.fromkeys(filter(None, admitted)))
 
@@ -64,6 +75,7 @@ class Pool:
             count = round(multiple * room)
             places = most_promising(blocks, kept, select.targets[:rows], n_classes, count)
             running, rows = [running[at] for at in places], max(rows, more_rows)
+        running = self._confirmed(running)
         blocks, kept = self._blocks(running, rows)
         places = forward_selection(blocks, kept, select.targets, n_classes, folds(select), room)
         return required + [running[at] for at in places]
@@ -79,14 +91,26 @@ class Pool:
         blocks = np.split(self.columns(features, rows), ends, axis=1)[:-1]
         return blocks, self.columns(self._problem.required, rows)
 
+    def _confirmed(self, finalists: list[Feature]) -> list[Feature]:
+        """Those that the second reader confirms or, if it confirms none, all of them."""
+        if self._second_reader is None:
+            return finalists
+        rows, values = self._problem.select, self._problem.values
+        values.table(rows.texts, finalists)  # together, in full batches
+        faults = {x: fidelity_fault(x, rows, values, self._second_reader) for x in finalists}
+        self.none_confirmed = all(faults.values())
+        if self.none_confirmed:
+            return finalists
+        self.members = [each for each in self.members if self._passes(each, faults.get(each))]
+        return [each for each in finalists if not faults[each]]
+
     def _renamed(self, candidate: Candidate, others: list[Feature]) -> Candidate:
         taken = {each.name for each in (*self._problem.required, *self.members, *others)}
         name = unused_name(candidate.feature.name, taken)
         return replace(candidate, feature=candidate.feature.model_copy(update={"name": name}))
 
-    def _passes(self, candidate: Candidate, fault: str | None) -> bool:
+    def _passes(self, feature: Feature, fault: str | None) -> bool:
         if fault:
-            feature = candidate.feature
             self.rejected.append(Rejection(name=feature.name, reason=fault, feature=feature))
         return not fault
 

@@ -20,6 +20,8 @@ from featopt.modules import (
 )
 from featopt.modules.interpretability import Rating
 from featopt.modules.prompting import instruction
+from featopt.readers.entailment import EntailmentReader
+from featopt.readers.value_source import ValueSource
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pairs import search_pairs
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
@@ -47,7 +49,11 @@ class PooledSearch:
         self.gate = LeakGate(
             problem.question, problem.label_wordings, judge and judge.entails, rate
         )
-        self.pool = Pool(problem, self.gate, settings.screen_rows)
+        second_reader = None
+        # A chat model may well read better than the judge does, so only its peers are checked.
+        if judge and problem.needs_statements:
+            second_reader = ValueSource(EntailmentReader(judge, settings.windows), problem.cost)
+        self.pool = Pool(problem, self.gate, settings.screen_rows, second_reader)
         self.sources = ExampleSets(problem.propose, problem.embed, problem.seed)
         self.instructions = [instruction("pooled_guidance")]
         self.example_sets: list[ExampleSet] = []
@@ -74,6 +80,11 @@ class PooledSearch:
             self.problem.notes.append(
                 "The scorer took a harmless control feature for the label, so its verdicts on "
                 "leaks were set aside. Check that no feature restates the label."
+            )
+        if self.pool.none_confirmed:
+            self.problem.notes.append(
+                "A second model confirmed none of the features, so their values may not mean what "
+                "they say. Read the texts that score highest."
             )
         return self.discovery(chosen)
 

@@ -1,0 +1,30 @@
+"""Whether an entailment reader's values for a feature mean what its definition says.
+
+Such a reader gives a narrow statement high values for any text of the same mood, and finds some
+signal even in one that is true of no text. Either can predict well, and would mislead.
+"""
+
+import numpy as np
+
+from featopt.data.dataset import Dataset
+from featopt.features.feature import Feature
+from featopt.readers.value_source import ValueSource
+
+_TOP_TEXTS = (3, 8)
+_ROWS_PER_TOP_TEXT = 24
+_LEAST_CONFIRMED = 0.6
+
+
+def fidelity_fault(
+    feature: Feature, rows: Dataset, first: ValueSource, second: ValueSource
+) -> str | None:
+    """Both models must find the feature in most of the texts that the `first` scores highest."""
+    # With many classes, a feature may rightly hold for one of them only.
+    count = np.clip(len(rows) // max(_ROWS_PER_TOP_TEXT, len(rows.classes)), *_TOP_TEXTS)
+    chances = first.table(rows.texts, [feature]).to_numpy()[:, 0]
+    top = [rows.texts[row] for row in np.argsort(-chances)[:count] if chances[row] > 0.5]
+    if len(top) < _LEAST_CONFIRMED * count:
+        return "it holds for too few texts"
+    if np.sum(second.table(top, [feature]).to_numpy() > 0.5) < _LEAST_CONFIRMED * count:
+        return "a second model does not find it in the texts that score highest"
+    return None
