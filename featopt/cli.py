@@ -1,5 +1,6 @@
 """The `featopt` command. Each command imports what it needs, so that `--help` is instant."""
 
+import io
 import sys
 import warnings
 from pathlib import Path
@@ -137,6 +138,8 @@ def _write(table: "pd.DataFrame", out: Path) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a definition may hold any character
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="featopt")

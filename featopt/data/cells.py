@@ -1,5 +1,6 @@
 """Labels that a file holds as text, read as numbers where they are numbers."""
 
+import math
 import re
 
 import pandas as pd
@@ -34,4 +35,11 @@ def parse_labels(cells: pd.Series) -> list[str | float | None]:
             f"The label {cell!r} on line {line} could be {cell.replace(',', '')} or "
             f"{cell.replace(',', '.')}. Write the labels in one of those two ways."
         )
-    return [float(numbers[line].replace(",", ".")) if line in numbers else None for line in written]
+    values = {line: float(cell.replace(",", ".")) for line, cell in numbers.items()}
+    *above, last = values.values()
+    if above and abs(last) > max(map(abs, above)) and math.isclose(last, sum(above), rel_tol=1e-4):
+        raise InputError(
+            f"The label on line {max(values)} is the sum of those above it. If that is a row of "
+            "totals, delete it; if not, move it up."
+        )
+    return [values.get(line) for line in written]
