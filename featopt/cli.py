@@ -42,6 +42,9 @@ def fit(
     text: Annotated[str, _option("The column of texts.")] = "text",
     label: Annotated[str, _option("The column of labels.")] = "label",
     test: Annotated[Path | None, _option("A file to score on, in place of a holdout.")] = None,
+    describe: Annotated[
+        list[str] | None, _option("LABEL=MEANING, once for each class, or for low and high.")
+    ] = None,
     method: Annotated[str, _option("The method of discovery: pooled or apo.")] = "pooled",
     effort: Annotated[str | None, _option("quick, standard, thorough or paper.")] = None,
     lm: Annotated[str | None, _option("A server's URL, vllm:MODEL, a model or a folder.")] = None,
@@ -57,11 +60,14 @@ def fit(
     from featopt.data.table import read_table
     from featopt.store.run_folder import check_writable, save_run
 
-    _, (texts, labels, *ids) = read_table(file, [text, label, *filter(None, [groups])], encoding)
+    if any("=" not in entry for entry in describe or ()):
+        raise InputError("--describe takes LABEL=MEANING, such as --describe 1=returned.")
+    columns = [text, label, *filter(None, [groups])]
+    _, (texts, labels, *ids) = read_table(file, columns, encoding)
     holdout: Any = "auto"
     if test is not None:
-        _, (test_texts, test_labels) = read_table(test, [text, label], encoding)
-        holdout = (test_texts, parse_labels(test_labels))
+        _, (test_texts, test_labels, *test_ids) = read_table(test, columns, encoding)
+        holdout = (test_texts, parse_labels(test_labels), *test_ids)
     check_writable(out)
     with featopt.optimize(
         texts,
@@ -72,6 +78,7 @@ def fit(
         lm=lm,
         reader=reader,
         n_features=n_features,
+        label_descriptions=dict(entry.split("=", 1) for entry in describe or ()),
         kind=kind,
         groups=ids[0] if ids else None,
         holdout=holdout,

@@ -16,7 +16,7 @@ from featopt.engines.connect import ModelSource
 from featopt.engines.helpers import open_embedder
 from featopt.errors import InputError
 from featopt.evaluation.importance import importance_of
-from featopt.evaluation.metrics import choose_metric
+from featopt.evaluation.metrics import check_scorable, choose_metric
 from featopt.evidence import gather_evidence
 from featopt.features.feature import Feature, check_features
 from featopt.lineup import line_up
@@ -70,15 +70,15 @@ def optimize(
         kind: "classification" or "regression"; inferred from the labels by default.
         scoring: A scikit-learn scorer or its name. Defaults to macro F1, or Spearman for a score.
         groups: An id per row. Rows with one id stay on the same side of every split.
-        holdout: A share of the rows, a pair (texts, labels), or None. By default a quarter, up
-            to a number of rows that the effort sets.
+        holdout: A share of the rows, (texts, labels), (texts, labels, groups), or None. By default
+            a quarter, up to a number of rows that the effort sets.
         run_dir: A folder to save the result in.
         seed: Fixes the splits, the example sets and the sampling.
     """
     started = time.monotonic()
     notes: list[str] = []
     data = training_data(texts, labels, groups, kind, notes)
-    held = check_holdout(holdout, data, notes)
+    held = check_holdout(holdout, data, groups, notes)
     described_task = describe_task(task, data, label_descriptions)
     metric = choose_metric(scoring, data.classes)
     required = check_features(features or ())
@@ -94,6 +94,7 @@ def optimize(
     lineup = lineup.with_windows(settings.windows)
     _check_required(required, settings.n_features, lineup.reader)
     parts = split(data, held, settings.row_plan(len(set(data.strata))), seed, notes)
+    check_scorable(metric, parts.select.targets, len(data.classes))
     in_use = ", ".join(dict.fromkeys(lineup.names.values()))
     progress.say("\n".join([f"Method {settings.name} at effort {effort}, with {in_use}.", *notes]))
 

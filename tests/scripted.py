@@ -17,6 +17,7 @@ ROLES = {
     "new_instruction": "reflector",
     "feedback": "reviewer",
     "statement": "namer",
+    "signs": "lister",
 }
 REVISED = "Look for the words that only one label's texts use, such as refund."
 TASK = "Is this message urgent?"
@@ -87,7 +88,7 @@ class Script:
         reply = getattr(self, role_of(request))(request)
         if isinstance(reply, lm15.Response):
             return reply
-        if role_of(request) not in ("extractor", "namer"):
+        if role_of(request) not in ("extractor", "namer", "lister"):
             reply = {"reasoning": "Because.", **reply}
         return response(json.dumps(reply))
 
@@ -105,6 +106,10 @@ class Script:
     def namer(self, request):
         word = request.messages[-1].text.split()[-1]
         return {"statement": f"The text mentions the word {word}."}
+
+    def lister(self, request):
+        count = request.config.response_format["schema"]["properties"]["signs"]["minItems"]
+        return {"signs": ["The text has the word grey."] * count}
 
     def answerer(self, request):
         """Says Yes if the text holds the last word of the question."""

@@ -52,6 +52,21 @@ def test_fit_then_transform_and_predict(featopt, server, tmp_path):
     assert "other than the input" in featopt("transform", "run", "new.csv", "--out", "new.csv")[2]
 
 
+def test_a_group_may_not_be_in_both_files(featopt):
+    for name, seed in (("train.csv", 0), ("test.csv", 1)):
+        rows = dict(zip(["body", "label"], make_rows(seed=seed), strict=True))
+        pd.DataFrame(rows).assign(shop=range(119 * seed, 119 * seed + 120)).to_csv(name)
+    status, _, errors = featopt(*FIT, "--test", "test.csv", "--groups", "shop")
+    assert status == 2
+    assert "both the training rows and the holdout" in errors
+
+
+def test_the_meaning_of_a_label_reaches_the_model(featopt, server):
+    described = ["--describe", "calm=can wait = fine", "--lm", server.url, "--effort", "quick"]
+    assert featopt(*FIT, *described)[0] == 0
+    assert "calm (can wait = fine)" in json.dumps(server.requests)
+
+
 @pytest.mark.parametrize(
     ("rows", "more", "message"),
     [

@@ -33,11 +33,18 @@ def fault(
     "feature",
     [
         Feature(name="junk", description="The text is clearly SPAM."),
+        Feature(name="late", description="It has a deadline.", extraction_prompt="Is it spam?"),
         Feature(name="kind", type="literal", values=["Spam", "ham"], description="Its kind."),
     ],
 )
 def test_a_definition_that_names_the_label_is_rejected_whatever_the_models_say(feature):
     assert "restates the label" in fault(feature)
+
+
+def test_a_label_that_is_a_degree_may_be_used_of_something_else():
+    gate = LeakGate("What is its priority?", [["high"], ["low"]], None, None)
+    assert gate.fault(Feature(name="a", description="The text reports a high fever.")) is None
+    assert gate.fault(Feature(name="b", description="The text has a high priority."))
 
 
 def test_a_definition_that_follows_from_the_label_is_rejected():
@@ -84,6 +91,7 @@ def test_paraphrases_merge_and_opposites_do_not():
     assert same_meaning("The text mentions a raised price.", "The text says prices are raised.")
     assert not same_meaning("The text says prices go up.", "The text says prices go down.")
     assert not same_meaning("The text says it works.", "The text says it does not work.")
+    assert not same_meaning("The text says sales are above plan.", "Sales are below plan.")
 
 
 def test_a_name_comes_from_the_definition():

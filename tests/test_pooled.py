@@ -76,6 +76,8 @@ def test_each_feature_has_a_direction_and_a_corrected_p_value(plain):
         assert found.label == ("urgent" if words([feature]) < {"refund", "broken"} else "calm")
         assert found.interval[0] <= found.correlation <= found.interval[1]
         assert found.correlation > 0
+        # 1 in 1,001 is the least that the shuffles can give before the correction.
+        assert len(result.features) / 1001 <= found.p_value < 0.05
     assert set(result.holdout.baselines) == {"chance", "length", "tfidf", "ask_label"}
 
 
@@ -90,11 +92,67 @@ def test_the_namer_sees_no_label_and_no_row_that_is_scored():
 
 
 def test_features_of_different_trials_are_combined():
-    result = pooled(method=Pooled(mined_sets=4, patterns_per_set=1, trials=4, rounds=1))
+    result = pooled(method=Pooled(mined_sets=4, patterns_per_set=1, trials=5, rounds=1))
     assert result.trials.features.map(len).max() == 1
     assert result.trials.score.max() < result.holdout.score == 1
     trial = result.trials.iloc[0]
     assert trial.objective == pytest.approx(0.75 * trial.score + 0.25 * trial.interpretability)
+
+
+def test_signs_that_the_model_knows_join_the_pool_without_a_text_being_shown():
+    def lister(request):
+        word = "refund" if request.messages[-1].text.endswith("urgent") else "hello"
+        return {"signs": [f"The text uses the word {word}."]}
+
+    script = Script(lister=lister, namer=lambda _: {"statement": "The text mentions a dog."})
+    result = pooled(script, method=Pooled(signs_per_label=1, rounds=1))
+    assert words(result.features) == {"refund", "hello"}
+    assert not any("Message" in prompt_of(request) for request in script.sent("lister"))
+
+
+def test_opposite_statements_both_stay():
+    texts = [f"Q{row}: sales {'above' if row % 3 else 'below'}" for row in range(120)]
+    texts[::2] = [f"Q{row}: sales" for row in range(60)]
+    labels = ["up" if "above" in x else "down" if "below" in x else "flat" for x in texts]
+    result = pooled(rows=(texts, labels))
+    assert words(result.features) == {"above", "below"}
+
+
+def test_after_the_start_up_draws_tpe_picks_a_pair_that_is_new(plain):
+    _, result = plain
+    later = result.trials[result.trials.stage == "round 2"]
+    assert len(later) == 4 > later.example_set.nunique()
+
+
+def test_a_few_large_groups_can_still_be_cross_validated():
+    texts, labels = make_rows(2000)
+    scores = [(label == "urgent") + row / 9999 for row, label in enumerate(labels)]
+    result = pooled(rows=(texts, scores), groups=[row // 100 for row in range(2000)])
+    assert result.trials.score.max() > 0.3
+    assert result.holdout.score > 0.7
+    assert any("too few for sound intervals" in note for note in result.notes)
+
+
+def test_predictions_of_a_skewed_score_keep_its_mean():
+    texts, _ = make_rows(3000)
+    scores = [100.5 + row % 20 if row % 11 == 0 else 0 for row in range(3000)]
+    predicted = pooled(rows=(texts, scores)).predict(texts[:200])
+    assert predicted.mean() == pytest.approx(np.mean(scores), abs=5)
+
+
+def test_text_without_spaces_is_mined_and_has_a_fair_baseline():
+    texts = [f"第{row}号订单我要{'退款' if row % 2 else '咨询'}谢谢{row}" for row in range(120)]
+    script = Script()
+    result = pooled(script, (texts, ["urgent" if row % 2 else "calm" for row in range(120)]))
+    assert result.holdout.baselines["tfidf"].score > 0.9
+    assert any(x.messages[-1].text[-1] in "退款" for x in script.sent("namer"))
+
+
+def test_a_scorer_that_needs_an_absent_class_is_refused_before_any_request():
+    script, (texts, labels) = Script(), make_rows()
+    with pytest.raises(featopt.FeatoptError, match="2 of the 3 classes"):
+        pooled(script, (texts, ["odd", *labels[1:]]), scoring="neg_log_loss")
+    assert not script.sent("namer")
 
 
 def test_a_leak_is_rejected_fed_back_and_can_be_overruled():
@@ -120,7 +178,8 @@ def test_columns_that_are_nearly_the_same_merge():
     assert "those of money_back" in reasons(result)["The text mentions the word refund."]
 
 
-def test_an_honest_cause_that_agrees_with_the_label_is_kept():
+def test_an_honest_cause_that_agrees_with_the_label_is_kept(monkeypatch):
+    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: WordModel("any"))
     chance = random.Random(0)
     spam = [row % 2 == 0 for row in range(400)]
     linked = [is_spam != (row % 80 < 2) for row, is_spam in enumerate(spam)]
@@ -182,7 +241,7 @@ def test_only_statements_are_proposed_for_an_entailment_reader():
         for word in ("refund", "broken", "hello", "thanks", "red")
     ]
     script = Script(proposer=lambda _: {"features": statements})
-    settings = Pooled(rounds=1, mined_sets=0, uniform_sets=1, trials=1)
+    settings = Pooled(rounds=1, mined_sets=0, uniform_sets=1, signs_per_label=0, trials=1)
     result = pooled(script, make_rows(40), method=settings, reader=TINY_ENTAILMENT_MODEL)
     assert "literal" not in json.dumps(script.sent("proposer")[0].config.response_format)
     assert result.holdout.score > 0.7
@@ -204,7 +263,7 @@ def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
 
     assert any("reflection failed" in note for note in pooled(Script(reflector=broken)).notes)
     with pytest.raises(ModelError, match="No usable feature"):
-        pooled(Script(namer=broken, proposer=broken))
+        pooled(Script(namer=broken, proposer=broken, lister=broken))
 
 
 def test_reads_do_not_grow_with_the_rows():
@@ -267,7 +326,8 @@ def test_a_feature_that_predicts_but_does_not_mean_what_it_says_is_rejected(monk
 
 
 def test_if_no_feature_is_confirmed_the_result_says_so(monkeypatch):
-    blind = WordModel("judge", **dict.fromkeys(["refund", "broken", "hello", "thanks"], "?!"))
+    blind = WordModel("judge")
+    blind.judge = lambda texts, _: (np.full(len(texts), -9.0), np.ones(len(texts)))
     result = checked(monkeypatch, naming(), WordModel("reader"), blind)
     assert result.features
     assert any("confirmed none" in note for note in result.notes)

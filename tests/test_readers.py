@@ -68,6 +68,12 @@ def test_the_fingerprint_follows_the_definition(reader):
     assert reader.fingerprint([BROKEN]) != reader.fingerprint([reworded])
 
 
+def test_an_ordinal_and_a_category_with_the_same_question_are_cached_apart():
+    reader = open_reader(Script().lm(), "probabilities", [])
+    category = ANGER.model_copy(update={"type": "literal"})
+    assert reader.fingerprint([ANGER]) != reader.fingerprint([category])
+
+
 def test_a_closed_reader_reads_again(reader):
     before = next(reader.read(TEXTS[:1], [BROKEN]))
     reader.close()

@@ -15,6 +15,8 @@ from featopt.errors import InputError
 
 FEWEST_UNITS = 20
 FEWEST_PER_CLASS = 5
+# Thai, Lao, Japanese and Chinese put no spaces between words, so each letter counts as one.
+UNSPACED_LETTERS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _SCORE_BANDS = 4
 
 
@@ -71,8 +73,10 @@ def training_data(
     return data
 
 
-def holdout_data(texts: Any, labels: Any, classes: list[Label], notes: list[str]) -> Dataset:
-    kept_texts, kept_labels, groups, rows = _usable_rows(texts, labels, None, "holdout ", notes)
+def holdout_data(
+    texts: Any, labels: Any, groups: Any, classes: list[Label], notes: list[str]
+) -> Dataset:
+    kept_texts, kept_labels, groups, rows = _usable_rows(texts, labels, groups, "holdout ", notes)
     targets = to_targets(kept_labels, classes)
     return Dataset(kept_texts, targets, classes, _units(kept_texts, groups), rows)
 
@@ -97,6 +101,10 @@ def check_learnable(data: Dataset) -> None:
 def text_key(text: str) -> str:
     """Texts with one key are repeats of each other."""
     return " ".join(text.split()).casefold()
+
+
+def group_keys(groups: Any) -> set[str]:
+    return {text_key(str(group)) for group in as_list(groups, "groups") if not is_missing(group)}
 
 
 def _usable_rows(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from featopt.data.dataset import Dataset, check_learnable, holdout_data, text_key
+from featopt.data.dataset import Dataset, check_learnable, group_keys, holdout_data, text_key
 from featopt.data.labels import name_some
 from featopt.errors import InputError
 from featopt.evaluation.holdout import rows_by_unit
@@ -14,6 +14,7 @@ DEFAULT_HOLDOUT_SHARE = 0.25
 _FOLDS = 5
 _FEWEST_UNITS = 30
 _FEWEST_HELD = 5  # rows of each class in the holdout
+_FEWEST_TESTED = 10  # units in the holdout
 _FEWEST_SCORED = 4  # rows of each class to select on, however low the effort
 
 
@@ -37,16 +38,33 @@ class Parts:
     holdout: Dataset | None
 
 
-def check_holdout(holdout: Any, data: Dataset, notes: list[str]) -> Dataset | float | str | None:
+def check_holdout(
+    holdout: Any, data: Dataset, groups: Any, notes: list[str]
+) -> Dataset | float | str | None:
     if holdout is None or (isinstance(holdout, str) and holdout == "auto"):
         return holdout
-    if isinstance(holdout, tuple | list) and len(holdout) == 2:
-        return holdout_data(holdout[0], holdout[1], data.classes, notes)
+    if isinstance(holdout, tuple | list) and len(holdout) in (2, 3):
+        texts, labels, held_groups = (*holdout, None)[:3]
+        if groups is not None:
+            _check_groups_apart(groups, held_groups, notes)
+        return holdout_data(texts, labels, held_groups, data.classes, notes)
     if isinstance(holdout, int | float) and 0 <= holdout <= 0.5:
         return holdout or None
     raise InputError(
         f"`holdout` must be a share up to 0.5, a pair (texts, labels) or None, not {holdout!r:.60}."
     )
+
+
+def _check_groups_apart(groups: Any, held_groups: Any, notes: list[str]) -> None:
+    if held_groups is None:
+        notes.append(
+            "The holdout came without groups, so its rows count as unrelated to any other."
+        )
+    elif shared := group_keys(groups) & group_keys(held_groups):
+        raise InputError(
+            "These groups are in both the training rows and the holdout, which would flatter the "
+            f"score: {name_some(sorted(shared))}. Keep each on one side."
+        )
 
 
 def split(
@@ -66,13 +84,17 @@ def split(
                 f"The score says little of classes with under {_FEWEST_HELD} holdout rows: "
                 f"{name_some([data.classes[at] for at in scarce])}."
             )
-    # Both draws favour rare classes, so that a few rows say something of every class.
+    if held is not None and (count := len(set(held.units))) < _FEWEST_TESTED:
+        notes.append(
+            f"The holdout has only {count} different texts (or groups): too few for sound "
+            "intervals, or to tell a good score from chance."
+        )
     if plan.select_first:
         select, propose, spare = _draw_two(train, plan.select, 1 / 2, plan.propose, seed)
     else:
         propose, select, spare = _draw_two(train, plan.propose, 1 / 3, plan.select, seed)
     others = np.concatenate([spare, propose])
-    extra, _ = _draw(train.take(others), plan.fit - len(select), seed, balanced=True)
+    extra, _ = _draw(train.take(others), plan.fit - len(select), seed, balanced=bool(n_classes))
     return Parts(
         propose=train.take(propose),
         select=train.take(select),
@@ -121,8 +143,11 @@ def _split_off_holdout(
 def _draw_two(
     data: Dataset, first_size: int, largest_share: float, second_size: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    first, rest = _draw(data, first_size, seed, balanced=True, largest_share=largest_share)
-    second, spare = _draw(data.take(rest), second_size, seed, balanced=True)
+    # Rare classes are favoured, so that a few rows say something of each. Rare scores are not:
+    # that would shift every prediction.
+    balanced = bool(data.classes)
+    first, rest = _draw(data, first_size, seed, balanced=balanced, largest_share=largest_share)
+    second, spare = _draw(data.take(rest), second_size, seed, balanced=balanced)
     return first, rest[second], rest[spare]
 
 
@@ -152,6 +177,7 @@ def _draw(
     # Large groups give only a sample of their rows, where whole ones would make a part of too few.
     per_unit = -(-size // max(1, min(_FEWEST_UNITS, len(members) // 4)))
     chosen: list[int] = []
+    turns: list[int] = []
     untouched: list[int] = []
     drawn = np.zeros(strata.max() + 1)
     for unit in order:
@@ -159,10 +185,14 @@ def _draw(
             untouched += list(members[unit])
             continue
         rows = list(random.permutation(members[unit]))
-        for _ in range(len(rows) if whole_units else min(len(rows), per_unit, size - len(chosen))):
+        count = len(rows) if whole_units else min(len(rows), per_unit, size - len(chosen))
+        turns += range(count)
+        for _ in range(count):
             chosen.append(rows.pop(drawn[strata[rows]].argmin() if balanced else -1))
             drawn[strata[chosen[-1]]] += 1
-    return np.array(chosen, dtype=int), np.array(untouched, dtype=int)
+    # Units take turns, so that even the first few rows can be split into folds.
+    in_turn = np.array(chosen, dtype=int)[np.argsort(turns, kind="stable")]
+    return in_turn, np.array(untouched, dtype=int)
 
 
 def _places_in_class(

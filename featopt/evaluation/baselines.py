@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from featopt.data.dataset import UNSPACED_LETTERS
 from featopt.evaluation.linear import fit_linear
 from featopt.evaluation.metrics import Metric
 
@@ -25,8 +26,9 @@ def length_outputs(
 
 def tfidf_vectors(train: Sequence[str], test: Sequence[str]) -> tuple[Any, Any]:
     # Any single mark counts as a word, so that no text, in any script, is without one.
+    word = rf"[^\W{UNSPACED_LETTERS}]+|\S"
     vectorizer = TfidfVectorizer(
-        ngram_range=(1, 2), sublinear_tf=True, max_features=50_000, token_pattern=r"\w+|\S"
+        ngram_range=(1, 2), sublinear_tf=True, max_features=50_000, token_pattern=word
     )
     return vectorizer.fit_transform(train), vectorizer.transform(test)
 

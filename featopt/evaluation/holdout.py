@@ -85,18 +85,18 @@ class HoldoutRows:
 
         score, spread = metric.score(targets, outputs), resampled(outputs)
 
-        def baseline(own_score: float, own_spread: np.ndarray) -> Baseline:
+        def baseline(own_score: float, own_spread: np.ndarray, paired: bool = True) -> Baseline:
             return Baseline(
                 score=own_score,
                 interval=_interval(own_spread),
                 lead=score - own_score,
-                lead_interval=_interval(spread - own_spread),
+                lead_interval=_interval(spread - (own_spread if paired else own_score)),
             )
 
         # Chance is the same predictions, handed to the wrong rows.
         by_chance = np.array([metric.score(targets[rows], outputs) for rows in self._shuffles])
         p_value = _share_reaching(by_chance, score)
-        compared = {"chance": baseline(float(by_chance.mean()), by_chance)}
+        compared = {"chance": baseline(float(by_chance.mean()), by_chance, paired=False)}
         for name, predicted in baselines.items():
             compared[name] = baseline(metric.score(targets, predicted), resampled(predicted))
         return Holdout(

@@ -81,3 +81,15 @@ class _StoredClassifier(ClassifierMixin, BaseEstimator):
 class _StoredRegressor(RegressorMixin, BaseEstimator):
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
+
+
+def check_scorable(metric: Metric, targets: np.ndarray, n_classes: int) -> None:
+    """Some scorers need every class, and a rare one may be absent from the rows of a trial."""
+    if n_classes:
+        guesses = np.random.default_rng(0).dirichlet(np.ones(n_classes), len(targets))
+        if np.isnan(metric.score(targets, guesses)):
+            raise InputError(
+                f"{metric.name} is undefined on the rows that score a trial, which hold "
+                f"{len(set(targets))} of the {n_classes} classes. Drop the rarest classes, or use "
+                "another `scoring`."
+            )

@@ -74,6 +74,7 @@ class InterpretabilityScorer(dspy.Module):
         )
         listing = "\n".join(
             f"- {feature.name} ({describe_type(feature)}): {feature.description}"
+            + (f" Asked as: {feature.extraction_prompt}" if feature.extraction_prompt else "")
             for feature in features
         )
         room = token_cap(2 * self.reasoning_chars + len(features) * _RATING_CHARS)

@@ -26,7 +26,7 @@ class ProbabilityReader(JSONReader):
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         return [
-            describe_request(self._request(".", feature))
+            [feature.type, describe_request(self._request(".", feature))]
             if _answers(feature)
             else super(ProbabilityReader, self).fingerprint([feature])
             for feature in features

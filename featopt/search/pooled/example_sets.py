@@ -13,7 +13,10 @@ from featopt.search.pooled.mining import Miner, Pattern
 
 @dataclass(frozen=True)
 class ExampleSet:
-    """Mined patterns for the model to name or, without any, rows for it to propose from."""
+    """Mined patterns for the model to name, or else rows for it to propose from.
+
+    With neither, the model is asked what it knows.
+    """
 
     rows: list[int]
     patterns: list[Pattern]

@@ -1,14 +1,16 @@
 """Tells a definition that restates the label from one that causes it."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from statistics import fmean
 
 import numpy as np
 
 from featopt import progress
+from featopt.errors import BadReplyError
 from featopt.features.feature import Feature
 from featopt.modules.interpretability import Rating
-from featopt.search.pooled.wording import content_words, stem
+from featopt.search.pooled.wording import stems
 
 Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
 Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
@@ -20,6 +22,7 @@ _LEAK_ON_REVIEW = -5.5
 _IMPLIES_LABEL = -3.25
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
 _CLOSE_AGREEMENT = 0.85
+_DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
 
@@ -38,6 +41,7 @@ class LeakGate:
     ) -> None:
         self._judge, self._rate = judge, rate
         self._labels = [words for wording in label_wordings for words in wording]
+        self._task_words = stems(task)
         self._all_in_words = all(label_wordings)
         self._answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
         self._premises = [f"{task} {answer}" for answer in self._answers or ("Yes.", "No.")]
@@ -52,25 +56,13 @@ class LeakGate:
             return
         progress.show_activity("checking for leaks")
         if self._judge:
-            odds = self._judge(
-                self._premises * len(features),
-                [feature.description for feature in features for _ in self._premises],
-            )
-            for feature, by_label in zip(features, odds.reshape(len(features), -1), strict=True):
-                sideless = self._takes_no_side(feature, by_label)
-                self._follows[feature.name] = -np.inf if sideless else by_label.max()
-                if _LEAK_ON_REVIEW <= self._follows[feature.name] < _LEAK and self._answers:
-                    back = self._judge([feature.description] * len(self._answers), self._answers)
-                    if back.max() >= _IMPLIES_LABEL:
-                        self._flagged.add(feature.name)
+            self._ask_judge(self._judge, features)
         if self._rate:
-            others = [feature for feature in features if feature.name != _CONTROL.name]
-            ratings = self._rate([*others, _CONTROL])
-            if ratings.pop(_CONTROL.name).leaks_label:
-                self.scorer_was_ignored = True
-            else:
-                self._flagged |= {name for name, rating in ratings.items() if rating.leaks_label}
-            self._ratings |= ratings
+            try:
+                self._ask_scorer(self._rate, features)
+            except BadReplyError:
+                if self._judge is None:
+                    raise
 
     def fault(self, feature: Feature, agreement: float = 0) -> str | None:
         """`agreement` is the correlation of its values with asking the reader for the label."""
@@ -89,6 +81,27 @@ class LeakGate:
         ratings = (self._ratings.get(feature.name) for feature in features)
         return fmean(1.0 if rating is None else rating.quality for rating in ratings)
 
+    def _ask_judge(self, judge: Judge, features: Sequence[Feature]) -> None:
+        said = [(feature, words) for feature in features for words in _wordings(feature)]
+        odds = judge(self._premises * len(said), [x for _, x in said for _ in self._premises])
+        self._follows |= {feature.name: -np.inf for feature in features}
+        for (feature, words), by_label in zip(said, odds.reshape(len(said), -1), strict=True):
+            if self._takes_no_side(feature, by_label):
+                continue
+            self._follows[feature.name] = max(self._follows[feature.name], by_label.max())
+            is_doubtful = _LEAK_ON_REVIEW <= by_label.max() < _LEAK and self._answers
+            count = len(self._answers)
+            if is_doubtful and judge([words] * count, self._answers).max() >= _IMPLIES_LABEL:
+                self._flagged.add(feature.name)
+
+    def _ask_scorer(self, rate: Rate, features: Sequence[Feature]) -> None:
+        ratings = rate([*(x for x in features if x.name != _CONTROL.name), _CONTROL])
+        if ratings.pop(_CONTROL.name).leaks_label:
+            self.scorer_was_ignored = True
+        else:
+            self._flagged |= {name for name, rating in ratings.items() if rating.leaks_label}
+        self._ratings |= ratings
+
     def _takes_no_side(self, feature: Feature, by_label: np.ndarray) -> bool:
         """A statement that every label implies, such as "mentions an email", restates none."""
         is_statement = feature.type == "bool" and self._all_in_words
@@ -96,11 +109,17 @@ class LeakGate:
 
     def _label_named(self, feature: Feature) -> str | None:
         """A label that is among the categories, or is most of what the definition says."""
-        said = set(map(stem, content_words(feature.description)))
-        categories = [set(map(stem, content_words(value))) for value in feature.values]
-        for label in self._labels:
-            words = set(map(stem, content_words(label)))
-            if words and words <= said and len(said - words) <= 2:
+        for said, label in product(map(stems, _wordings(feature)), self._labels):
+            words = stems(label)
+            # "A high fever" is not the label "high", but "a high priority" is, if that is asked.
+            is_other_use = label.casefold() in _DEGREES and not said - words <= self._task_words
+            if words and words <= said and len(said - words) <= 2 and not is_other_use:
                 return label
-        named = [x for x in self._labels if set(map(stem, content_words(x))) in categories]
+        categories = list(map(stems, feature.values))
+        named = [label for label in self._labels if stems(label) in categories]
         return named[0] if len(named) > 1 else None
+
+
+def _wordings(feature: Feature) -> list[str]:
+    """What a person reads, and what a chat model is asked. Either can leak."""
+    return list(dict.fromkeys([feature.description, feature.question]))

@@ -47,7 +47,7 @@ class Pool:
         known = [each for each in candidates if self._twin_in_words(each.feature)]
         fresh: list[Candidate] = []
         for candidate in candidates:
-            earlier = [each.feature for each in (*self.rejected, *fresh) if each.feature]
+            earlier = [x.feature for x in self.rejected if x.feature] + [x.feature for x in fresh]
             if candidate not in known and not _paraphrase_among(candidate.feature, earlier):
                 fresh.append(self._renamed(candidate, earlier))
         fresh = [

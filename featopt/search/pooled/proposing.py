@@ -7,6 +7,7 @@ from featopt.modules import FeatureProposer
 from featopt.modules.namer import PatternNamer
 from featopt.modules.prompting import instruction
 from featopt.modules.role import Role
+from featopt.modules.signs import SignLister
 from featopt.search.base import Problem
 from featopt.search.pooled.example_sets import ExampleSet
 from featopt.search.pooled.mining import Pattern
@@ -38,6 +39,32 @@ def name_patterns(
         )
         for pattern in shown.patterns
         if (statement := statements[pattern])
+    ]
+
+
+def recall_signs(problem: Problem, role: Role, guidance: str, count: int) -> list[Candidate]:
+    """The usual signs of each label, as the model knows them."""
+    lister = SignLister(count, guidance)
+    names = problem.select.classes or ("low", "high")
+    answers = [
+        words[0] if words else str(name)
+        for name, words in zip(names, problem.label_wordings, strict=True)
+    ]
+
+    def recall(answer: str) -> tuple[str, list[str]]:
+        try:
+            return answer, lister(question=problem.question, answer=answer).signs
+        except BadReplyError:
+            return answer, []
+
+    with role.active():
+        signs = dict(concurrently(recall, answers, concurrency_of(role.lm)))
+    if not any(signs.values()):
+        raise BadReplyError("The model listed the signs of no label in a valid reply.")
+    return [
+        Candidate(Feature(name=name_for(sign), description=sign), [], holds_for_shown=False)
+        for answer in answers
+        for sign in signs[answer]
     ]
 
 

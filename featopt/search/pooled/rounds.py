@@ -27,10 +27,11 @@ from featopt.search.pairs import search_pairs
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
 from featopt.search.pooled.gate import LeakGate
 from featopt.search.pooled.pool import Candidate, Pool
-from featopt.search.pooled.proposing import name_patterns, propose_freely
+from featopt.search.pooled.proposing import name_patterns, propose_freely, recall_signs
 from featopt.search.pooled.settings import Pooled
 
 _UNIFORM_SET_SIZE = 16
+_MOST_LABELS_RECALLED = 8
 _EXAMPLES_REFLECTED_ON = 8
 _REJECTIONS_FED_BACK = 6
 
@@ -47,7 +48,7 @@ class PooledSearch:
         judge = open_leak_judge(problem.notes)
         rate = self._rate if settings.rate_features or judge is None else None
         self.gate = LeakGate(
-            problem.question, problem.label_wordings, judge and judge.entails, rate
+            problem.question, problem.label_wordings, judge.entails if judge else None, rate
         )
         second_reader = None
         # A chat model may well read better than the judge does, so only its peers are checked.
@@ -75,6 +76,13 @@ class PooledSearch:
             raise ModelError(
                 f"No usable feature was found ({'; '.join(reasons[:3]) or 'none was proposed'}). "
                 "Try more rows, a higher effort or a larger model."
+            )
+        if failures := [trial.failure for trial in self.trials if trial.failure]:
+            self.problem.notes.append(f"Trials that failed: {len(failures)}. {failures[0]}")
+        if not all(self.problem.label_wordings):
+            self.problem.notes.append(
+                "The labels are not words, so a feature that restates one is harder to catch. "
+                "Give `label_descriptions` (--describe)."
             )
         if self.gate.scorer_was_ignored:
             self.problem.notes.append(
@@ -107,6 +115,9 @@ class PooledSearch:
         # Where statistics find too little, the model's own ideas fill the gap.
         n_uniform = max(1 - len(mined), settings.uniform_sets + settings.mined_sets - len(mined))
         self.example_sets += mined + self.sources.uniform(n_uniform, _UNIFORM_SET_SIZE)
+        has_few_labels = len(self.problem.label_wordings) <= _MOST_LABELS_RECALLED
+        if number == 1 and settings.signs_per_label and has_few_labels:
+            self.example_sets.append(ExampleSet(rows=[], patterns=[]))
         n_sets = len(self.example_sets) - first
         # A study's choices cannot grow, so each round has its own. Its start-up draws try each
         # example set once, since a set that is never tried adds nothing to the pool.
@@ -118,6 +129,7 @@ class PooledSearch:
             self.problem.sampling_seed(len(self.trials)),
             advance,
             n_random=n_sets,
+            redraw_repeats=True,
         )
 
     def try_pair(self, stage: str, choice: int, example_set: int) -> Trial:
@@ -147,6 +159,8 @@ class PooledSearch:
         problem, role, guidance = self.problem, self.proposer_role, self.instructions[choice]
         if shown.patterns:
             return name_patterns(problem, role, guidance, shown)
+        if not shown.rows:
+            return recall_signs(problem, role, guidance, self.settings.signs_per_label)
         seed = problem.sampling_seed(len(self.trials))
         return propose_freely(problem, role, self.proposer, guidance, shown, seed)
 
@@ -200,10 +214,10 @@ class PooledSearch:
                         ),
                     )
                     feedback.append(review.feedback)
-                shown = self.example_sets[best.example_set].rows[:_EXAMPLES_REFLECTED_ON]
+                shown = self.example_sets[best.example_set].rows or range(len(problem.propose))
                 revised = ReflectiveProposer(chars)(
                     data_summary=problem.data_summary,
-                    examples=problem.propose.take(shown).examples,
+                    examples=problem.propose.take(shown[:_EXAMPLES_REFLECTED_ON]).examples,
                     current_instruction=self.instructions[best.instruction],
                     score=best.objective or 0,
                     feedback="\n".join([*feedback, self.scorer_feedback]).strip(),

@@ -9,18 +9,20 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
+from featopt.data.dataset import UNSPACED_LETTERS
 from featopt.data.labels import Label
 from featopt.search.pooled.wording import stem
 
 _EXCERPT_CHARS = 140
 # Some of scikit-learn's stop words carry meaning: a direction, a request, a denial.
 _EMPTY_WORDS = ENGLISH_STOP_WORDS - {
-    "again", "back", "bill", "call", "cannot", "could", "down", "fire", "how", "interest", "less",
-    "more", "never", "nobody", "not", "please", "system", "up", "why", "would",
+    "above", "again", "back", "below", "bill", "call", "cannot", "could", "down", "fire", "how",
+    "interest", "less", "more", "never", "nobody", "not", "please", "system", "up", "why",
+    "without", "would",
 }  # fmt: skip
 _LINK = re.compile(r"https?://\S+")
 _BREAK = re.compile(r"(?<=[.!?])\s+(?=[^\W\da-z])|\n")
-_WORD = re.compile(r"\b[^\W\d_]{2,}(?:'t)?\b")
+_WORD = re.compile(rf"[{UNSPACED_LETTERS}]|\b[^\W\d_{UNSPACED_LETTERS}]{{2,}}(?:'t)?\b")
 
 
 def distinct_sentences(texts: Sequence[str]) -> tuple[list[str], csr_array]:

@@ -23,6 +23,7 @@ class Pooled(Method, frozen=True):
         mined_sets=(3, 4, 6),
         patterns_per_set=(6, 8, 8),
         uniform_sets=(0, 2, 6),
+        signs_per_label=(6, 8, 10),
         trials=(4, 10, 24),
         propose_rows=(1000, 3000, 5000),
         screen_rows=(48, 96, 192),
@@ -40,6 +41,7 @@ class Pooled(Method, frozen=True):
     mined_sets: int = from_effort(ge=0)
     patterns_per_set: int = from_effort(ge=1)
     uniform_sets: int = from_effort(ge=0)
+    signs_per_label: int = from_effort(ge=0)
     trials: int = from_effort(ge=1)
     propose_rows: int = from_effort(ge=10)
     screen_rows: int = from_effort(ge=10)

@@ -3,14 +3,11 @@
 import re
 from collections.abc import Collection, Iterable
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
 from featopt.modules.prompting import worked_examples
 
 _LONGEST_SENTENCE = 24  # words
 _COPIED_RUN = 7  # words
 _NAME_WORDS = 4
-_SAME_MEANING = 0.8
 _FILLER = re.compile(
     r"\b(shar(es?|ed) (the|a|words?)|in common|common (theme|thing)|the concept of|each text|"
     r"the texts|these texts|the same (thing|topic))\b",
@@ -21,7 +18,13 @@ _REPORTING = {
     "contains", "describes", "discusses", "expresses", "includes", "indicates", "mentions",
     "provides", "refers", "reports", "says", "states", "talks", "text", "writer",
 }  # fmt: skip
-_EMPTY_WORDS = (ENGLISH_STOP_WORDS - {"cannot", "down", "no", "not", "up", "why"}) | _REPORTING
+# Shorter than a usual stop list, which would make "above" and "below" the same.
+_EMPTY_WORDS = _REPORTING | {
+    "a", "about", "an", "and", "any", "are", "as", "at", "be", "been", "being", "by", "did", "do",
+    "does", "for", "had", "has", "have", "in", "is", "it", "its", "of", "on", "or", "some",
+    "someone", "something", "that", "the", "their", "there", "they", "this", "to", "was", "were",
+    "whether", "which", "who", "with",
+}  # fmt: skip
 
 
 def wording_fault(description: str, training_texts: Iterable[str]) -> str | None:
@@ -35,7 +38,7 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
         return "it is cut short"
     if len(words) > _LONGEST_SENTENCE or description.count(",") > 2:
         return "it is not one short sentence about one property"
-    if any(same_meaning(description, x["statement"]) for x in worked_examples("name_pattern")):
+    if any(same_meaning(description, statement) for statement in _worked_statements()):
         return "it repeats a worked example of the prompt"
     runs = {" ".join(words[at : at + _COPIED_RUN]) for at in range(len(words) - _COPIED_RUN + 1)}
     if any(
@@ -49,8 +52,13 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
 
 
 def same_meaning(one: str, other: str) -> bool:
-    first, second = ({stem(word) for word in content_words(text)} for text in (one, other))
-    return bool(first) and len(first & second) >= _SAME_MEANING * len(first | second)
+    """Every word must match: a single one, such as "not", can reverse a meaning."""
+    return bool(stems(one)) and stems(one) == stems(other)
+
+
+def _worked_statements() -> list[str]:
+    signs = [sign for example in worked_examples("list_signs") for sign in example["signs"]]
+    return signs + [example["statement"] for example in worked_examples("name_pattern")]
 
 
 def name_for(statement: str) -> str:
@@ -70,6 +78,10 @@ def words_of(text: str) -> list[str]:
 
 def content_words(text: str) -> list[str]:
     return [word for word in words_of(text) if word not in _EMPTY_WORDS]
+
+
+def stems(text: str) -> set[str]:
+    return set(map(stem, content_words(text)))
 
 
 def stem(word: str) -> str:
