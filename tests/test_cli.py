@@ -64,7 +64,7 @@ def test_a_group_may_not_be_in_both_files(featopt):
 def test_the_meaning_of_a_label_reaches_the_model(featopt, server):
     described = ["--describe", "calm=can wait = fine", "--lm", server.url, "--effort", "quick"]
     assert featopt(*FIT, *described)[0] == 0
-    assert "calm (can wait = fine)" in json.dumps(server.requests)
+    assert "calm (can wait = fine)" in json.dumps(server.bodies)
 
 
 @pytest.mark.parametrize(
