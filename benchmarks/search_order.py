@@ -14,7 +14,7 @@ import featopt
 from featopt.search.pairs import search_pairs
 from featopt.search.pooled.rounds import PooledSearch
 
-EXAMPLE_SETS = 10
+EXAMPLE_SETS = 8
 MORE_INSTRUCTIONS = ["Name the topic.", "Name the event, and which way it went.", "Be very brief."]
 SEEDS = range(20)
 
@@ -37,7 +37,7 @@ def replay(grid, draws, random_draws, seed):
         seen.append(grid[pair])
         return None if np.isnan(seen[-1]) else seen[-1]
 
-    search_pairs(objective, *grid.shape, draws, seed, lambda: None, random_draws)
+    search_pairs(objective, *grid.shape, draws, seed, lambda: None, random_draws, True)
     return np.nanmax(seen), len(seen)
 
 
@@ -47,7 +47,7 @@ def main(data, name):
     grid = trials.objective.to_numpy(dtype=float).reshape(len(MORE_INSTRUCTIONS) + 1, -1)
     print(f"{grid.size} pairs; best {np.nanmax(grid):.3f}, median {np.nanmedian(grid):.3f}")
     print("| Draws | Search | Best objective | Pairs scored |\n|---|---|---|---|")
-    for draws in (15, 20):
+    for draws in (12, 16):
         for search, random_draws in (("TPE", grid.shape[1]), ("random", draws)):
             best, scored = np.transpose([replay(grid, draws, random_draws, x) for x in SEEDS])
             found = f"{best.mean():.3f} ± {best.std():.3f}"

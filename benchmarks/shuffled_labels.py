@@ -1,6 +1,6 @@
 """How often the whole job claims to beat chance when the labels are shuffled.
 
-    python benchmarks/shuffled_labels.py
+    FEATOPT_EMBEDDER=none FEATOPT_LEAK_JUDGE=none python benchmarks/shuffled_labels.py
 
 A word matcher stands in for the model, so that a hundred searches take minutes. Mining,
 selection and the holdout, where a false claim would come from, are the real ones.
@@ -18,7 +18,9 @@ from dspy import lm15
 import featopt
 
 RUNS = 100
-SETTINGS = featopt.Pooled(rounds=1, screen_rows=24, select_rows=60, fit_rows=60, holdout_rows=60)
+SETTINGS = featopt.Pooled(
+    rounds=1, signs_per_label=0, screen_rows=24, select_rows=60, fit_rows=60, holdout_rows=60
+)
 
 
 class WordMatcher:

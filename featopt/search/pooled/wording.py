@@ -9,8 +9,8 @@ _LONGEST_SENTENCE = 24  # words
 _COPIED_RUN = 7  # words
 _NAME_WORDS = 4
 _FILLER = re.compile(
-    r"\b(shar(es?|ed) (the|a|words?)|in common|common (theme|thing)|the concept of|each text|"
-    r"the texts|these texts|the same (thing|topic))\b",
+    r"\b(shar(es?|ed) (the |an? )?(same|common|idea|theme|words?)|in common|common (theme|thing)|"
+    r"the concept of|each text|the texts|these texts|the same (thing|topic))\b",
     re.IGNORECASE,
 )
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
