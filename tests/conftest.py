@@ -1,4 +1,5 @@
 import os
+import signal
 
 # Set before the libraries that read them are imported.
 os.environ["TQDM_DISABLE"] = "1"
@@ -25,3 +26,9 @@ def cache_folder(tmp_path, monkeypatch):
 def server():
     with StubServer() as stub:
         yield stub
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_is_heard():
+    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
