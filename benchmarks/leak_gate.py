@@ -9,18 +9,23 @@ import json
 import sys
 from pathlib import Path
 
-from featopt import Feature
+from featopt import Feature, connect
+from featopt.cost import Cost
+from featopt.engines.connect import DEFAULT_MODEL
 from featopt.engines.helpers import open_leak_judge
-from featopt.search.pooled.gate import LeakGate
+from featopt.modules.role import Role
+from featopt.search.pooled.gate import LeakGate, restate_labels
 
 
 def main(path):
     notes = []
     judge = open_leak_judge(notes) or sys.exit(f"No judge. {' '.join(notes)}")
+    role = Role(connect(DEFAULT_MODEL), Cost())
     rejected = {"leaks": [], "honest": []}
     for case in json.loads(Path(path).read_bytes())["tasks"]:
+        restated = restate_labels(role, case["task"], case["labels"])
         for kind, verdicts in rejected.items():
-            gate = LeakGate(case["task"], case["labels"], judge.entails, rate=None)
+            gate = LeakGate(case["task"], case["labels"], judge.entails, None, restated)
             features = [Feature(name=f"f{at}", description=x) for at, x in enumerate(case[kind])]
             gate.examine(features)
             for feature in features:

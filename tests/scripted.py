@@ -18,6 +18,7 @@ ROLES = {
     "feedback": "reviewer",
     "statement": "namer",
     "signs": "lister",
+    "restatements": "restater",
 }
 REVISED = "Look for the words that only one label's texts use, such as refund."
 TASK = "Is this message urgent?"
@@ -88,7 +89,7 @@ class Script:
         reply = getattr(self, role_of(request))(request)
         if isinstance(reply, lm15.Response):
             return reply
-        if role_of(request) not in ("extractor", "namer", "lister"):
+        if role_of(request) not in ("extractor", "namer", "lister", "restater"):
             reply = {"reasoning": "Because.", **reply}
         return response(json.dumps(reply))
 
@@ -110,6 +111,9 @@ class Script:
     def lister(self, request):
         count = request.config.response_format["schema"]["properties"]["signs"]["minItems"]
         return {"signs": ["The text has the word grey."] * count}
+
+    def restater(self, request):
+        return {"restatements": ["The text cannot wait."] * 3}
 
     def answerer(self, request):
         """Says Yes if the text holds the last word of the question."""

@@ -325,6 +325,13 @@ def test_a_feature_that_predicts_but_does_not_mean_what_it_says_is_rejected(monk
     assert "dog" not in words(result.features)
 
 
+def test_a_feature_that_means_what_the_model_says_the_label_means_is_rejected(monkeypatch):
+    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: WordModel("any"))
+    result = pooled(Script(restater=lambda _: {"restatements": ["The text wants a refund."] * 3}))
+    assert "wants a refund" in reasons(result)["The text mentions the word refund."]
+    assert "broken" in words(result.features)
+
+
 def test_if_no_feature_is_confirmed_the_result_says_so(monkeypatch):
     blind = WordModel("judge")
     blind.judge = lambda texts, _: (np.full(len(texts), -9.0), np.ones(len(texts)))

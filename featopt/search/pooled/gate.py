@@ -1,7 +1,8 @@
 """Tells a definition that restates the label from one that causes it."""
 
 from collections.abc import Callable, Sequence
-from itertools import product
+from contextlib import suppress
+from itertools import compress, product
 from statistics import fmean
 
 import numpy as np
@@ -10,6 +11,8 @@ from featopt import progress
 from featopt.errors import BadReplyError
 from featopt.features.feature import Feature
 from featopt.modules.interpretability import Rating
+from featopt.modules.restater import LabelRestater
+from featopt.modules.role import Role
 from featopt.search.pooled.wording import stems
 
 Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
@@ -21,7 +24,9 @@ _LEAK = -2.5
 _LEAK_ON_REVIEW = -5.5
 _IMPLIES_LABEL = -3.25
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
+_PARAPHRASE = -1.0
 _CLOSE_AGREEMENT = 0.85
+_MOST_LABELS_RESTATED = 8
 _DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
@@ -29,7 +34,8 @@ _CONTROL = Feature(name="names_a_weekday", description="The text names a day of 
 
 class LeakGate:
     """A cause can imply the label, but the label does not imply any one cause: not all spam has a
-    link. So a definition leaks if it follows from the task and a label alone.
+    link. So a definition leaks if it follows from the task and a label alone, or if it and one
+    of the labels' `restatements` each follow from the other.
 
     An entailment model judges that. A second sign lowers the bar but never rejects alone: that
     the label follows from the definition in turn, the InterpretabilityScorer's verdict, or the
@@ -37,15 +43,21 @@ class LeakGate:
     """
 
     def __init__(
-        self, task: str, label_wordings: list[list[str]], judge: Judge | None, rate: Rate | None
+        self,
+        task: str,
+        label_wordings: list[list[str]],
+        judge: Judge | None,
+        rate: Rate | None,
+        restatements: Sequence[str] = (),
     ) -> None:
-        self._judge, self._rate = judge, rate
+        self._judge, self._rate, self._restatements = judge, rate, list(restatements)
         self._labels = [words for wording in label_wordings for words in wording]
         self._task_words = stems(task)
         self._all_in_words = all(label_wordings)
         self._answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
         self._premises = [f"{task} {answer}" for answer in self._answers or ("Yes.", "No.")]
         self._follows: dict[str, float] = {}
+        self._paraphrased: dict[str, str | None] = {}
         self._ratings: dict[str, Rating] = {}
         self._flagged: set[str] = set()
         self.scorer_was_ignored = False
@@ -57,6 +69,7 @@ class LeakGate:
         progress.show_activity("checking for leaks")
         if self._judge:
             self._ask_judge(self._judge, features)
+            self._paraphrased |= {x.name: self._paraphrase_of(self._judge, x) for x in features}
         if self._rate:
             try:
                 self._ask_scorer(self._rate, features)
@@ -74,6 +87,8 @@ class LeakGate:
         bar = _LEAK_ON_REVIEW if flagged or agreement >= _CLOSE_AGREEMENT else _LEAK
         if self._follows[feature.name] >= bar:
             return "it restates the label or the task: it follows from them alone"
+        if restatement := self._paraphrased[feature.name]:
+            return f"it restates the label, which means {restatement!r}"
         return None
 
     def interpretability(self, features: Sequence[Feature]) -> float:
@@ -93,6 +108,17 @@ class LeakGate:
             count = len(self._answers)
             if is_doubtful and judge([words] * count, self._answers).max() >= _IMPLIES_LABEL:
                 self._flagged.add(feature.name)
+
+    def _paraphrase_of(self, judge: Judge, feature: Feature) -> str | None:
+        """One way is not enough here: a restatement can say more than its label does."""
+        if not self._restatements:
+            return None
+        for words in _wordings(feature):
+            odds = judge(self._restatements, [words] * len(self._restatements))
+            for restatement in compress(self._restatements, odds >= _PARAPHRASE):
+                if judge([words], [restatement])[0] >= _PARAPHRASE:
+                    return restatement
+        return None
 
     def _ask_scorer(self, rate: Rate, features: Sequence[Feature]) -> None:
         ratings = rate([*(x for x in features if x.name != _CONTROL.name), _CONTROL])
@@ -118,6 +144,16 @@ class LeakGate:
         categories = list(map(stems, feature.values))
         named = [label for label in self._labels if stems(label) in categories]
         return named[0] if len(named) > 1 else None
+
+
+def restate_labels(role: Role, task: str, label_wordings: list[list[str]]) -> list[str]:
+    """The labels in plainer words. Many labels would cost too much to judge, and get none."""
+    restatements: list[str] = []
+    if len(label_wordings) <= _MOST_LABELS_RESTATED:
+        for wording in filter(None, label_wordings):
+            with role.active(), suppress(BadReplyError):
+                restatements += LabelRestater()(question=task, answer=wording[0]).restatements
+    return restatements
 
 
 def _wordings(feature: Feature) -> list[str]:

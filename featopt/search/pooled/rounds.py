@@ -25,7 +25,7 @@ from featopt.readers.value_source import ValueSource
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pairs import search_pairs
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
-from featopt.search.pooled.gate import LeakGate
+from featopt.search.pooled.gate import LeakGate, restate_labels
 from featopt.search.pooled.pool import Candidate, Pool
 from featopt.search.pooled.proposing import name_patterns, propose_freely, recall_signs
 from featopt.search.pooled.settings import Pooled
@@ -47,9 +47,9 @@ class PooledSearch:
         self.scorer_role, self.scorer_feedback = settings.role("scorer", problem), ""
         judge = open_leak_judge(problem.notes)
         rate = self._rate if settings.rate_features or judge is None else None
-        self.gate = LeakGate(
-            problem.question, problem.label_wordings, judge.entails if judge else None, rate
-        )
+        labelling = (problem.question, problem.label_wordings)
+        restated = restate_labels(self.scorer_role, *labelling) if judge else []
+        self.gate = LeakGate(*labelling, judge.entails if judge else None, rate, restated)
         second_reader = None
         # A chat model may well read better than the judge does, so only its peers are checked.
         if judge and problem.needs_statements:
