@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from importlib.resources import files
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import dspy
@@ -19,14 +19,17 @@ DEFAULT_REASONING_CHARS = 2000
 
 _LONGEST_EXAMPLE = 2000
 _SHORTEST_EXAMPLE = 200
+_PACKAGE = Path(__file__).parent.parent
+# Python started in a clone imports the clone, where the folder lies beside the package.
+_SIGNATURES = (_PACKAGE if (_PACKAGE / "signatures").is_dir() else _PACKAGE.parent) / "signatures"
 
 
 def instruction(name: str) -> str:
-    return (files("featopt.signatures") / f"{name}.txt").read_text(encoding="utf-8").strip()
+    return (_SIGNATURES / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 
 def worked_examples(name: str) -> list[dict[str, Any]]:
-    return json.loads((files("featopt.signatures") / f"{name}.json").read_bytes())
+    return json.loads((_SIGNATURES / f"{name}.json").read_bytes())
 
 
 def bounded_text(longest: int, shortest: int = 1) -> Any:
