@@ -64,7 +64,7 @@ def test_a_second_sign_prompts_a_closer_review_and_never_rejects_alone(sign):
     assert fault(odds=UNRELATED, **sign) is None
 
 
-@pytest.mark.parametrize(("forth", "back"), [(SURE, SURE), (SURE, UNSURE), (UNSURE, SURE)])
+@pytest.mark.parametrize(("forth", "back"), [(SURE, UNSURE), (SURE, UNRELATED), (UNSURE, SURE)])
 def test_a_definition_is_the_label_in_disguise_if_it_means_the_same_as_a_restatement(forth, back):
     plain = "The text is unwanted."
     odds = {(plain, LINK.description): forth, (LINK.description, plain): back}
@@ -74,7 +74,7 @@ def test_a_definition_is_the_label_in_disguise_if_it_means_the_same_as_a_restate
 
     gate = LeakGate("Is it spam?", [["spam"], ["ham"]], judge, None, ["The text is fine.", plain])
     gate.examine([LINK])
-    assert (plain in (gate.fault(LINK) or "")) == (forth == back)
+    assert (plain in (gate.fault(LINK) or "")) == (back == UNSURE)
 
 
 def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():

@@ -24,7 +24,7 @@ _LEAK = -2.5
 _LEAK_ON_REVIEW = -5.5
 _IMPLIES_LABEL = -3.25
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
-_PARAPHRASE = -1.0
+_FOLLOWS_FROM_RESTATEMENT = 0.0
 _CLOSE_AGREEMENT = 0.85
 _MOST_LABELS_RESTATED = 8
 _DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
@@ -34,8 +34,8 @@ _CONTROL = Feature(name="names_a_weekday", description="The text names a day of 
 
 class LeakGate:
     """A cause can imply the label, but the label does not imply any one cause: not all spam has a
-    link. So a definition leaks if it follows from the task and a label alone, or if it and one
-    of the labels' `restatements` each follow from the other.
+    link. So a definition leaks if it follows from the task and a label alone, or if it follows
+    from one of the labels' `restatements` and says about as much.
 
     An entailment model judges that. A second sign lowers the bar but never rejects alone: that
     the label follows from the definition in turn, the InterpretabilityScorer's verdict, or the
@@ -113,10 +113,11 @@ class LeakGate:
         """One way is not enough here: a restatement can say more than its label does."""
         if not self._restatements:
             return None
+        meanings = self._restatements + self._answers
         for words in _wordings(feature):
-            odds = judge(self._restatements, [words] * len(self._restatements))
-            for restatement in compress(self._restatements, odds >= _PARAPHRASE):
-                if judge([words], [restatement])[0] >= _PARAPHRASE:
+            odds = judge(meanings, [words] * len(meanings))
+            for restatement in compress(meanings, odds >= _FOLLOWS_FROM_RESTATEMENT):
+                if judge([words], [restatement])[0] >= _LEAK_ON_REVIEW:
                     return restatement
         return None
 
