@@ -10,12 +10,14 @@ from pathlib import Path
 
 from stub_server import StubServer
 
-_, model, *flags = sys.argv[1:]
+verb, model, *flags = sys.argv[1:]
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 worker = subprocess.Popen(["sleep", "300"])
 signal.signal(signal.SIGTERM, signal.SIG_DFL)
 with Path(os.environ["FAKE_VLLM_STARTS"]).open("a") as starts:
-    print(json.dumps({"pids": [os.getpid(), worker.pid], "flags": flags}), file=starts)
+    print(
+        json.dumps({"pids": [os.getpid(), worker.pid], "verb": verb, "flags": flags}), file=starts
+    )
 if model == "too-big":
     sys.exit("RuntimeError: out of memory")
 if model == "slow":
