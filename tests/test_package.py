@@ -51,3 +51,10 @@ def test_without_the_local_extra_a_server_works_and_the_rest_says_what_to_instal
     with_server, without = subprocess.check_output(command, cwd=unpacked, text=True).splitlines()
     assert with_server == "1.0 False"
     assert "`local` extra" in without
+
+
+def test_python_started_in_a_clone_finds_the_prompts():
+    program = "import featopt.modules as m; print(m.FeatureProposer().predictors()[0].signature)"
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True)
+    first_words = (ROOT / "signatures/propose_features.txt").read_text().split()[:5]
+    assert " ".join(first_words) in printed
