@@ -16,11 +16,32 @@ import pandas as pd
 from dspy import lm15
 
 import featopt
+from featopt.modules.interpretability import Rating
 
 RUNS = 100
 SETTINGS = featopt.Pooled(
     rounds=1, signs_per_label=0, screen_rows=24, select_rows=60, fit_rows=60, holdout_rows=60
 )
+
+
+def structured_reply(prompt, schema):
+    """Names a pattern by its key word, proposes the prompt's last long words, and sees no leak."""
+    if "statement" in schema["properties"]:
+        return {"statement": f"The text mentions the word {prompt.split()[-1].strip('.?')}."}
+    if "ratings" in schema["properties"]:
+        rating = dict.fromkeys(Rating.model_fields, "yes") | {"leaks_label": False}
+        ratings = dict.fromkeys(schema["$defs"]["Ratings"]["properties"], rating)
+        return {"reasoning": "Words.", "ratings": ratings, "feedback": "None."}
+    features = [
+        {
+            "name": f"says_{word}",
+            "description": f"The text mentions the word {word}.",
+            "extraction_prompt": f"Does the text say {word}?",
+            "type": "bool",
+        }
+        for word in re.findall(r"[a-z]{5,20}", prompt)[-10:]
+    ]
+    return {"reasoning": "Words.", "features": features}
 
 
 class WordMatcher:
@@ -32,8 +53,7 @@ class WordMatcher:
             reply = "Yes" if word in text.lower() else "No"
             logprobs = (lm15.TokenLogprob(reply, 0.0, top=(lm15.TopLogprob(reply, 0.0),)),)
         else:
-            key_word = prompt.split()[-1].strip(".?")
-            reply = json.dumps({"statement": f"The text mentions the word {key_word}."})
+            reply = json.dumps(structured_reply(prompt, request.config.response_format["schema"]))
         return lm15.Response(
             id=None,
             model="words",
