@@ -57,6 +57,25 @@ def test_a_statement_that_every_label_implies_is_no_leak_but_such_a_scale_is():
     assert fault(scale, odds=SURE, from_ham=SURE)
 
 
+@pytest.mark.parametrize(
+    ("n_labels", "implied_by", "leaks"),
+    [
+        (20, ("topic 0.", "topic 1."), False),
+        (20, ("topic 0.",), True),
+        (20, ("topic 0.", "meaning 0."), True),
+        (3, ("topic 0.", "topic 1."), True),
+    ],
+)
+def test_a_theme_that_several_of_many_labels_share_is_no_leak(n_labels, implied_by, leaks):
+    def judge(premises, _):
+        return np.array([SURE if x.endswith(implied_by) else UNRELATED for x in premises])
+
+    labels = [[f"topic {at}", f"meaning {at}"] for at in range(n_labels)]
+    gate = LeakGate("What is it about?", labels, judge, None)
+    gate.examine([LINK])
+    assert bool(gate.fault(LINK)) == leaks
+
+
 @pytest.mark.parametrize("sign", [{"agreement": 0.99}, {"flagged": [LINK]}, {"implies": SURE}])
 def test_a_second_sign_prompts_a_closer_review_and_never_rejects_alone(sign):
     assert fault(odds=UNSURE) is None

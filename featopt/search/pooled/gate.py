@@ -24,9 +24,9 @@ _LEAK = -2.5
 _LEAK_ON_REVIEW = -5.5
 _IMPLIES_LABEL = -3.25
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
-_FOLLOWS_FROM_RESTATEMENT = 0.0
+_SURELY_FOLLOWS = 0.0
 _CLOSE_AGREEMENT = 0.85
-_MOST_LABELS_RESTATED = 8
+_FEW_LABELS = 8
 _DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
@@ -52,6 +52,8 @@ class LeakGate:
     ) -> None:
         self._judge, self._rate, self._restatements = judge, rate, list(restatements)
         self._labels = [words for wording in label_wordings for words in wording]
+        self._class_of = np.repeat(np.arange(len(label_wordings)), list(map(len, label_wordings)))
+        self._has_many_labels = len(label_wordings) > _FEW_LABELS
         self._task_words = stems(task)
         self._all_in_words = all(label_wordings)
         self._answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
@@ -116,7 +118,7 @@ class LeakGate:
         meanings = self._restatements + self._answers
         for words in _wordings(feature):
             odds = judge(meanings, [words] * len(meanings))
-            for restatement in compress(meanings, odds >= _FOLLOWS_FROM_RESTATEMENT):
+            for restatement in compress(meanings, odds >= _SURELY_FOLLOWS):
                 if judge([words], [restatement])[0] >= _LEAK_ON_REVIEW:
                     return restatement
         return None
@@ -130,9 +132,16 @@ class LeakGate:
         self._ratings |= ratings
 
     def _takes_no_side(self, feature: Feature, by_label: np.ndarray) -> bool:
-        """A statement that every label implies, such as "mentions an email", restates none."""
-        is_statement = feature.type == "bool" and self._all_in_words
-        return is_statement and by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
+        """A statement that every label implies, such as "mentions an email", restates none.
+
+        Among many labels nearly any topic follows from some. One that several imply is a theme
+        that they share. Among a few it is the remaining label, negated.
+        """
+        if feature.type != "bool" or not self._all_in_words:
+            return False
+        if self._has_many_labels and len(set(self._class_of[by_label >= _SURELY_FOLLOWS])) > 1:
+            return True
+        return by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
 
     def _label_named(self, feature: Feature) -> str | None:
         """A label that is among the categories, or is most of what the definition says."""
@@ -150,7 +159,7 @@ class LeakGate:
 def restate_labels(role: Role, task: str, label_wordings: list[list[str]]) -> list[str]:
     """The labels in plainer words. Many labels would cost too much to judge, and get none."""
     restatements: list[str] = []
-    if len(label_wordings) <= _MOST_LABELS_RESTATED:
+    if len(label_wordings) <= _FEW_LABELS:
         for wording in filter(None, label_wordings):
             with role.active(), suppress(BadReplyError):
                 restatements += LabelRestater()(question=task, answer=wording[0]).restatements
