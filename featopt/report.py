@@ -50,6 +50,8 @@ def _describe_holdout(holdout: Holdout) -> list[str]:
     ]
     if holdout.mean_absolute_error is not None:
         lines.append(f"Mean absolute error: {holdout.mean_absolute_error:.3g}")
+    if ahead := [name for name, each in holdout.baselines.items() if each.lead_interval[1] < 0]:
+        lines.append(f"These features score clearly below: {', '.join(ahead)}.")
     if not holdout.beats_chance:
         lines.append(
             f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."

@@ -29,6 +29,7 @@ from featopt.search.pooled.settings import Pooled
 from featopt.store.run_folder import RunRecord, check_writable
 
 _METHODS: dict[str, Any] = {"pooled": Pooled, "apo": APO}
+_MOST_CLASSES_PER_COLUMN = 3
 
 
 def optimize(
@@ -127,6 +128,11 @@ def optimize(
         lineup.close()  # a notebook keeps the traceback, and through it the models
         raise
 
+    if len(data.classes) > _MOST_CLASSES_PER_COLUMN * values.shape[1]:
+        notes.append(
+            f"The classes ({len(data.classes)}) far outnumber the features ({len(found)}), so "
+            "expect the model to confuse similar classes."
+        )
     cost.seconds = round(time.monotonic() - started, 1)
     record = RunRecord(
         task=task,

@@ -338,3 +338,12 @@ def test_if_no_feature_is_confirmed_the_result_says_so(monkeypatch):
     result = checked(monkeypatch, naming(), WordModel("reader"), blind)
     assert result.features
     assert any("confirmed none" in note for note in result.notes)
+
+
+def test_a_result_says_when_its_features_are_too_few_for_the_classes():
+    topics = ["refund", "broken", "hello", "thanks", "parcel", "invoice", "password", "voucher"]
+    texts = [f"Message {row}: {topics[row % 8]}." for row in range(320)]
+    printed = str(pooled(rows=(texts, [f"c{row % 8}" for row in range(320)]), n_features=2))
+    assert "classes (8) far outnumber the features (2)" in printed
+    assert "score clearly below: tfidf" in printed
+    assert not re.search("outnumber|clearly below", str(pooled()))
