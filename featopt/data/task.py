@@ -10,8 +10,9 @@ from featopt.data.labels import label_key
 from featopt.errors import InputError
 from featopt.features.feature import Feature
 
+FEW_LABELS = 8  # with more, a step that asks a model about each label costs too much
+
 _MOST_CLASSES_NAMED = 30
-_MOST_CLASSES_ASKED = 8
 
 
 def describe_task(task: str, data: Dataset, label_descriptions: Mapping[Any, str] | None) -> str:
@@ -52,7 +53,7 @@ def label_wordings(data: Dataset, label_descriptions: Mapping[Any, str] | None) 
 
 def label_questions(wordings: list[list[str]]) -> list[Feature]:
     """Features that ask a reader for the label itself. None unless every label is in words."""
-    if len(wordings) > _MOST_CLASSES_ASKED or not all(wordings):
+    if len(wordings) > FEW_LABELS or not all(wordings):
         return []
     return [
         Feature(name=f"label_{number}", description=f"This text is {words[0].rstrip('.')}.")

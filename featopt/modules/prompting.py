@@ -37,6 +37,13 @@ def bounded_text(longest: int, shortest: int = 1) -> Any:
     return Annotated[str, pydantic.Field(min_length=shortest, max_length=longest)]
 
 
+def statement(longest: int) -> Any:
+    """A string type for one sentence that begins "The text", as an entailment model needs."""
+    return Annotated[
+        str, pydantic.Field(pattern=rf"""^The text [a-z][^"\\\n.]{{4,{longest}}}\.$""")
+    ]
+
+
 def token_cap(characters: int) -> int:
     """Enough tokens for a reply of this length, JSON punctuation included."""
     return characters // 2 + 64

@@ -1,18 +1,16 @@
 """LabelRestater: a label in other words, so that the leak gate knows it in disguise."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import dspy
 import pydantic
 
 from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import GREEDY, instruction, token_cap, worked_examples
+from featopt.modules.prompting import GREEDY, instruction, statement, token_cap, worked_examples
 
 _COUNT = 3
 _LONGEST = 80
-_Statement = Annotated[
-    str, pydantic.Field(pattern=rf"""^The text [a-z][^"\\\n.]{{4,{_LONGEST}}}\.$""")
-]
+_Statement: Any = statement(_LONGEST)
 
 
 class RestateLabel(dspy.Signature):

@@ -1,17 +1,15 @@
 """SignLister: what a model already knows about the texts that get one label."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import dspy
 import pydantic
 
 from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import GREEDY, instruction, token_cap, worked_examples
+from featopt.modules.prompting import GREEDY, instruction, statement, token_cap, worked_examples
 
 _LONGEST_SIGN = 100
-_Sign = Annotated[
-    str, pydantic.Field(pattern=rf"""^The text [a-z][^"\\\n.]{{4,{_LONGEST_SIGN}}}\.$""")
-]
+_Sign: Any = statement(_LONGEST_SIGN)
 
 
 class ListSigns(dspy.Signature):

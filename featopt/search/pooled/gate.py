@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from featopt import progress
+from featopt.data.task import FEW_LABELS
 from featopt.errors import BadReplyError
 from featopt.features.feature import Feature
 from featopt.modules.interpretability import Rating
@@ -26,7 +27,6 @@ _IMPLIES_LABEL = -3.25
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
 _SURELY_FOLLOWS = 0.0
 _CLOSE_AGREEMENT = 0.85
-_FEW_LABELS = 8
 _DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
@@ -53,7 +53,7 @@ class LeakGate:
         self._judge, self._rate, self._restatements = judge, rate, list(restatements)
         self._labels = [words for wording in label_wordings for words in wording]
         self._class_of = np.repeat(np.arange(len(label_wordings)), list(map(len, label_wordings)))
-        self._has_many_labels = len(label_wordings) > _FEW_LABELS
+        self._has_many_labels = len(label_wordings) > FEW_LABELS
         self._task_words = stems(task)
         self._all_in_words = all(label_wordings)
         self._answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
@@ -159,7 +159,7 @@ class LeakGate:
 def restate_labels(role: Role, task: str, label_wordings: list[list[str]]) -> list[str]:
     """The labels in plainer words. Many labels would cost too much to judge, and get none."""
     restatements: list[str] = []
-    if len(label_wordings) <= _FEW_LABELS:
+    if len(label_wordings) <= FEW_LABELS:
         for wording in filter(None, label_wordings):
             with role.active(), suppress(BadReplyError):
                 restatements += LabelRestater()(question=task, answer=wording[0]).restatements

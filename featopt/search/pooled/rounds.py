@@ -7,6 +7,7 @@ import numpy as np
 
 from featopt import progress
 from featopt.data.splits import folds
+from featopt.data.task import FEW_LABELS
 from featopt.engines.helpers import open_leak_judge
 from featopt.errors import BadReplyError, ModelError
 from featopt.evaluation.importance import importance_of
@@ -31,7 +32,6 @@ from featopt.search.pooled.proposing import name_patterns, propose_freely, recal
 from featopt.search.pooled.settings import Pooled
 
 _UNIFORM_SET_SIZE = 16
-_MOST_LABELS_RECALLED = 8
 _EXAMPLES_REFLECTED_ON = 8
 _REJECTIONS_FED_BACK = 6
 
@@ -115,7 +115,7 @@ class PooledSearch:
         # Where statistics find too little, the model's own ideas fill the gap.
         n_uniform = max(1 - len(mined), settings.uniform_sets + settings.mined_sets - len(mined))
         self.example_sets += mined + self.sources.uniform(n_uniform, _UNIFORM_SET_SIZE)
-        has_few_labels = len(self.problem.label_wordings) <= _MOST_LABELS_RECALLED
+        has_few_labels = len(self.problem.label_wordings) <= FEW_LABELS
         if number == 1 and settings.signs_per_label and has_few_labels:
             self.example_sets.append(ExampleSet(rows=[], patterns=[]))
         n_sets = len(self.example_sets) - first
