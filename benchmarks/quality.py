@@ -19,6 +19,13 @@ TASKS = json.loads(Path(__file__).with_name("tasks.json").read_bytes())
 TRAINING_ROWS = 750
 SCORED_ROWS = {"validation": 240, "test": 600}
 TOP_TEXTS = 20
+BASELINES = {
+    "tfidf": "TF-IDF",
+    "embeddings": "Embeddings",
+    "length": "Length",
+    "ask_label": "Ask the label",
+}
+GROUP = "product"  # where a set has this column, no group is on both sides of a split
 
 
 def sample(rows, count):
@@ -32,14 +39,18 @@ def sample(rows, count):
 def rows_of(folder, tier, count):
     rows = pd.read_csv(folder / "train.csv", keep_default_na=False)
     # A quarter is set aside first, so that a rare class is not all used up in training.
-    spare, rest = rows.iloc[: len(rows) // 4], rows.iloc[len(rows) // 4 :]
+    is_spare = rows.index < len(rows) // 4
+    if GROUP in rows:
+        is_spare = pd.factorize(rows[GROUP])[0] % 4 == 0
+    spare, rest = rows[is_spare], rows[~is_spare]
     scored = spare if tier == "validation" else pd.read_csv(folder / "test.csv", na_filter=False)
     return sample(rest, TRAINING_ROWS), sample(scored, count or SCORED_ROWS[tier])
 
 
 def discover(name, train, scored, **options):
-    holdout = None if scored is None else (scored.text, scored.label)
-    return featopt.optimize(train.text, train.label, holdout=holdout, **TASKS[name], **options)
+    holdout = None if scored is None else (scored.text, scored.label, scored.get(GROUP))
+    options |= {"groups": train.get(GROUP), "holdout": holdout}
+    return featopt.optimize(train.text, train.label, **TASKS[name], **options)
 
 
 def top_texts(result, texts):
@@ -48,7 +59,7 @@ def top_texts(result, texts):
     return {
         feature.description: texts[values[feature.name].nlargest(TOP_TEXTS).index].tolist()
         for feature in result.features
-        if feature.type == "bool"
+        if feature.type == "bool" and not feature.code
     }
 
 
@@ -60,7 +71,7 @@ def table_row(name, result):
         name,
         holdout.rows,
         f"{holdout.score:.2f} ({low:.2f} to {high:.2f})",
-        *(f"{others[x]:.2f}" if x in others else "" for x in ("tfidf", "embeddings", "ask_label")),
+        *(f"{others[x]:.2f}" if x in others else "" for x in BASELINES),
         f"{result.cost.search_reads:,}",
     ]
     return f"| {' | '.join(map(str, cells))} |"
@@ -73,15 +84,17 @@ def main():
     parser.add_argument("--tier", choices=SCORED_ROWS, default="validation")
     parser.add_argument("--rows", type=int, help="score on fewer rows than the tier's own")
     parser.add_argument("--reader")
+    parser.add_argument("--settings", type=json.loads, default={}, help="of Pooled, as JSON")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="holds rows of the data")
     given = parser.parse_args()
 
-    table = ["| Data | Rows | featopt | TF-IDF | Embeddings | Ask the label | Search reads |"]
-    table.append("|---" * 7 + "|")
+    table = [f"| Data | Rows | featopt | {' | '.join(BASELINES.values())} | Search reads |"]
+    table.append("|---" * (4 + len(BASELINES)) + "|")
+    options = {"reader": given.reader, "method": featopt.Pooled(**given.settings)}
     for name in given.sets:
         train, scored = rows_of(given.data / name, given.tier, given.rows)
         folder = given.out / f"{name}-{given.tier}"
-        with discover(name, train, scored, reader=given.reader, run_dir=folder) as result:
+        with discover(name, train, scored, run_dir=folder, **options) as result:
             print(f"{name}\n{result}\n", flush=True)
             (folder / "top.json").write_text(json.dumps(top_texts(result, scored.text), indent=1))
             table.append(table_row(name, result))

@@ -26,7 +26,7 @@ class WholeGrid(featopt.Pooled, frozen=True):
         search.example_sets = search.sources.mined(EXAMPLE_SETS, 2, None)
         for pair in product(range(len(search.instructions)), range(len(search.example_sets))):
             search.try_pair("grid", *pair)
-        return search.discovery(search.pool.members[:1])
+        return search.discovery(search.pool.members[:1], [])
 
 
 def replay(grid, draws, random_draws, seed):

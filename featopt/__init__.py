@@ -11,13 +11,17 @@ if TYPE_CHECKING:
     from featopt.result import Result, load
     from featopt.run import optimize
     from featopt.search.apo import APO
+    from featopt.search.autoqual.settings import AutoQual
     from featopt.search.pooled.settings import Pooled
+    from featopt.store.memory import Memory
 
 __all__ = [
     "APO",
     "VLLM",
+    "AutoQual",
     "FeatoptError",
     "Feature",
+    "Memory",
     "Pooled",
     "Result",
     "connect",
@@ -29,8 +33,10 @@ __all__ = [
 _HOMES = {
     "APO": "search.apo",
     "VLLM": "engines.vllm",
+    "AutoQual": "search.autoqual.settings",
     "FeatoptError": "errors",
     "Feature": "features.feature",
+    "Memory": "store.memory",
     "Pooled": "search.pooled.settings",
     "Result": "result",
     "connect": "engines.connect",

@@ -45,23 +45,30 @@ def fit(
     describe: Annotated[
         list[str] | None, _option("LABEL=MEANING, once for each class, or for low and high.")
     ] = None,
-    method: Annotated[str, _option("The method of discovery: pooled or apo.")] = "pooled",
+    method: Annotated[str, _option("The method of discovery: pooled, apo or autoqual.")] = "pooled",
     effort: Annotated[str | None, _option("quick, standard, thorough or paper.")] = None,
     lm: Annotated[str | None, _option("A server's URL, vllm:MODEL, a model or a folder.")] = None,
     reader: Annotated[str | None, _option("The model that reads values. Default: --lm.")] = None,
     n_features: Annotated[int | None, _option("The most features to keep.")] = None,
     kind: Annotated[str | None, _option("classification or regression.")] = None,
     groups: Annotated[str | None, _option("A column of ids that must not be split.")] = None,
+    memory: Annotated[Path | None, _option("A folder of earlier tasks, to use and add to.")] = None,
+    encoder: Annotated[str | None, _option("Also fit with an encoder: frozen or trained.")] = None,
     seed: Annotated[int, _option("Fixes the splits and the sampling.")] = 0,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Discover features, fit a model on them, and score it on unseen rows."""
     from featopt.data.cells import parse_labels
     from featopt.data.table import read_table
-    from featopt.store.run_folder import check_writable, save_run
+    from featopt.run import check_method
+    from featopt.store.run_folder import check_writable
 
     if any("=" not in entry for entry in describe or ()):
         raise InputError("--describe takes LABEL=MEANING, such as --describe 1=returned.")
+    if memory and method.lower() == "apo":
+        raise InputError("The method apo does not use a memory.")
+    extras = {"memory": memory, "encoder": encoder and encoder.lower()}
+    settings = check_method(method, effort, **{name: x for name, x in extras.items() if x})
     columns = [text, label, *filter(None, [groups])]
     _, (texts, labels, *ids) = read_table(file, columns, encoding)
     holdout: Any = "auto"
@@ -73,7 +80,7 @@ def fit(
         texts,
         parse_labels(labels),
         task=task,
-        method=method,
+        method=settings,
         effort=effort,
         lm=lm,
         reader=reader,
@@ -85,7 +92,8 @@ def fit(
         seed=seed,
     ) as result:
         print(result)
-        save_run(out, result._record.model_copy(update={"text_column": text}), result.values)
+        result._record = result._record.model_copy(update={"text_column": text})
+        result.save(out)
     print(f"Saved in {out}", file=sys.stderr)
 
 
@@ -111,6 +119,9 @@ def predict(
     file: Table,
     out: OutFile,
     text: TextColumn = None,
+    with_encoder: Annotated[
+        bool, typer.Option("--with-encoder", help="Use the encoder that `fit --encoder` added.")
+    ] = False,
     reader: OtherReader = None,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -119,7 +130,24 @@ def predict(
         table, texts = _read_new_rows(result, file, text, encoding, out)
         if "prediction" in table.columns:
             raise InputError(f"{file} already has a column named 'prediction'. Rename it.")
-        _write(table.assign(prediction=result.predict(texts)), out)
+        _write(table.assign(prediction=result.predict(texts, with_encoder=with_encoder)), out)
+
+
+@app.command(epilog="Example: featopt memory tasks/ --clear")
+def memory(
+    folder: Annotated[Path, typer.Argument(help="The folder that `fit --memory` wrote.")],
+    clear: Annotated[bool, typer.Option("--clear", help="Forget every task.")] = False,
+) -> None:
+    """List the tasks that a memory holds, or forget them."""
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    if clear:
+        print(f"Tasks forgotten: {featopt.Memory(folder).clear()}")
+        return
+    tasks = featopt.Memory(folder).tasks()
+    print(f"Tasks remembered: {len(tasks)}")
+    for each in tasks.itertuples():
+        print(f"{each.task.splitlines()[0]} ({each.method}): {', '.join(each.features)}")
 
 
 def _read_new_rows(

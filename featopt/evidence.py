@@ -10,13 +10,19 @@ from featopt.evaluation.holdout import Holdout, HoldoutRows
 from featopt.evaluation.linear import LinearModel
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
+from featopt.hybrid import Hybrid
 from featopt.search.base import Problem
 
 _MOST_ROWS_EMBEDDED = 20_000
 
 
 def gather_evidence(
-    problem: Problem, parts: Parts, holdout: Dataset, features: list[Feature], model: LinearModel
+    problem: Problem,
+    parts: Parts,
+    holdout: Dataset,
+    features: list[Feature],
+    model: LinearModel,
+    hybrid: Hybrid | None,
 ) -> Holdout:
     values = problem.values.table(holdout.texts, features, "Reading the holdout").to_numpy()
     n_classes = len(holdout.classes)
@@ -37,6 +43,7 @@ def gather_evidence(
             ranks(values),
             label_columns(holdout.targets, n_classes)[:, sides],
         ),
+        hybrid.outputs(values, holdout.texts) if hybrid else None,
     )
 
 

@@ -6,6 +6,7 @@ import dspy
 
 from featopt.engines.base import Engine
 from featopt.engines.connect import ModelSource, connect, engine_of, name_of
+from featopt.errors import InputError
 from featopt.readers.base import Reader
 from featopt.readers.choose import open_default_reader, open_reader
 from featopt.readers.entailment import EntailmentReader
@@ -48,10 +49,15 @@ def line_up(
     connected = {source: connect(source) for source in dict.fromkeys(sources.values())}
     if reader is None:
         reader = lm
-    if reader is None and method.reading != "json":
+    if reader is None and method.reading == "probabilities":
         opened = open_default_reader(notes)
     else:
         opened = open_reader(reader, method.reading, notes)
+    if method.needs_chat_reader and isinstance(opened, EntailmentReader):
+        raise InputError(
+            f"{opened.record.model} judges entailment, and {method.name} needs a chat model as "
+            "the reader of its rubrics."
+        )
     owned: list[Engine | Reader] = [
         each.engine for source, each in connected.items() if _is_name(source)
     ]

@@ -3,6 +3,7 @@
 import textwrap
 
 from featopt.evaluation.holdout import Association, Holdout
+from featopt.features.feature import Feature
 from featopt.store.run_folder import RunRecord
 
 _WIDTH = 100
@@ -13,8 +14,7 @@ def describe_run(record: RunRecord) -> str:
     lines = [f"Features found by {record.method} at effort {record.effort}, strongest first:"]
     associations = record.holdout.associations if record.holdout else {}
     for feature in sorted(features, key=lambda feature: -record.importance[feature.name].shap):
-        categories = f": {', '.join(feature.values)}" if feature.values else ""
-        lines.append(f"  {feature.name} ({feature.type}{categories})")
+        lines.append(f"  {feature.name} ({_describe_kind(feature)})")
         lines += textwrap.wrap(
             feature.description, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6
         )
@@ -29,6 +29,14 @@ def describe_run(record: RunRecord) -> str:
         f"{cost.tokens:,} tokens, {len(record.discovery.trials)} trials"
     )
     return "\n".join(lines + [f"Note: {note}" for note in record.notes])
+
+
+def _describe_kind(feature: Feature) -> str:
+    if feature.code:
+        return f"{feature.type}, by code"
+    if feature.type == "int" and any(map(str.isdigit, feature.values)):
+        return f"rated 1 to {len(feature.values)}"
+    return f"{feature.type}: {', '.join(feature.values)}" if feature.values else feature.type
 
 
 def _describe_association(category: str, found: Association) -> str:
@@ -48,6 +56,12 @@ def _describe_holdout(holdout: Holdout) -> list[str]:
         f"(95% interval {low:.2f} to {high:.2f}, {holdout.rows:,} rows)",
         f"Baselines: {baselines}",
     ]
+    if both := holdout.with_encoder:
+        low, high = both.gain_interval
+        lines.append(
+            f"With the encoder: {both.score:.2f}. Its opaque part adds {both.gain:+.2f} "
+            f"({low:+.2f} to {high:+.2f})"
+        )
     if holdout.mean_absolute_error is not None:
         lines.append(f"Mean absolute error: {holdout.mean_absolute_error:.3g}")
     if ahead := [name for name, each in holdout.baselines.items() if each.lead_interval[1] < 0]:

@@ -16,6 +16,7 @@ from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
+from featopt.hybrid import Hybrid
 from featopt.readers.base import Reader, check_readable
 from featopt.readers.choose import reopen_reader
 from featopt.readers.value_source import ValueSource
@@ -30,12 +31,23 @@ class Result:
         values: The values that the model was fitted on, indexed by position in the input.
     """
 
-    def __init__(self, record: RunRecord, values: pd.DataFrame, reader: Reader | None) -> None:
-        self._record, self.values, self._reader = record, values, reader
+    def __init__(
+        self,
+        record: RunRecord,
+        values: pd.DataFrame,
+        reader: Reader | None,
+        hybrid: Hybrid | None = None,
+    ) -> None:
+        self._record, self.values, self._reader, self._hybrid = record, values, reader, hybrid
 
     @property
     def features(self) -> list[Feature]:
         return list(self._record.discovery.features)
+
+    @property
+    def candidates(self) -> list[Feature]:
+        """All the working features that these were chosen from. Empty for apo."""
+        return list(self._record.discovery.candidates)
 
     @property
     def rejected(self) -> list[Rejection]:
@@ -109,13 +121,16 @@ class Result:
         check_readable(self._reader, self.features)
         source = ValueSource(self._reader, Cost())
         table = source.table(checked, self.features).set_axis(index_of(texts, len(checked)))
-        for problem in source.problems():
+        for problem in source.problems(self.features):
             warnings.warn(problem, stacklevel=2)
         return typed_table(self.features, table) if typed else table
 
-    def predict(self, texts: Any) -> pd.Series:
-        """The likeliest class, or the score. Missing where none of a text's values was read."""
-        outputs = self._outputs(texts)
+    def predict(self, texts: Any, *, with_encoder: bool = False) -> pd.Series:
+        """The likeliest class, or the score. Missing where none of a text's values was read.
+
+        `with_encoder` uses the stronger, partly opaque model that a method's `encoder` fitted.
+        """
+        outputs = self._outputs(texts, with_encoder)
         if not self.classes:
             return outputs.iloc[:, 0].rename("prediction")
         read = outputs.notna().all(axis=1).to_numpy()
@@ -123,19 +138,22 @@ class Result:
         predictions = pd.Series(likeliest, index=outputs.index, name="prediction")
         return predictions if read.all() else predictions.astype(object).where(read)
 
-    def predict_proba(self, texts: Any) -> pd.DataFrame:
+    def predict_proba(self, texts: Any, *, with_encoder: bool = False) -> pd.DataFrame:
         """A column per class. The model weighs all classes equally, however rare they are."""
         if not self.classes:
             raise InputError("This result predicts a score, not classes. Use `predict`.")
-        return self._outputs(texts)
+        return self._outputs(texts, with_encoder)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        save_run(Path(folder).expanduser(), self._record, self.values)
+        weights = self._hybrid.weights if self._hybrid else None
+        save_run(Path(folder).expanduser(), self._record, self.values, weights)
 
     def close(self) -> None:
         """Free the reader's model or stop its managed server. A later call starts it again."""
         if self._reader is not None:
             self._reader.close()
+        if self._hybrid is not None:
+            self._hybrid.close()
 
     def __enter__(self) -> Self:
         return self
@@ -146,9 +164,17 @@ class Result:
     def __repr__(self) -> str:
         return describe_run(self._record)
 
-    def _outputs(self, texts: Any) -> pd.DataFrame:
-        table = self.transform(texts)
-        outputs = self._record.model.outputs(table.to_numpy())
+    def _outputs(self, texts: Any, with_encoder: bool) -> pd.DataFrame:
+        if with_encoder and self._hybrid is None:
+            raise InputError(
+                'This result has no encoder. Fit one, as with method=Pooled(encoder="frozen").'
+            )
+        checked = as_texts(texts)
+        table = self.transform(checked).set_axis(index_of(texts, len(checked)))
+        if with_encoder and self._hybrid:
+            outputs = self._hybrid.outputs(table.to_numpy(), checked)
+        else:
+            outputs = self._record.model.outputs(table.to_numpy())
         outputs[table.isna().all(axis=1).to_numpy()] = np.nan
         return pd.DataFrame(outputs, index=table.index, columns=self.classes or ["score"])
 
@@ -156,5 +182,6 @@ class Result:
 def load(folder: str | os.PathLike[str], *, reader: "ModelSource | None" = None) -> Result:
     """Open a saved result. It reads with the model it was fitted with, unless `reader` names
     another, and that model is opened only when first needed."""
-    record, values = load_run(Path(folder).expanduser())
-    return Result(record, values, None if reader is None else reopen_reader(record.reader, reader))
+    record, values, weights = load_run(Path(folder).expanduser())
+    opened = None if reader is None else reopen_reader(record.reader, reader)
+    return Result(record, values, opened, Hybrid(record.hybrid, weights) if record.hybrid else None)

@@ -19,16 +19,20 @@ from featopt.evaluation.importance import importance_of
 from featopt.evaluation.metrics import check_scorable, choose_metric
 from featopt.evidence import gather_evidence
 from featopt.features.feature import Feature, check_features
+from featopt.hybrid import fit_hybrid, open_encoder
 from featopt.lineup import line_up
 from featopt.readers.base import Reader, check_readable
 from featopt.readers.value_source import ValueSource
+from featopt.remembering import leave_experience, recall
 from featopt.result import Result
 from featopt.search.apo import APO
-from featopt.search.base import Method, Problem
+from featopt.search.autoqual.settings import AutoQual
+from featopt.search.base import Method, Problem, RememberingMethod
 from featopt.search.pooled.settings import Pooled
+from featopt.store.memory import Memory, experiences
 from featopt.store.run_folder import RunRecord, check_writable
 
-_METHODS: dict[str, Any] = {"pooled": Pooled, "apo": APO}
+_METHODS: dict[str, Any] = {"pooled": Pooled, "apo": APO, "autoqual": AutoQual}
 _MOST_CLASSES_PER_COLUMN = 3
 
 
@@ -83,35 +87,44 @@ def optimize(
     described_task = describe_task(task, data, label_descriptions)
     metric = choose_metric(scoring, data.classes)
     required = check_features(features or ())
-    settings = _check_method(method, effort)
+    settings = check_method(method, effort)
     n_features = None if n_features is None else _whole_number("n_features", n_features, 1)
     seed = _whole_number("seed", seed, 0)
     if run_dir is not None:
         check_writable(Path(run_dir).expanduser())
+    memory = Memory(folder) if (folder := getattr(settings, "memory", None)) else None
+    known = experiences(memory) if memory else []
+    if memory:
+        check_writable(memory.folder)
 
     lineup = line_up(settings, lm, reader, notes)
     effort = effort or ("quick" if lineup.on_cpu else "standard")
     settings = settings.at_effort(effort, n_features, data.texts)
     lineup = lineup.with_windows(settings.windows)
     _check_required(required, settings.n_features, lineup.reader)
+    encoder = open_encoder(settings.encoder_model) if settings.encoder else None
     parts = split(data, held, settings.row_plan(len(set(data.strata))), seed, notes)
     check_scorable(metric, parts.select.targets, len(data.classes))
     in_use = ", ".join(dict.fromkeys(lineup.names.values()))
     progress.say("\n".join([f"Method {settings.name} at effort {effort}, with {in_use}.", *notes]))
 
     cost, wordings = Cost(), label_wordings(data, label_descriptions)
+    embed = open_embedder(notes)
+    n_recalled = settings.recalled_tasks if isinstance(settings, RememberingMethod) else 0
     problem = Problem(
         question=task.strip(),
         task=described_task,
         data_summary=summarise_data(described_task, parts.train),
         propose=parts.propose,
         select=parts.select,
+        final=parts.fit,
         metric=metric,
         label_wordings=wordings,
         label_features=label_questions(wordings),
         required=required,
         values=ValueSource(lineup.reader, cost),
-        embed=open_embedder(notes),
+        embed=embed,
+        recalled=recall(known, described_task, n_recalled, embed, notes),
         lms=lineup.lms,
         cost=cost,
         seed=seed,
@@ -121,9 +134,12 @@ def optimize(
         discovery = settings.search(problem)
         cost.search_reads, found = cost.reads, discovery.features
         model, values = problem.fit(found, parts.fit, "Reading for the final model")
-        evidence = None
+        hybrid = evidence = None
+        if encoder:
+            train = settings.encoder == "trained"
+            hybrid = fit_hybrid(encoder, train, model, values.to_numpy(), parts.fit, metric, seed)
         if parts.holdout is not None:
-            evidence = gather_evidence(problem, parts, parts.holdout, found, model)
+            evidence = gather_evidence(problem, parts, parts.holdout, found, model, hybrid)
     except BaseException:
         lineup.close()  # a notebook keeps the traceback, and through it the models
         raise
@@ -146,20 +162,24 @@ def optimize(
         rows={name: len(part or ()) for name, part in vars(parts).items()},
         discovery=discovery,
         model=model,
+        hybrid=hybrid.record if hybrid else None,
         importance=importance_of(found, model, values.to_numpy(), parts.fit.targets),
         holdout=evidence,
         cost=cost,
-        notes=notes + problem.values.problems(),
+        notes=notes + problem.values.problems(found),
     )
-    result = Result(record, values.set_axis(parts.fit.rows).sort_index(), lineup.reader)
+    if memory:
+        record.notes.extend(leave_experience(memory, described_task, record, data))
+    result = Result(record, values.set_axis(parts.fit.rows).sort_index(), lineup.reader, hybrid)
     if run_dir is not None:
         result.save(run_dir)
     return result
 
 
-def _check_method(method: str | Method, effort: str | None) -> Method:
+def check_method(method: str | Method, effort: str | None, **settings: Any) -> Method:
+    """`settings` apply to a method that is given by its name."""
     if isinstance(method, str) and method.lower() in _METHODS:
-        method = _METHODS[method.lower()]()
+        method = _METHODS[method.lower()](**settings)
     if not isinstance(method, Method):
         raise InputError(f"`method` must be one of {', '.join(_METHODS)}, but got {method!r}.")
     if effort is not None and effort not in method.efforts:

@@ -19,6 +19,13 @@ ROLES = {
     "statement": "namer",
     "signs": "lister",
     "restatements": "restater",
+    "personas": "persona_lister",
+    "insight": "search_reflector",
+    "properties": "hypothesiser",
+    "tool": "tool_chooser",
+    "code": "code_writer",
+    "question": "rubric_writer",
+    "is_sound": "tool_checker",
 }
 REVISED = "Look for the words that only one label's texts use, such as refund."
 TASK = "Is this message urgent?"
@@ -89,7 +96,7 @@ class Script:
         reply = getattr(self, role_of(request))(request)
         if isinstance(reply, lm15.Response):
             return reply
-        if role_of(request) not in ("extractor", "namer", "lister", "restater"):
+        if "reasoning" in request.config.response_format["schema"]["properties"]:
             reply = {"reasoning": "Because.", **reply}
         return response(json.dumps(reply))
 

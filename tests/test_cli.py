@@ -89,3 +89,14 @@ def test_a_mistake_gives_one_line_and_no_folder(featopt, tmp_path, rows, more, m
 def test_the_command_starts_without_heavy_imports():
     program = "import sys, featopt.cli; print({'torch', 'dspy', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_a_memory_is_filled_listed_and_cleared(featopt, server):
+    fit = [*FIT[:-1], "Pooled", "--lm", server.url, "--effort", "quick", "--memory", "tasks"]
+    assert featopt(*fit)[0] == 0
+    assert f"{TASK} (pooled): " in featopt("memory", "tasks")[1]
+    assert featopt("memory", "tasks", "--clear")[1] == "Tasks forgotten: 1\n"
+    assert featopt("memory", "tasks")[1] == "Tasks remembered: 0\n"
+    assert featopt("memory", "typo")[0] == 2
+    status, _, error = featopt(*FIT, "--memory", "tasks")
+    assert (status, "apo does not use a memory" in error) == (2, True)

@@ -20,6 +20,7 @@ from scripted import (
     run,
     text_and_question,
 )
+from scripted_agent import AgentScript, counted
 
 import featopt
 from featopt import Pooled
@@ -227,7 +228,9 @@ def test_a_capable_model_proposes_all_four_types_from_its_own_knowledge():
         (name,) = names_in(request, "Answers")
         return {"answers": {name: fact(request, name[-1])}}
 
-    script = Script(proposer=lambda _: {"features": drafts}, answerer=answerer, extractor=extractor)
+    script = AgentScript(
+        proposer=lambda _: {"features": drafts}, answerer=answerer, extractor=extractor
+    )
     result = pooled(script, (texts, scores), effort="thorough")
     assert {feature.type for feature in result.features} == {"bool", "int", "float", "literal"}
     assert result.holdout.score > 0.95
@@ -262,8 +265,14 @@ def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
         return response("{", "length")
 
     assert any("reflection failed" in note for note in pooled(Script(reflector=broken)).notes)
+    mute = Script(namer=broken, proposer=broken, lister=broken)
     with pytest.raises(ModelError, match="No usable feature"):
-        pooled(Script(namer=broken, proposer=broken, lister=broken))
+        pooled(mute)
+    texts, labels = make_rows()
+    loud = [text + "!" * (label == "urgent") for text, label in zip(texts, labels, strict=True)]
+    assert any(
+        "No feature that the model proposed" in x for x in pooled(mute, (loud, labels)).notes
+    )
 
 
 def test_reads_do_not_grow_with_the_rows():
@@ -285,6 +294,50 @@ def test_quick_reads_fewer_long_texts_but_keeps_the_users_own_settings():
     short, long = (Pooled(fit_rows=99).at_effort("quick", None, [x]) for x in ("hi", "hi " * 900))
     assert long.select_rows == short.select_rows // 3
     assert long.fit_rows == 99
+
+
+def test_a_statistic_joins_only_if_it_adds_to_what_the_model_found():
+    texts, labels = make_rows(400)
+    commas = [row % 4 for row in range(400)]
+    scores = [
+        5.5 * (label == "urgent") + count for label, count in zip(labels, commas, strict=True)
+    ]
+    texts = [text + "," * count for text, count in zip(texts, commas, strict=True)]
+    result = pooled(rows=(texts, scores))
+    assert [each.name for each in result.features if each.code] == ["commas"]
+    assert result.holdout.score > 0.95
+    assert pooled(rows=(texts, scores), method=Pooled(text_statistics=0)).holdout.score < 0.9
+
+
+def test_a_feature_that_was_lucky_on_the_select_rows_is_dropped_on_more():
+    chance = random.Random(0)
+    colours = [f"colour{letter}" for letter in "abcdefghijklmnop"]
+    texts = [f"Case {row}: {' '.join(chance.sample(colours, 8))}" for row in range(700)]
+    scores = [2 * ("coloura" in text) + chance.gauss(0, 1) for text in texts]
+    few, more = (
+        pooled(rows=(texts, scores), method=Pooled(select_rows=40, fit_rows=count))
+        for count in (40, 500)
+    )
+    assert len(few.features) > 1
+    assert words(more.features) == {"coloura"}
+
+
+def test_each_persona_gets_a_trial_of_its_own():
+    def lister(request):
+        word = "refund" if "Expert 1" in request.system else "grey"
+        return {"signs": [f"The text uses the word {word}."]}
+
+    script = AgentScript(lister=lister, namer=lambda _: {"statement": "The text mentions a dog."})
+    result = pooled(script, method=Pooled(personas=2, signs_per_label=1, rounds=1))
+    assert "refund" in words(result.features)
+
+
+def test_model_written_code_joins_the_pool_unless_it_fails():
+    script = AgentScript(bodies={"flat": "return 1", "imports": "import os"})
+    result = pooled(script, method=Pooled(code_tools=3, rounds=1))
+    assert counted("red") in [each.description for each in result.candidates]
+    assert "one value" in reasons(result)[counted("flat")]
+    assert "os is not available" in reasons(result)[counted("imports")]
 
 
 class WordModel:
@@ -343,7 +396,8 @@ def test_if_no_feature_is_confirmed_the_result_says_so(monkeypatch):
 def test_a_result_says_when_its_features_are_too_few_for_the_classes():
     topics = ["refund", "broken", "hello", "thanks", "parcel", "invoice", "password", "voucher"]
     texts = [f"Message {row}: {topics[row % 8]}." for row in range(320)]
-    printed = str(pooled(rows=(texts, [f"c{row % 8}" for row in range(320)]), n_features=2))
+    labels = [f"c{row % 8}" for row in range(320)]
+    printed = str(pooled(rows=(texts, labels), method=Pooled(n_features=2, text_statistics=0)))
     assert "classes (8) far outnumber the features (2)" in printed
     assert "score clearly below: tfidf" in printed
     assert not re.search("outnumber|clearly below", str(pooled()))

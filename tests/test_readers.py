@@ -31,7 +31,7 @@ def entailment():
     return open_reader(TINY_ENTAILMENT_MODEL, "probabilities", [])
 
 
-@pytest.fixture(params=["json", "separate_json", "probabilities", "entailment"])
+@pytest.fixture(params=["json", "separate_json", "probabilities", "ratings", "entailment"])
 def reader(request):
     if request.param == "entailment":
         return request.getfixturevalue("entailment")
@@ -40,7 +40,7 @@ def reader(request):
 
 def read(reader, texts, features):
     source = ValueSource(reader, Cost())
-    return source.table(texts, features), source.problems()
+    return source.table(texts, features), source.problems(features)
 
 
 def read_answer(chances, feature):

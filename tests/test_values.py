@@ -16,7 +16,7 @@ RED, BLUE = says("red"), says("blue")
 def read(script, texts=("red",), features=(RED,), model_id="model"):
     cost = Cost()
     source = ValueSource(JSONReader(script.lm(model_id)), cost)
-    return source.table(texts, features), cost, source.problems()
+    return source.table(texts, features), cost, source.problems(features)
 
 
 def test_a_text_is_read_once_and_counted_per_feature():

@@ -12,6 +12,8 @@ from featopt.errors import ModelError
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
 
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
 Helper = TypeVar("Helper")
 Embedder = Callable[[Sequence[str]], np.ndarray]
 
@@ -24,7 +26,7 @@ def open_embedder(notes: list[str]) -> Embedder | None:
 
         return SentenceEncoder(name)
 
-    name = os.environ.get("FEATOPT_EMBEDDER", "sentence-transformers/all-MiniLM-L6-v2")
+    name = os.environ.get("FEATOPT_EMBEDDER", DEFAULT_ENCODER)
     return _if_available(name, load, "Sentence embeddings are not used.", notes)
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from featopt.data.dataset import UNSPACED_LETTERS
-from featopt.evaluation.linear import fit_linear
+from featopt.evaluation.linear import apply_fit, fit_linear, penalised_fit
 from featopt.evaluation.metrics import Metric
 
 _STRENGTHS = (0.3, 3.0, 30.0)  # inverse penalties
@@ -42,6 +41,13 @@ def tuned_outputs(
     folds: Sequence[np.ndarray],
 ) -> np.ndarray:
     """A linear model on any vectors, with the penalty that cross-validates best."""
+    strength = best_strength(train, targets, n_classes, metric, folds)
+    return apply_fit(test, *penalised_fit(train, targets, n_classes, strength))
+
+
+def best_strength(
+    train: Any, targets: np.ndarray, n_classes: int, metric: Metric, folds: Sequence[np.ndarray]
+) -> float:
     sample = np.random.default_rng(0).permutation(len(targets)) < _TUNING_ROWS
 
     def validated(strength: float) -> float:
@@ -49,24 +55,8 @@ def tuned_outputs(
         for fold in folds:
             held, rest = fold & sample, ~fold & sample
             if held.any() and rest.any():
-                outputs[held] = _outputs(
-                    train[rest], targets[rest], n_classes, train[held], strength
-                )
+                fitted = penalised_fit(train[rest], targets[rest], n_classes, strength)
+                outputs[held] = apply_fit(train[held], *fitted)
         return metric.score(targets[sample], outputs[sample])
 
-    return _outputs(train, targets, n_classes, test, max(_STRENGTHS, key=validated))
-
-
-def _outputs(
-    train: Any, targets: np.ndarray, n_classes: int, test: Any, strength: float
-) -> np.ndarray:
-    if not n_classes:
-        return Ridge(alpha=1 / strength).fit(train, targets).predict(test)
-    present = np.unique(targets)
-    outputs = np.zeros((test.shape[0], n_classes))
-    if len(present) == 1:
-        outputs[:, present] = 1
-    else:
-        model = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
-        outputs[:, present] = model.fit(train, targets).predict_proba(test)
-    return outputs
+    return max(_STRENGTHS, key=validated)

@@ -15,7 +15,14 @@ _SIGNIFICANCE = 0.05
 class _Figures(pydantic.BaseModel, frozen=True):
     # A scorer can be undefined on a small holdout, and JSON has no NaN.
     @pydantic.field_validator(
-        "score", "interval", "lead", "lead_interval", mode="before", check_fields=False
+        "score",
+        "interval",
+        "lead",
+        "lead_interval",
+        "gain",
+        "gain_interval",
+        mode="before",
+        check_fields=False,
     )
     @classmethod
     def _null_is_nan(cls, given: object) -> object:
@@ -29,6 +36,15 @@ class Baseline(_Figures, frozen=True):
     interval: tuple[float, float]
     lead: float  # the features' score minus this one
     lead_interval: tuple[float, float]  # paired: both are scored on the same resamples
+
+
+class EncoderGain(_Figures, frozen=True):
+    """The features and an encoder together."""
+
+    score: float
+    interval: tuple[float, float]
+    gain: float  # this score minus that of the features alone: what the opaque part adds
+    gain_interval: tuple[float, float]
 
 
 class Association(pydantic.BaseModel, frozen=True):
@@ -52,6 +68,7 @@ class Holdout(_Figures, frozen=True):
     beats_chance: bool
     mean_absolute_error: float | None  # for a score
     associations: dict[str, Association]  # by column
+    with_encoder: EncoderGain | None = None
 
 
 class HoldoutRows:
@@ -77,6 +94,7 @@ class HoldoutRows:
         outputs: np.ndarray,
         baselines: Mapping[str, np.ndarray],
         associations: dict[str, Association],
+        outputs_with_encoder: np.ndarray | None = None,
     ) -> Holdout:
         targets = self._targets
 
@@ -99,6 +117,18 @@ class HoldoutRows:
         compared = {"chance": baseline(float(by_chance.mean()), by_chance, paired=False)}
         for name, predicted in baselines.items():
             compared[name] = baseline(metric.score(targets, predicted), resampled(predicted))
+        with_encoder = None
+        if outputs_with_encoder is not None:
+            both, both_spread = (
+                metric.score(targets, outputs_with_encoder),
+                resampled(outputs_with_encoder),
+            )
+            with_encoder = EncoderGain(
+                score=both,
+                interval=_interval(both_spread),
+                gain=both - score,
+                gain_interval=_interval(both_spread - spread),
+            )
         return Holdout(
             metric=metric.name,
             rows=len(targets),
@@ -109,6 +139,7 @@ class HoldoutRows:
             beats_chance=p_value <= _SIGNIFICANCE,
             mean_absolute_error=np.abs(outputs - targets).mean() if outputs.ndim == 1 else None,
             associations=associations,
+            with_encoder=with_encoder,
         )
 
     def associations(

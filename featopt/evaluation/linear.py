@@ -27,14 +27,15 @@ class LinearModel(pydantic.BaseModel, frozen=True):
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
         """Class probabilities (rows, classes), or predicted scores (rows,)."""
-        sums = self._standardised(values) @ np.array(self.weights).T + self.intercepts
-        return softmax(sums, axis=1) if self.is_classifier else sums[:, 0]
+        return apply_fit(
+            self.standardised(values), np.array(self.weights), np.array(self.intercepts)
+        )
 
     def shap_values(self, values: np.ndarray) -> np.ndarray:
         """Exact SHAP values (rows, columns, outputs), with the training rows as background."""
-        return self._standardised(values)[:, :, None] * np.array(self.weights).T
+        return self.standardised(values)[:, :, None] * np.array(self.weights).T
 
-    def _standardised(self, values: np.ndarray) -> np.ndarray:
+    def standardised(self, values: np.ndarray) -> np.ndarray:
         return np.nan_to_num((to_log_odds(values, self.chances) - self.means) / self.scales)
 
 
@@ -53,11 +54,7 @@ def fit_linear(
     means, scales = observed.mean(axis=0).filled(0), observed.std(axis=0).filled(0)
     scales[scales < 1e-9] = 1
     inputs = np.nan_to_num((values - means) / scales)
-    if n_classes:
-        weights, intercepts = _fit_classes(inputs, targets, n_classes)
-    else:
-        ridge = Ridge().fit(inputs, targets)
-        weights, intercepts = ridge.coef_[None], np.array([ridge.intercept_])
+    weights, intercepts = penalised_fit(inputs, targets, n_classes)
     return LinearModel(
         means=means.tolist(),
         scales=scales.tolist(),
@@ -77,16 +74,26 @@ def out_of_fold(
     return outputs
 
 
-def _fit_classes(
-    inputs: np.ndarray, targets: np.ndarray, n_classes: int
+def penalised_fit(
+    inputs: np.ndarray, targets: np.ndarray, n_classes: int, strength: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and intercepts for the inputs as they are. `strength` is the inverse penalty."""
+    if not n_classes:
+        ridge = Ridge(alpha=1 / strength).fit(inputs, targets)
+        return ridge.coef_[None], np.array([ridge.intercept_])
     present = np.unique(targets)
     weights, intercepts = np.zeros((n_classes, inputs.shape[1])), np.full(n_classes, _NEVER)
     intercepts[present] = 0
     if len(present) > 1:
-        fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(inputs, targets)
+        fitted = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
+        fitted.fit(inputs, targets)
         # scikit-learn gives two classes one row; half to each gives the same probabilities.
         share = np.array([-0.5, 0.5]) if len(present) == 2 else np.ones(len(present))
         weights[present] = share[:, None] * fitted.coef_
         intercepts[present] = share * fitted.intercept_
     return weights, intercepts
+
+
+def apply_fit(inputs: np.ndarray, weights: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    sums = inputs @ weights.T + intercepts
+    return softmax(sums, axis=1) if len(intercepts) > 1 else sums[:, 0]

@@ -9,6 +9,7 @@ from featopt.evaluation.linear import out_of_fold
 
 _RIDGE = 0.1
 _LEAST_GAIN = 0.003  # of the likelihood score below
+_LUCKY_GAIN = 1.5  # summed over the rows
 
 
 def most_promising(
@@ -36,23 +37,29 @@ def forward_selection(
     n_classes: int,
     folds: Sequence[np.ndarray],
     count: int,
+    strict: bool = False,
+    may_be_empty: bool = False,
 ) -> list[int]:
     """Up to `count` blocks, each adding the most in cross-validation; fewer once none adds.
 
     The measure is likelihood: on a few hundred rows F1 moves in steps, and rewards luck.
+    With `strict`, a gain must also exceed what luck tends to give on this many rows.
     """
 
     def validated(chosen: list[int]) -> float:
         inputs = np.hstack([kept, *(blocks[at] for at in chosen)])
         if not inputs.shape[1]:
-            return -np.inf
+            if not may_be_empty:
+                return -np.inf
+            inputs = np.zeros((len(targets), 1))
         outputs = out_of_fold(inputs, targets, n_classes, folds)
         if not n_classes:
             return -float(np.mean((outputs - targets) ** 2) / max(np.var(targets), 1e-12))
         losses = np.log(np.maximum(outputs[np.arange(len(targets)), targets], 1e-6))
         return float(np.average(losses, weights=1 / np.bincount(targets)[targets]))
 
-    return _greedy(validated, len(blocks), count, _LEAST_GAIN)
+    luck = _LUCKY_GAIN / len(targets) if strict else 0
+    return _greedy(validated, len(blocks), count, max(_LEAST_GAIN, luck))
 
 
 def _greedy(

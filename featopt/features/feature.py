@@ -22,6 +22,8 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
         extraction_prompt: What the reader is asked. Defaults to the description.
         values: The two or more categories of a literal. On an int they make it an ordinal: they
             name its levels, lowest first, and its value runs from 1 to their number.
+        code: Python that defines `measure(text)`. It gives the value, in a sandbox, in place of
+            the reader.
     """
 
     name: str
@@ -29,6 +31,7 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
     description: str = pydantic.Field(min_length=1)
     extraction_prompt: str = ""
     values: tuple[str, ...] = ()
+    code: str = ""
 
     @property
     def question(self) -> str:
@@ -54,7 +57,7 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
         given = getattr(given, "__name__", given)
         return given.strip().lower() if isinstance(given, str) else given
 
-    @pydantic.field_validator("values", "extraction_prompt", mode="before")
+    @pydantic.field_validator("values", "extraction_prompt", "code", mode="before")
     @classmethod
     def _none_is_empty(cls, given: Any, field: pydantic.ValidationInfo) -> Any:
         return cls.model_fields[str(field.field_name)].default if given is None else given
@@ -64,6 +67,8 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
         distinct = {value.casefold() for value in self.values if value}
         if self.type in ("bool", "float") and self.values:
             raise ValueError(f"only a literal or an int has values, and this is a {self.type}")
+        if self.code and self.type == "literal":
+            raise ValueError("code gives a number or a bool, so it cannot measure a literal")
         if (self.type == "literal" or self.values) and not 2 <= len(distinct) == len(self.values):
             raise ValueError(f"two or more distinct values are needed, not {self.values}")
         return self

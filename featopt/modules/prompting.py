@@ -29,7 +29,9 @@ def instruction(name: str) -> str:
 
 
 def worked_examples(name: str) -> list[dict[str, Any]]:
-    return json.loads((_SIGNATURES / f"{name}.json").read_bytes())
+    """None for a signature that has no file of them."""
+    path = _SIGNATURES / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.is_file() else []
 
 
 def bounded_text(longest: int, shortest: int = 1) -> Any:
@@ -81,14 +83,16 @@ def describe_type(feature: Feature) -> str:
     return {"bool": "true or false", "int": "whole number", "float": "number"}[feature.type]
 
 
-def with_fitted_examples(examples: Sequence[LabelledText], ask: Callable[[str], Reply]) -> Reply:
+def with_fitted_examples(
+    examples: Sequence[LabelledText], ask: Callable[[str], Reply], longest: int = _LONGEST_EXAMPLE
+) -> Reply:
     """Call `ask` with the examples as text, made smaller until the prompt fits the model.
 
     The model's own refusal is the test, so this is exact for any tokenizer. Long texts are
     shortened first, and then examples are dropped from the end.
     """
     count = len(examples)
-    length = min(_LONGEST_EXAMPLE, max((len(text) for text, _ in examples), default=0))
+    length = min(longest, max((len(text) for text, _ in examples), default=0))
     while True:
         lines = [f"[{label}] {shorten(text, length)}" for text, label in examples[:count]]
         try:

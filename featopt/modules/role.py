@@ -1,13 +1,16 @@
 """A model in one of its jobs during a run."""
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 import dspy
 
 from featopt.cost import Cost
-from featopt.engines.connect import identity_of
+from featopt.engines.connect import concurrency_of, identity_of
+from featopt.errors import BadReplyError
 from featopt.modules.adapter import SchemaAdapter
 from featopt.store.cache import Cache
+from featopt.threads import Item, Outcome, concurrently
 
 
 class Role:
@@ -20,3 +23,18 @@ class Role:
 
     def active(self) -> AbstractContextManager[None]:
         return dspy.context(lm=self.lm, adapter=self._adapter)
+
+    def ask_each(
+        self, ask: Callable[[Item], Outcome], items: Sequence[Item]
+    ) -> list[Outcome | None]:
+        """Ask about all the items at once. In their order, with None for a bad reply."""
+
+        def attempt(place: int) -> tuple[int, Outcome | None]:
+            try:
+                return place, ask(items[place])
+            except BadReplyError:
+                return place, None
+
+        with self.active():
+            replies = dict(concurrently(attempt, range(len(items)), concurrency_of(self.lm)))
+        return [replies[place] for place in range(len(items))]

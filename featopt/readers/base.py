@@ -8,6 +8,7 @@ import pydantic
 
 from featopt.errors import InputError
 from featopt.features.feature import Feature
+from featopt.readers.sandbox import code_fault
 
 
 class ReaderRecord(pydantic.BaseModel, frozen=True):
@@ -21,7 +22,7 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     @property
     def is_soft(self) -> bool:
         """Whether a bool or a category comes as a probability, and not as 0 or 1."""
-        return self.kind in ("entailment", "probabilities")
+        return self.kind in ("entailment", "probabilities", "ratings")
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,15 @@ class Reader(Protocol):
     def close(self) -> None: ...
 
 
+def can_read(reader: Reader, feature: Feature) -> bool:
+    return bool(feature.code) or feature.type in reader.types
+
+
 def check_readable(reader: Reader, features: Sequence[Feature]) -> None:
     for feature in features:
-        if feature.type not in reader.types:
+        if feature.code and (fault := code_fault(feature.code)):
+            raise InputError(f"The code of {feature.name} cannot run. {fault}")
+        if not can_read(reader, feature):
             raise InputError(
                 f"{reader.record.model} reads only {', '.join(sorted(reader.types))} features, and "
                 f"{feature.name} is of type {feature.type}. Name a chat model as the reader."

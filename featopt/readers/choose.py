@@ -13,12 +13,15 @@ from featopt.readers.base import Reader, ReaderRecord
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.json_reader import JSONReader, SeparateJSONReader
 from featopt.readers.probability import ProbabilityReader, gives_probabilities
+from featopt.readers.rating import RatingReader
 
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 # Company mirrors of the hub often carry only the best-known models.
 _SECOND_ENTAILMENT_MODEL = "facebook/bart-large-mnli"
 
-_LM_READERS = {each.kind: each for each in (JSONReader, SeparateJSONReader, ProbabilityReader)}
+_LM_READERS = {
+    each.kind: each for each in (JSONReader, SeparateJSONReader, ProbabilityReader, RatingReader)
+}
 
 
 def open_reader(source: "ModelSource | None", kind: str, notes: list[str]) -> Reader:
@@ -27,7 +30,11 @@ def open_reader(source: "ModelSource | None", kind: str, notes: list[str]) -> Re
         return EntailmentReader(model)
     lm = connect(source)
     may_lack_them = isinstance(engine_of(lm), ServerEngine | None)
-    if kind == ProbabilityReader.kind and may_lack_them and not gives_probabilities(lm):
+    if (
+        issubclass(_LM_READERS[kind], ProbabilityReader)
+        and may_lack_them
+        and not gives_probabilities(lm)
+    ):
         notes.append(f"{name_of(lm)} gives no logprobs, so values come from its JSON replies.")
         return SeparateJSONReader(lm)
     return _LM_READERS[kind](lm)

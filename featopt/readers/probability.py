@@ -27,13 +27,13 @@ class ProbabilityReader(JSONReader):
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         return [
             [feature.type, describe_request(self._request(".", feature))]
-            if _answers(feature)
+            if self._answers(feature)
             else super(ProbabilityReader, self).fingerprint([feature])
             for feature in features
         ]
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
-        asked = [feature for feature in features if _answers(feature)]
+        asked = [feature for feature in features if self._answers(feature)]
         # One text's questions go together, so that the engine can reuse the text.
         pairs = ((text, feature) for text in texts for feature in asked)
         yield from self._concurrently(lambda pair: self._ask(*pair), pairs)
@@ -43,7 +43,7 @@ class ProbabilityReader(JSONReader):
         response, was_cut = read_start_that_fits(
             text, lambda shown: send(self._lm, self._request(shown, feature))
         )
-        chances = answer_chances(response, list(_answers(feature)))
+        chances = answer_chances(response, list(self._answers(feature)))
         if chances is not None and feature.type == "bool":
             chances = chances[:1]
         elif chances is not None and feature.type == "int":
@@ -56,11 +56,20 @@ class ProbabilityReader(JSONReader):
             lead = "" if question.endswith("?") else "Is this true? "
             asked = f"{lead}{question}\nAnswer Yes or No."
         else:
-            choices = "\n".join(f"{mark}. {value}" for mark, value in _answers(feature).items())
+            answers = self._answers(feature)
+            choices = "\n".join(f"{mark}. {value}" for mark, value in answers.items())
             asked = f"{feature.question}\n{choices}\nAnswer with one letter."
         return one_token_request(
             self._lm, instruction("answer_question"), [f"Text:\n{text}\n\n{asked}"]
         )
+
+    def _answers(self, feature: Feature) -> dict[str, str]:
+        """Each one-token answer and what it stands for; none if the value must be generated."""
+        if feature.type == "bool":
+            return {"Yes": "true", "No": "false"}
+        if len(feature.values) > _MOST_CHOICES:
+            return {}
+        return dict(zip(ascii_uppercase, feature.values, strict=False))
 
 
 def gives_probabilities(lm: dspy.BaseLM) -> bool:
@@ -72,12 +81,3 @@ def gives_probabilities(lm: dspy.BaseLM) -> bool:
             return False
         raise
     return bool(response.logprobs and response.logprobs[0].top)
-
-
-def _answers(feature: Feature) -> dict[str, str]:
-    """Each one-token answer and what it stands for; none if the value must be generated."""
-    if feature.type == "bool":
-        return {"Yes": "true", "No": "false"}
-    if len(feature.values) > _MOST_CHOICES:
-        return {}
-    return dict(zip(ascii_uppercase, feature.values, strict=False))

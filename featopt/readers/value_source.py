@@ -12,6 +12,7 @@ from featopt.cost import Cost
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
 from featopt.readers.base import Reader
+from featopt.readers.sandbox import Measurement, measure
 from featopt.store.cache import Cache, digest
 
 
@@ -23,40 +24,60 @@ class ValueSource:
         self._cache = Cache(on_disk=reader.record.identity is not None)
         # Failures are kept here but not on disk, so that a later run tries them again.
         self._known: dict[str, list[float] | None] = {}
+        self._measured: defaultdict[str, dict[str, Measurement]] = defaultdict(dict)  # by code
         self._cut_texts: set[str] = set()
 
     def table(
         self, texts: Sequence[str], features: Sequence[Feature], title: str = "Reading"
     ) -> pd.DataFrame:
         """A row per text and the features' columns. An empty text's values are missing."""
-        stems = self._key_stems(features) if features else {}
+        asked = [feature for feature in features if not feature.code]
+        stems = self._key_stems(asked) if asked else {}
         keys = {
             text: {name: digest(stem, text) for name, stem in stems.items()}
             for text in texts
             if text.strip()
         }
-        self._fill(keys, features, title)
+        self._fill(keys, asked, title)
         columns = all_columns(features)
         numbers = np.full((len(texts), len(columns)), np.nan)
         start = 0
         for feature in features:
             end = start + len(feature.columns)
-            for row, text in enumerate(texts):
-                if text in keys and (value := self._known[keys[text][feature.name]]) is not None:
-                    numbers[row, start:end] = value
+            if feature.code:
+                numbers[:, start] = [each.value for each in self.measurements(texts, feature)]
+            else:
+                for row, text in enumerate(texts):
+                    if text in keys and (value := self._known[keys[text][feature.name]]):
+                        numbers[row, start:end] = value
             start = end
         return pd.DataFrame(numbers, columns=columns)
+
+    def measurements(self, texts: Sequence[str], feature: Feature) -> list[Measurement]:
+        """A code feature's values and errors. They need no model, so they count as no read."""
+        known = self._measured[feature.code]
+        if new := [text for text in dict.fromkeys(texts) if text.strip() and text not in known]:
+            known.update(zip(new, measure(feature.code, new), strict=True))
+        return [known.get(text, Measurement()) for text in texts]
 
     def chance_columns(self, features: Sequence[Feature]) -> list[bool]:
         """Which of the features' columns hold probabilities."""
         soft = self.reader.record.is_soft
         return [
-            soft and each.type in ("bool", "literal") for each in features for _ in each.columns
+            soft and not each.code and each.type in ("bool", "literal")
+            for each in features
+            for _ in each.columns
         ]
 
-    def problems(self) -> list[str]:
-        """What went wrong in the reads so far, in words for the user."""
+    def problems(self, features: Sequence[Feature]) -> list[str]:
+        """What went wrong in the reads so far, and in these features' code, for the user."""
         found = []
+        for feature in features:
+            if errors := [x.error for x in self._measured[feature.code].values() if x.error]:
+                found.append(
+                    f"Texts on which the code of {feature.name} failed, so that its value is "
+                    f"missing: {len(errors)}. {errors[0]}"
+                )
         if self._cost.missing_reads:
             found.append(
                 f"{self._cost.missing_reads} of {self._cost.reads} values could not be read, "

@@ -1,9 +1,11 @@
 """What a method is given, and what it hands back."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import dspy
 import numpy as np
@@ -14,13 +16,15 @@ from featopt.cost import Cost
 from featopt.data.dataset import Dataset
 from featopt.data.labels import Label
 from featopt.data.splits import RowPlan
-from featopt.engines.helpers import Embedder
-from featopt.errors import InputError
-from featopt.evaluation.linear import LinearModel, fit_linear
+from featopt.engines.helpers import DEFAULT_ENCODER, Embedder
+from featopt.errors import BadReplyError, InputError
+from featopt.evaluation.linear import LinearModel, fit_linear, to_log_odds
 from featopt.evaluation.metrics import Metric
 from featopt.features.feature import Feature, Rejection, first_problem
+from featopt.modules.hypotheses import PersonaLister
 from featopt.modules.role import Role
 from featopt.readers.value_source import ValueSource
+from featopt.store.memory import Experience
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,14 @@ class Problem:
     data_summary: str
     propose: Dataset
     select: Dataset
+    final: Dataset  # the rows of the final model: the select rows, and more
     metric: Metric
     label_wordings: list[list[str]]  # each label's description and name
     label_features: list[Feature]  # ask a reader for each label itself; none if there are many
     required: list[Feature]
     values: ValueSource
     embed: Embedder | None
+    recalled: list[Experience]  # similar tasks, from the user's memory
     lms: Mapping[str, dspy.BaseLM]  # by role
     cost: Cost
     seed: int
@@ -56,6 +62,23 @@ class Problem:
         chances = self.values.chance_columns(features)
         return fit_linear(table.to_numpy(), rows.targets, len(rows.classes), chances), table
 
+    def inputs(self, features: Sequence[Feature], texts: Sequence[str]) -> np.ndarray:
+        """The values as the linear model takes them."""
+        table = self.values.table(texts, features).to_numpy()
+        return to_log_odds(table, self.values.chance_columns(features))
+
+    def personas(self, role: Role, count: int) -> list[str]:
+        """Experts for this task, each in a line."""
+        if not count:
+            return []
+        try:
+            with role.active():
+                listed = PersonaLister(count)(task=self.task).personas
+        except BadReplyError as error:
+            self.notes.append(f"No personas were used. {error}")
+            return []
+        return list(dict.fromkeys(map(str, listed)))
+
     def score(self, targets: np.ndarray, outputs: np.ndarray) -> float:
         if np.isnan(score := self.metric.score(targets, outputs)):
             raise InputError(
@@ -73,8 +96,8 @@ class Trial(pydantic.BaseModel, frozen=True):
     """One proposal and how it scored on the select rows."""
 
     stage: str
-    instruction: int  # its place in Discovery.instructions
-    example_set: int
+    instruction: int = 0  # its place in Discovery.instructions
+    example_set: int = 0
     features: list[Feature] = []
     score: float | None = None
     interpretability: float | None = None
@@ -89,9 +112,10 @@ class Trial(pydantic.BaseModel, frozen=True):
 
 class Discovery(pydantic.BaseModel, frozen=True):
     features: list[Feature]
-    instruction: str
-    examples: list[tuple[str, Label]]
-    instructions: list[str]
+    candidates: list[Feature] = []  # all that the features were chosen from
+    instruction: str = ""
+    examples: list[tuple[str, Label]] = []
+    instructions: list[str] = [""]
     trials: list[Trial]
     rejected: list[Rejection]
     stop_reason: str = "completed"
@@ -105,6 +129,10 @@ def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, di
     }
 
 
+def _path_of(given: Any) -> Any:
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+
 def from_effort(**limits: Any) -> Any:
     """Declare a setting that is None until `at_effort` fills it in."""
     return pydantic.Field(None, **limits)
@@ -116,6 +144,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     name: ClassVar[str]
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]]
     roles: ClassVar[tuple[str, ...]] = ("proposer", "scorer", "reflector")
+    needs_chat_reader: ClassVar[bool] = False
 
     reading: str  # the kind of reader that a chat model becomes
     proposer_lm: Any = pydantic.Field(None, exclude=True)
@@ -132,6 +161,8 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     reasoning_chars: int = from_effort(ge=80)
     windows: int = from_effort(ge=1)
     score_weight: float = pydantic.Field(0.75, ge=0, le=1)
+    encoder: Literal["frozen", "trained"] | None = None
+    encoder_model: Annotated[str, pydantic.BeforeValidator(_path_of)] = DEFAULT_ENCODER
 
     def __init__(self, **settings: Any) -> None:
         try:
@@ -158,3 +189,12 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
 
     @abstractmethod
     def search(self, problem: Problem) -> Discovery: ...
+
+
+class RememberingMethod(Method, frozen=True):
+    """A method that can start from what similar tasks found."""
+
+    memory: Annotated[Path | None, pydantic.BeforeValidator(_path_of)] = pydantic.Field(
+        None, exclude=True
+    )
+    recalled_tasks: int = from_effort(ge=0)

@@ -1,4 +1,4 @@
-"""A result on disk: JSON and Parquet, with no code and no key in it."""
+"""A result on disk: JSON, Parquet and safetensors, with no pickle and no key in it."""
 
 import json
 import tempfile
@@ -14,11 +14,18 @@ from featopt.errors import FeatoptError, InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.importance import Importance
 from featopt.evaluation.linear import LinearModel
-from featopt.features.feature import first_problem
 from featopt.readers.base import ReaderRecord
 from featopt.search.base import Discovery
+from featopt.store.versions import parse_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_WEIGHTS = "encoder.safetensors"
+
+
+class HybridRecord(pydantic.BaseModel, frozen=True):
+    encoder: str
+    is_trained: bool  # if so, its weights are a file of the folder
+    model: LinearModel  # over the features' columns, and then the encoder's
 
 
 class RunRecord(pydantic.BaseModel, frozen=True):
@@ -36,6 +43,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     rows: dict[str, int]  # by part
     discovery: Discovery
     model: LinearModel
+    hybrid: HybridRecord | None = None
     importance: dict[str, Importance]
     holdout: Holdout | None
     cost: Cost
@@ -46,7 +54,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
         """The content of summary.json: the outcome, without any example text."""
         whole = json.loads(self.model_dump_json())
         discovery = whole.pop("discovery")
-        for name in ("model", "importance", "text_column"):
+        for name in ("model", "hybrid", "importance", "text_column"):
             del whole[name]
         return whole | {name: discovery[name] for name in ("features", "rejected", "stop_reason")}
 
@@ -60,8 +68,9 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
 
 
-def save_run(folder: Path, record: RunRecord, values: pd.DataFrame) -> None:
+def save_run(folder: Path, record: RunRecord, values: pd.DataFrame, weights: bytes | None) -> None:
     contents = {
+        **({_WEIGHTS: weights} if weights else {}),
         "values.parquet": values.to_parquet(),
         "summary.json": json.dumps(record.summary(), indent=2, ensure_ascii=False).encode(),
         "result.json": record.model_dump_json(indent=2).encode(),
@@ -74,21 +83,20 @@ def save_run(folder: Path, record: RunRecord, values: pd.DataFrame) -> None:
                 Path(staging, name).write_bytes(content)
             for name in contents:
                 Path(staging, name).replace(folder / name)
+        if not weights:
+            (folder / _WEIGHTS).unlink(missing_ok=True)  # of the result that was here before
     except OSError as error:
         raise FeatoptError(f"Cannot save the result in {folder}: {error.strerror}.") from error
 
 
-def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame]:
+def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, bytes | None]:
     if not (folder / "result.json").is_file():
         raise InputError(f"{folder} holds no featopt result: there is no result.json in it.")
+    subject = f"The result in {folder}"
+    record = parse_versioned(folder / "result.json", RunRecord, FORMAT_VERSION, subject)
     try:
-        stored = json.loads((folder / "result.json").read_bytes())
-        if (version := stored["format_version"]) <= FORMAT_VERSION:
-            return RunRecord.model_validate(stored), pd.read_parquet(folder / "values.parquet")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else error
-        raise InputError(f"The result in {folder} is damaged: {problem}") from None
-    raise InputError(
-        f"The result in {folder} has format {version}, and this featopt reads up to "
-        f"{FORMAT_VERSION}. Upgrade featopt."
-    )
+        is_trained = record.hybrid and record.hybrid.is_trained
+        weights = (folder / _WEIGHTS).read_bytes() if is_trained else None
+        return record, pd.read_parquet(folder / "values.parquet"), weights
+    except (OSError, ValueError) as error:
+        raise InputError(f"{subject} is damaged: {error}") from None

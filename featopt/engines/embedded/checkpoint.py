@@ -17,10 +17,10 @@ from featopt.errors import ModelError
 
 
 class Checkpoint:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, dtype: str | None = None) -> None:
         folder = Path(name).expanduser()
         self.name = str(folder.resolve()) if folder.is_dir() else name
-        self.hardware = detect_hardware()
+        self.hardware = detect_hardware(dtype)
         with self._loading():
             self.config = transformers.AutoConfig.from_pretrained(self.name)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.name)

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 import transformers
 from scipy.special import logsumexp
 
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.deberta import skip_unused_distances
+from featopt.errors import ModelError
 
 _BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 32768}
 _WINDOW_TOKENS = 256
@@ -65,22 +67,40 @@ class EntailmentModel:
 
 
 class SentenceEncoder:
-    def __init__(self, name: str) -> None:
-        self._checkpoint = Checkpoint(name)
-        self._model = self._checkpoint.load(transformers.AutoModel)
+    def __init__(self, name: str, trainable: bool = False) -> None:
+        self._checkpoint = Checkpoint(name, "float32" if trainable else None)
+        self.name, self.model = self._checkpoint.name, self._checkpoint.load(transformers.AutoModel)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """A vector of length 1 for the start of each text."""
+        with torch.inference_mode():
+            return self.vectors(texts).cpu().numpy()
+
+    def vectors(self, texts: Sequence[str]) -> torch.Tensor:
+        vectors = torch.zeros(len(texts), self.model.config.hidden_size, device=self.model.device)
+        if not len(texts):
+            return vectors
         encoded = self._checkpoint.tokenizer(
             list(texts), truncation=True, max_length=_WINDOW_TOKENS
         )
-        vectors = np.zeros((len(texts), self._model.config.hidden_size), dtype=np.float32)
         for rows, batch in _batches(self._checkpoint, encoded):
-            with torch.inference_mode():
-                states = self._model(**batch).last_hidden_state.float()
-                summed = (states * batch["attention_mask"][..., None]).sum(dim=1)
-                vectors[rows] = torch.nn.functional.normalize(summed).cpu()
+            states = self.model(**batch).last_hidden_state.float()
+            summed = (states * batch["attention_mask"][..., None]).sum(dim=1)
+            vectors[rows] = torch.nn.functional.normalize(summed)
         return vectors
+
+    def weights(self) -> bytes:
+        """In the safetensors format, which holds no code."""
+        state = self.model.state_dict()
+        return safetensors.torch.save({name: part.cpu().clone() for name, part in state.items()})
+
+    def load_weights(self, weights: bytes) -> None:
+        try:
+            self.model.load_state_dict(safetensors.torch.load(weights))
+        except (safetensors.SafetensorError, RuntimeError) as error:
+            raise ModelError(
+                f"The saved weights are damaged, or do not fit {self.name}."
+            ) from error
 
 
 def _label_places(checkpoint: Checkpoint) -> dict[str, int]:

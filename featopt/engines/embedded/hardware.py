@@ -22,10 +22,10 @@ class Hardware:
         return torch.float32 if self.dtype == "int8" else getattr(torch, self.dtype)
 
 
-def detect_hardware() -> Hardware:
-    """The best device here, in its fastest dtype unless $FEATOPT_DTYPE names another."""
+def detect_hardware(dtype: str | None = None) -> Hardware:
+    """The best device here, in its fastest dtype unless `dtype` or $FEATOPT_DTYPE names another."""
     fastest = _fastest()
-    dtype = os.environ.get(DTYPE_VARIABLE, "").lower() or fastest.dtype
+    dtype = dtype or os.environ.get(DTYPE_VARIABLE, "").lower() or fastest.dtype
     if dtype not in _DTYPES:
         raise InputError(f"{DTYPE_VARIABLE} must be one of {', '.join(_DTYPES)}, not {dtype!r}.")
     return Hardware("cpu" if dtype == "int8" else fastest.device, dtype)

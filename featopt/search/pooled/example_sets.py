@@ -20,6 +20,7 @@ class ExampleSet:
 
     rows: list[int]
     patterns: list[Pattern]
+    persona: str = ""  # whose view the model takes
 
 
 class ExampleSets:

@@ -14,7 +14,7 @@ from featopt.features.feature import Feature
 from featopt.modules.interpretability import Rating
 from featopt.modules.restater import LabelRestater
 from featopt.modules.role import Role
-from featopt.search.pooled.wording import stems
+from featopt.search.wording import stems
 
 Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
 Rate = Callable[[Sequence[Feature]], dict[str, Rating]]

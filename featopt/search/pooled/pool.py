@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featopt.data.splits import folds
 from featopt.evaluation.association import correlations
-from featopt.evaluation.linear import to_log_odds
-from featopt.evaluation.selection import forward_selection, most_promising
+from featopt.evaluation.selection import most_promising
 from featopt.features.feature import Feature, Rejection
+from featopt.features.statistics import TEXT_STATISTICS
 from featopt.readers.value_source import ValueSource
 from featopt.search.base import Problem
+from featopt.search.pooled.choosing import add_by_gain, blocks_of
 from featopt.search.pooled.fidelity import fidelity_fault
 from featopt.search.pooled.gate import LeakGate
-from featopt.search.pooled.wording import same_meaning, unused_name, wording_fault
+from featopt.search.toolmaking import failure_of, sameness_of
+from featopt.search.wording import same_meaning, unused_name, wording_fault
 
 _SAME_COLUMN = 0.95
 _LEAST_GROUNDING = 0.7
@@ -67,29 +68,20 @@ class Pool:
 
     def choose(self, n_features: int) -> list[Feature]:
         """The user's features and the best of the pool. Only a shortlist is read on more rows."""
-        select, required = self._problem.select, self._problem.required
+        problem = self._problem
+        select, required = problem.select, problem.required
         room, n_classes = n_features - len(required), len(select.classes)
         running, rows = self.members, len(self.screen)
         for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
-            blocks, kept = self._blocks(running, rows)
+            blocks, kept = blocks_of(problem, running, required, select.texts[:rows])
             count = round(multiple * room)
             places = most_promising(blocks, kept, select.targets[:rows], n_classes, count)
             running, rows = [running[at] for at in places], max(rows, more_rows)
-        running = self._confirmed(running)
-        blocks, kept = self._blocks(running, rows)
-        places = forward_selection(blocks, kept, select.targets, n_classes, folds(select), room)
-        return required + [running[at] for at in places]
+        return required + add_by_gain(problem, self._confirmed(running), required, select, room)
 
     def columns(self, features: Sequence[Feature], rows: int) -> np.ndarray:
         """The linear model's inputs for the first select rows."""
-        values = self._problem.values
-        table = values.table(self._problem.select.texts[:rows], features).to_numpy()
-        return to_log_odds(table, values.chance_columns(features))
-
-    def _blocks(self, features: list[Feature], rows: int) -> tuple[list[np.ndarray], np.ndarray]:
-        ends = np.cumsum([len(feature.columns) for feature in features], dtype=int)
-        blocks = np.split(self.columns(features, rows), ends, axis=1)[:-1]
-        return blocks, self.columns(self._problem.required, rows)
+        return self._problem.inputs(features, self._problem.select.texts[:rows])
 
     def _confirmed(self, finalists: list[Feature]) -> list[Feature]:
         """Those that the second reader confirms or, if it confirms none, all of them."""
@@ -97,15 +89,19 @@ class Pool:
             return finalists
         rows, values = self._problem.select, self._problem.values
         values.table(rows.texts, finalists)  # together, in full batches
-        faults = {x: fidelity_fault(x, rows, values, self._second_reader) for x in finalists}
-        self.none_confirmed = all(faults.values())
+        asked = [each for each in finalists if not each.code]
+        faults = {x: fidelity_fault(x, rows, values, self._second_reader) for x in asked}
+        self.none_confirmed = bool(faults) and all(faults.values())
         if self.none_confirmed:
             return finalists
         self.members = [each for each in self.members if self._passes(each, faults.get(each))]
-        return [each for each in finalists if not faults[each]]
+        return [each for each in finalists if not faults.get(each)]
 
     def _renamed(self, candidate: Candidate, others: list[Feature]) -> Candidate:
-        taken = {each.name for each in (*self._problem.required, *self.members, *others)}
+        taken = {
+            each.name
+            for each in (*self._problem.required, *TEXT_STATISTICS, *self.members, *others)
+        }
         name = unused_name(candidate.feature.name, taken)
         return replace(candidate, feature=candidate.feature.model_copy(update={"name": name}))
 
@@ -119,6 +115,10 @@ class Pool:
 
     def _fault_in_values(self, candidate: Candidate) -> str | None:
         feature, values = candidate.feature, self._problem.values
+        if feature.code:
+            checked = (feature, values, self._problem.select.texts)
+            if fault := failure_of(*checked) or sameness_of(*checked):
+                return fault
         usual = values.table(self.screen.texts, [feature]).to_numpy()
         if np.isnan(usual).mean() > 0.5:
             return "the reader could not read it from most texts"

@@ -1,35 +1,34 @@
 """From an instruction and an example set to candidates for the pool."""
 
-from featopt.engines.connect import concurrency_of
 from featopt.errors import BadReplyError
-from featopt.features.feature import Feature
+from featopt.features.feature import Feature, Rejection
+from featopt.features.statistics import TEXT_STATISTICS
 from featopt.modules import FeatureProposer
+from featopt.modules.hypotheses import CountableProposer
 from featopt.modules.namer import PatternNamer
 from featopt.modules.prompting import instruction
 from featopt.modules.role import Role
 from featopt.modules.signs import SignLister
+from featopt.readers.base import can_read
 from featopt.search.base import Problem
 from featopt.search.pooled.example_sets import ExampleSet
-from featopt.search.pooled.mining import Pattern
 from featopt.search.pooled.pool import Candidate
-from featopt.search.pooled.wording import name_for
-from featopt.threads import concurrently
+from featopt.search.toolmaking import Toolmaker
+from featopt.search.wording import fresh_hypotheses, name_for
+
+_TEXTS_TO_TRY_CODE = 40
+_REFINEMENTS = 1
 
 
 def name_patterns(
     problem: Problem, role: Role, guidance: str, shown: ExampleSet
 ) -> list[Candidate]:
     namer = PatternNamer(guidance)
-
-    def name(pattern: Pattern) -> tuple[Pattern, str]:
-        try:
-            return pattern, namer(texts=pattern.excerpts, key_word=pattern.term).statement
-        except BadReplyError:
-            return pattern, ""
-
-    with role.active():
-        statements = dict(concurrently(name, shown.patterns, concurrency_of(role.lm)))
-    if not any(statements.values()):
+    statements = role.ask_each(
+        lambda pattern: namer(texts=pattern.excerpts, key_word=pattern.term).statement,
+        shown.patterns,
+    )
+    if not any(statements):
         raise BadReplyError("The model named none of the patterns in a valid reply.")
     return [
         Candidate(
@@ -37,8 +36,8 @@ def name_patterns(
             shown=[problem.propose.texts[row] for row in pattern.rows],
             holds_for_shown=True,
         )
-        for pattern in shown.patterns
-        if (statement := statements[pattern])
+        for pattern, statement in zip(shown.patterns, statements, strict=True)
+        if statement
     ]
 
 
@@ -50,21 +49,13 @@ def recall_signs(problem: Problem, role: Role, guidance: str, count: int) -> lis
         words[0] if words else str(name)
         for name, words in zip(names, problem.label_wordings, strict=True)
     ]
-
-    def recall(answer: str) -> tuple[str, list[str]]:
-        try:
-            return answer, lister(question=problem.question, answer=answer).signs
-        except BadReplyError:
-            return answer, []
-
-    with role.active():
-        signs = dict(concurrently(recall, answers, concurrency_of(role.lm)))
-    if not any(signs.values()):
+    signs = role.ask_each(lambda x: lister(question=problem.question, answer=x).signs, answers)
+    if not any(signs):
         raise BadReplyError("The model listed the signs of no label in a valid reply.")
     return [
         Candidate(Feature(name=name_for(sign), description=sign), [], holds_for_shown=False)
-        for answer in answers
-        for sign in signs[answer]
+        for listed in signs
+        for sign in listed or ()
     ]
 
 
@@ -83,3 +74,25 @@ def propose_freely(
             task=problem.task, examples=rows.examples, seed=seed
         )
     return [Candidate(feature, rows.texts, holds_for_shown=False) for feature in proposal.features]
+
+
+def recall_features(problem: Problem) -> list[Candidate]:
+    """What similar tasks kept, where this reader can read it. Statistics have their own way in."""
+    return [
+        Candidate(feature, [], holds_for_shown=False)
+        for earlier in problem.recalled
+        for feature in earlier.features
+        if can_read(problem.values.reader, feature) and feature not in TEXT_STATISTICS
+    ]
+
+
+def write_code(
+    problem: Problem, role: Role, count: int, tool_chars: int
+) -> tuple[list[Candidate], list[Rejection]]:
+    """Code features of the model's own, and those whose code never ran."""
+    with role.active():
+        hypotheses = CountableProposer(count)(task=problem.task).properties
+    texts = problem.propose.texts[:_TEXTS_TO_TRY_CODE]
+    toolmaker = Toolmaker(role, None, problem.values, texts, _REFINEMENTS, tool_chars)
+    tools, failed = toolmaker.make(fresh_hypotheses(hypotheses, []), ["code"], [])
+    return [Candidate(tool, [], holds_for_shown=False) for tool in tools], failed

@@ -25,15 +25,23 @@ from featopt.readers.entailment import EntailmentReader
 from featopt.readers.value_source import ValueSource
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pairs import search_pairs
+from featopt.search.pooled.choosing import predictive_statistics, settle
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
 from featopt.search.pooled.gate import LeakGate, restate_labels
 from featopt.search.pooled.pool import Candidate, Pool
-from featopt.search.pooled.proposing import name_patterns, propose_freely, recall_signs
+from featopt.search.pooled.proposing import (
+    name_patterns,
+    propose_freely,
+    recall_features,
+    recall_signs,
+    write_code,
+)
 from featopt.search.pooled.settings import Pooled
 
 _UNIFORM_SET_SIZE = 16
 _EXAMPLES_REFLECTED_ON = 8
 _REJECTIONS_FED_BACK = 6
+_FEWEST_CODE_CHARS = 600
 
 
 class PooledSearch:
@@ -63,13 +71,18 @@ class PooledSearch:
     def run(self) -> Discovery:
         settings = self.settings
         chosen: list[Feature] = []
-        with progress.counter("Searching", settings.rounds * (settings.trials + 1)) as advance:
+        steps = settings.rounds * (settings.trials + 1) + settings.personas
+        with progress.counter("Searching", steps) as advance:
+            self._seed_pool()
             for number in range(1, settings.rounds + 1):
                 if self.trials:
                     self._reflect(chosen)
                 self._search_round(number, self._errors(chosen), advance)
                 chosen = self.pool.choose(settings.n_features)
                 advance()
+        # Statistics come last, so that none keeps out a feature that says why it works.
+        statistics = predictive_statistics(self.problem, settings.text_statistics)
+        chosen = settle(self.problem, chosen + statistics, settings.n_features)
         if not chosen:
             reasons = [trial.failure for trial in self.trials if trial.failure]
             reasons += [f"{each.name}: {each.reason}" for each in self.pool.rejected]
@@ -79,6 +92,10 @@ class PooledSearch:
             )
         if failures := [trial.failure for trial in self.trials if trial.failure]:
             self.problem.notes.append(f"Trials that failed: {len(failures)}. {failures[0]}")
+        if not self.pool.members:
+            self.problem.notes.append(
+                "No feature that the model proposed was admitted; `rejected` gives the reasons."
+            )
         if not all(self.problem.label_wordings):
             self.problem.notes.append(
                 "The labels are not words, so a feature that restates one is harder to catch. "
@@ -94,18 +111,34 @@ class PooledSearch:
                 "A second model confirmed none of the features, so their values may not mean what "
                 "they say. Read the texts that score highest."
             )
-        return self.discovery(chosen)
+        return self.discovery(chosen, statistics)
 
-    def discovery(self, chosen: list[Feature]) -> Discovery:
+    def discovery(self, chosen: list[Feature], statistics: list[Feature]) -> Discovery:
         best = self._best_trial()
         return Discovery(
             features=chosen,
+            candidates=self.pool.members + statistics,
             instruction=self.instructions[best.instruction],
             examples=self.problem.propose.take(self.example_sets[best.example_set].rows).examples,
             instructions=self.instructions,
             trials=self.trials,
             rejected=self.pool.rejected,
         )
+
+    def _seed_pool(self) -> None:
+        """With what needs no example set: memory, and model-written code."""
+        settings, problem = self.settings, self.problem
+        try:
+            self.pool.offer(recall_features(problem))
+            if settings.code_tools:
+                chars = max(settings.reasoning_chars, _FEWEST_CODE_CHARS)
+                written, failed = write_code(
+                    problem, self.proposer_role, settings.code_tools, chars
+                )
+                self.pool.rejected += failed
+                self.pool.offer(written)
+        except BadReplyError as error:
+            problem.notes.append(f"Some remembered or code features were not tried. {error}")
 
     def _search_round(
         self, number: int, errors: np.ndarray | None, advance: Callable[[], None]
@@ -115,9 +148,14 @@ class PooledSearch:
         # Where statistics find too little, the model's own ideas fill the gap.
         n_uniform = max(1 - len(mined), settings.uniform_sets + settings.mined_sets - len(mined))
         self.example_sets += mined + self.sources.uniform(n_uniform, _UNIFORM_SET_SIZE)
-        has_few_labels = len(self.problem.label_wordings) <= FEW_LABELS
-        if number == 1 and settings.signs_per_label and has_few_labels:
-            self.example_sets.append(ExampleSet(rows=[], patterns=[]))
+        n_trials = settings.trials
+        if number == 1:
+            can_list = settings.signs_per_label and len(self.problem.label_wordings) <= FEW_LABELS
+            self.example_sets += [ExampleSet(rows=[], patterns=[])] if can_list else []
+            for persona in self.problem.personas(self.proposer_role, settings.personas):
+                rows = [] if can_list else self.sources.uniform(1, _UNIFORM_SET_SIZE)[0].rows
+                self.example_sets.append(ExampleSet(rows, [], persona))
+            n_trials += settings.personas
         n_sets = len(self.example_sets) - first
         # A study's choices cannot grow, so each round has its own. Its start-up draws try each
         # example set once, since a set that is never tried adds nothing to the pool.
@@ -125,7 +163,7 @@ class PooledSearch:
             lambda choice, shown: self.try_pair(f"round {number}", choice, first + shown).objective,
             len(self.instructions),
             n_sets,
-            settings.trials,
+            n_trials,
             self.problem.sampling_seed(len(self.trials)),
             advance,
             n_random=n_sets,
@@ -157,6 +195,8 @@ class PooledSearch:
     def _candidates(self, choice: int, shown: ExampleSet) -> list[Candidate]:
         progress.show_activity("proposing")
         problem, role, guidance = self.problem, self.proposer_role, self.instructions[choice]
+        if shown.persona:
+            guidance += f"\nTake the view of this expert: {shown.persona}"
         if shown.patterns:
             return name_patterns(problem, role, guidance, shown)
         if not shown.rows:

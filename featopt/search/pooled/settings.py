@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, ClassVar, Literal
 
+from pydantic import Field
+
 from featopt.data.splits import RowPlan
-from featopt.search.base import Discovery, Method, Problem, by_effort, from_effort
+from featopt.search.base import Discovery, Problem, RememberingMethod, by_effort, from_effort
 
 _SHORT_TEXT_CHARS = 200
 _WINDOW_CHARS = 1000
 _READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
 
 
-class Pooled(Method, frozen=True):
+class Pooled(RememberingMethod, frozen=True):
     """Settings of `method="pooled"`; docs/pooled.md explains each."""
 
     name: ClassVar[str] = "pooled"
@@ -24,12 +26,15 @@ class Pooled(Method, frozen=True):
         patterns_per_set=(6, 8, 8),
         uniform_sets=(0, 2, 6),
         signs_per_label=(6, 8, 10),
+        personas=(0, 2, 4),
+        code_tools=(0, 0, 8),
+        recalled_tasks=(2, 3, 4),
         trials=(4, 10, 24),
         propose_rows=(1000, 3000, 5000),
         screen_rows=(48, 96, 192),
         select_rows=(192, 512, 1024),
         error_rows=(60, 256, 512),
-        fit_rows=(192, 2000, 4000),
+        fit_rows=(512, 2000, 4000),
         holdout_rows=(150, 1000, 4000),
         rate_features=(False, True, True),
         reasoning_chars=(160, 2000, 2000),
@@ -42,6 +47,9 @@ class Pooled(Method, frozen=True):
     patterns_per_set: int = from_effort(ge=1)
     uniform_sets: int = from_effort(ge=0)
     signs_per_label: int = from_effort(ge=0)
+    text_statistics: int = Field(8, ge=0)
+    personas: int = from_effort(ge=0)
+    code_tools: int = from_effort(ge=0)
     trials: int = from_effort(ge=1)
     propose_rows: int = from_effort(ge=10)
     screen_rows: int = from_effort(ge=10)

@@ -40,20 +40,34 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
         return "it is not one short sentence about one property"
     if any(same_meaning(description, statement) for statement in _worked_statements()):
         return "it repeats a worked example of the prompt"
-    runs = {" ".join(words[at : at + _COPIED_RUN]) for at in range(len(words) - _COPIED_RUN + 1)}
-    if any(
-        run in plain
-        for text in training_texts
-        if (plain := " ".join(words_of(text)))
-        for run in runs
-    ):
-        return "it copies a training text"
-    return None
+    return "it copies a training text" if quotes([description], training_texts) else None
+
+
+def quotes(wordings: Iterable[str], texts: Iterable[str]) -> bool:
+    """Whether a long run of words in any of the `wordings` comes from one of the texts."""
+    runs = {
+        " ".join(words[at : at + _COPIED_RUN])
+        for words in map(words_of, wordings)
+        for at in range(len(words) - _COPIED_RUN + 1)
+    }
+    plain = (" ".join(words_of(text)) for text in texts)
+    return bool(runs) and any(run in text for text in plain for run in runs)
 
 
 def same_meaning(one: str, other: str) -> bool:
     """Every word must match: a single one, such as "not", can reverse a meaning."""
     return bool(stems(one)) and stems(one) == stems(other)
+
+
+def fresh_hypotheses(hypotheses: Iterable[str], tried: Iterable[str]) -> list[str]:
+    """Without those that repeat each other, one that was tried, or a prompt's worked example."""
+    prompts = ("propose_as_persona", "contrast_texts", "propose_countable")
+    worked = [x for name in prompts for each in worked_examples(name) for x in each["properties"]]
+    known, kept = [*tried, *worked], list[str]()
+    for new in hypotheses:
+        if not any(same_meaning(new, old) for old in known + kept):
+            kept.append(new)
+    return kept
 
 
 def _worked_statements() -> list[str]:
@@ -64,6 +78,8 @@ def _worked_statements() -> list[str]:
 def name_for(statement: str) -> str:
     """A name made of the statement's own words, so that it cannot fail to fit."""
     words = [word for word in content_words(statement) if word.isascii() and word.isalpha()]
+    if words[:1] == ["how"]:  # "How clearly the text ..." says its degree next
+        words = words[2:] or words
     return "_".join(list(dict.fromkeys(words))[:_NAME_WORDS]) or "feature"
 
 

@@ -1,0 +1,46 @@
+"""Reads a rubric: the rating that a model expects, from the probabilities of one digit."""
+
+from collections.abc import Generator, Sequence
+from string import digits
+
+from dspy.lm15 import Request
+
+from featopt.features.feature import Feature
+from featopt.modules.answers import one_token_request
+from featopt.modules.prompting import instruction
+from featopt.readers.base import Reading
+from featopt.readers.probability import ProbabilityReader
+
+
+class RatingReader(ProbabilityReader):
+    """The model is shown the levels 1 to 10 as 0 to 9, since in many vocabularies "10" starts
+    with the token of "1"."""
+
+    kind = "ratings"
+
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+        # A rubric precedes the text, so that one feature's requests share it.
+        for feature in filter(_is_rubric, features):
+            yield from super().read(texts, [feature])
+        yield from super().read(texts, [each for each in features if not _is_rubric(each)])
+
+    def _answers(self, feature: Feature) -> dict[str, str]:
+        if _is_rubric(feature):
+            return dict(zip(digits, feature.values, strict=False))
+        return super()._answers(feature)
+
+    def _request(self, text: str, feature: Feature) -> Request:
+        if not _is_rubric(feature):
+            return super()._request(text, feature)
+        levels = self._answers(feature).items()
+        scale = "\n".join(f"{digit}: {level}" for digit, level in levels if not level.isdigit())
+        top = len(feature.values) - 1
+        asked = (
+            f"Question: {feature.question}\nScale:\n{scale}\n\nText:\n{text}\n\n"
+            f"{feature.question}\nAnswer with one digit from 0 to {top}."
+        )
+        return one_token_request(self._lm, instruction("rate_text"), [asked])
+
+
+def _is_rubric(feature: Feature) -> bool:
+    return feature.type == "int" and 0 < len(feature.values) <= len(digits)

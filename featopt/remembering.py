@@ -1,0 +1,47 @@
+"""A run's use of a memory: what it recalls before the search, and what it leaves after."""
+
+from collections.abc import Sequence
+
+from featopt.data.dataset import Dataset
+from featopt.engines.helpers import Embedder
+from featopt.search.wording import quotes
+from featopt.store.memory import Experience, Memory, most_similar, remember
+from featopt.store.run_folder import RunRecord
+
+
+def recall(
+    known: Sequence[Experience], task: str, count: int, embed: Embedder | None, notes: list[str]
+) -> list[Experience]:
+    recalled = most_similar(known, task, count, embed)
+    for each in recalled:
+        notes.append(f"Seeded from the memory of: {each.task.splitlines()[0]}")
+    if any(each.task == task for each in recalled):
+        notes.append(
+            "The memory holds this same task. If that run trained on rows of this holdout, the "
+            "score flatters."
+        )
+    return recalled
+
+
+def leave_experience(memory: Memory, task: str, record: RunRecord, data: Dataset) -> list[str]:
+    """Returns notes for the user: a memory that cannot be written must not lose the result."""
+    found = record.discovery.features
+    kept = [
+        each
+        for each in found
+        if not quotes([each.description, each.question, each.code, *each.values], data.texts)
+    ]
+    notes = [f"{x.name} quotes a text, so it is not remembered." for x in found if x not in kept]
+    experience = Experience(
+        task=task,
+        method=record.method,
+        features=kept,
+        mutual_information={x.name: record.importance[x.name].mutual_information for x in kept},
+        metric=record.holdout.metric if record.holdout else "",
+        score=record.holdout.score if record.holdout else None,
+    )
+    try:
+        remember(memory, experience)
+    except OSError as error:
+        notes.append(f"This task could not be added to {memory.folder}: {error.strerror}.")
+    return notes

@@ -1,0 +1,1 @@
+"""AutoQual: an agent that thinks of features, writes tools for them, and searches among them."""

@@ -1,0 +1,158 @@
+"""AutoQual's loop: hypothesise, make tools, search, and reflect on what the search found."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from featopt import progress
+from featopt.data.splits import folds
+from featopt.errors import BadReplyError, ModelError
+from featopt.evaluation.association import ranks
+from featopt.evaluation.information import mutual_information
+from featopt.evaluation.linear import out_of_fold
+from featopt.features.feature import Feature, Rejection
+from featopt.modules.hypotheses import SearchReflector
+from featopt.search.autoqual.beam import beam_search
+from featopt.search.autoqual.ideas import first_hypotheses, sides
+from featopt.search.autoqual.settings import AutoQual
+from featopt.search.base import Discovery, Problem, Trial
+from featopt.search.toolmaking import Toolmaker, failure_of, sameness_of
+from featopt.search.wording import fresh_hypotheses
+
+_MOST_LINES_RECALLED = 40
+
+
+class Agent:
+    """Its working memory is `tried`, `scores`, `rejected` and `insights`."""
+
+    def __init__(self, settings: AutoQual, problem: Problem) -> None:
+        self.settings, self.problem = settings, problem
+        self.proposer = settings.role("proposer", problem)
+        self.reflector = settings.role("reflector", problem)
+        high, low = next(sides(problem.propose, settings, problem.seed))
+        mixed = [row for pair in zip_longest(high, low) for row in pair if row is not None]
+        self.toolmaker = Toolmaker(
+            writer=self.proposer,
+            checker=settings.role("scorer", problem),
+            values=problem.values,
+            texts=problem.propose.take(mixed[: settings.validation_texts]).texts,
+            refinements=settings.refinements,
+            tool_chars=settings.reasoning_chars,
+        )
+        self.tried: list[str] = []
+        self.scores: dict[Feature, float] = {}  # each candidate's own mutual information
+        self.rejected: list[Rejection] = []
+        self.insights: list[str] = []
+        self.trials: list[Trial] = []
+
+    def run(self) -> Discovery:
+        settings, chosen = self.settings, list[Feature]()
+        with progress.counter("Searching", 2 * (settings.reflections + 1)) as advance:
+            for number in range(settings.reflections + 1):
+                if number:
+                    hypotheses = self._reflect(chosen)
+                else:
+                    hypotheses = first_hypotheses(settings, self.problem, self.proposer)
+                advance()
+                self._implement(hypotheses)
+                chosen = self._search(f"beam search {number + 1}")
+                advance()
+        if not chosen:
+            reasons = "; ".join(f"{each.name}: {each.reason}" for each in self.rejected[:3])
+            raise ModelError(
+                f"No tool worked ({reasons or 'no hypothesis was proposed'}). Try a larger model."
+            )
+        return Discovery(
+            features=chosen,
+            candidates=list(self.scores),
+            trials=self.trials,
+            rejected=self.rejected,
+        )
+
+    def _implement(self, hypotheses: Sequence[str]) -> None:
+        fresh = fresh_hypotheses(hypotheses, self.tried)
+        self.tried += fresh
+        taken = [each.name for each in (*self.problem.required, *self.scores)]
+        taken += [each.name for each in self.rejected]
+        tools, failed = self.toolmaker.make(fresh, self.settings.tools, taken)
+        self.rejected += failed
+        self.problem.values.table(self.problem.select.texts, tools)  # under one count of progress
+        for tool in tools:
+            if fault := self._fault(tool):
+                self.rejected.append(Rejection(name=tool.name, reason=fault, feature=tool))
+            else:
+                self.scores[tool] = self._information(self._columns([tool]))
+                self.trials.append(
+                    Trial(stage="tool", features=[tool], objective=self.scores[tool])
+                )
+
+    def _fault(self, tool: Feature) -> str | None:
+        checked = (tool, self.problem.values, self.problem.select.texts)
+        if fault := failure_of(*checked) or sameness_of(*checked):
+            return fault
+        own = ranks(self._columns([tool]))
+        for other in self.scores:
+            if np.array_equal(own, ranks(self._columns([other])), equal_nan=True):
+                return f"it orders the texts exactly as {other.name} does"
+        return None
+
+    def _search(self, stage: str) -> list[Feature]:
+        progress.show_activity("beam search")
+        required, select = self.problem.required, self.problem.select
+        candidates = list(self.scores)
+        kept, columns = self._columns(required), self._columns(candidates)
+        places, information = beam_search(
+            lambda members: self._information(np.hstack([kept, columns[:, sorted(members)]])),
+            len(candidates),
+            self.settings.beam_width,
+            self.settings.n_features - len(required),
+        )
+        if chosen := required + [candidates[at] for at in places]:
+            inputs = self._columns(chosen)
+            outputs = out_of_fold(inputs, select.targets, len(select.classes), folds(select))
+            score = self.problem.score(select.targets, outputs)
+            self.trials.append(
+                Trial(stage=stage, features=chosen, score=score, objective=information)
+            )
+        return chosen
+
+    def _reflect(self, chosen: list[Feature]) -> list[str]:
+        progress.show_activity("reflecting")
+        try:
+            with self.reflector.active():
+                reply = SearchReflector(self.settings.ideas_per_prompt)(
+                    task=self.problem.task, working_memory=self._working_memory(chosen)
+                )
+        except BadReplyError as error:
+            self.problem.notes.append(f"A reflection failed and changed nothing. {error}")
+            return []
+        self.insights.append(reply.insight)
+        self.trials.append(Trial(stage="reflection", feedback=reply.insight))
+        return reply.properties
+
+    def _working_memory(self, chosen: list[Feature]) -> str:
+        ranked = sorted(self.scores, key=lambda each: -self.scores[each])
+        lines = {each: f"{each.description} ({max(self.scores[each], 0):.3f})" for each in ranked}
+        sections = {
+            "Chosen": [lines.get(each, each.description) for each in chosen],
+            "Tried, not chosen": [lines[each] for each in ranked if each not in chosen],
+            "Could not be measured": [
+                f"{each.feature.description if each.feature else each.name} ({each.reason})"
+                for each in self.rejected
+            ],
+            "Earlier insights": self.insights,
+        }
+        return "\n".join(
+            "\n- ".join([f"{title}:", *items[:_MOST_LINES_RECALLED]])
+            for title, items in sections.items()
+            if items
+        )
+
+    def _columns(self, features: list[Feature]) -> np.ndarray:
+        return self.problem.inputs(features, self.problem.select.texts)
+
+    def _information(self, columns: np.ndarray) -> float:
+        return mutual_information(
+            columns, self.problem.select.targets, len(self.problem.select.classes)
+        )

@@ -1,0 +1,119 @@
+"""The first hypotheses: from personas, from contrasts in the data, and from earlier tasks."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import zip_longest
+from typing import Any
+
+import dspy
+import numpy as np
+
+from featopt import progress
+from featopt.data.dataset import Dataset
+from featopt.modules.hypotheses import (
+    ContrastAnalyst,
+    HypothesisMerger,
+    MemoryAdapter,
+    PersonaProposer,
+)
+from featopt.modules.prompting import LabelledText, shorten
+from featopt.modules.role import Role
+from featopt.search.autoqual.settings import AutoQual
+from featopt.search.base import Problem
+from featopt.search.wording import fresh_hypotheses
+
+Request = Callable[[], dspy.Prediction]
+
+_MERGED_AT_ONCE = 40
+_EXTREME_SHARE = 0.2
+
+
+def first_hypotheses(settings: AutoQual, problem: Problem, role: Role) -> list[str]:
+    progress.show_activity("thinking of features")
+    requests = [
+        *_from_memory(settings, problem),
+        *_from_contrasts(settings, problem),
+        *_from_personas(settings, problem, role),
+    ]
+    lists = role.ask_each(lambda ask: ask().properties, requests)
+    if failed := lists.count(None):
+        problem.notes.append(f"Requests for hypotheses that got a bad reply: {failed}.")
+    # Sources take turns, so that a cut takes evenly from each.
+    raw = fresh_hypotheses([x for turn in zip_longest(*filter(None, lists)) for x in turn if x], [])
+    merged = _merged(raw, settings.hypotheses, role) if settings.merge else raw
+    return (merged or raw)[: settings.hypotheses]
+
+
+def sides(rows: Dataset, settings: AutoQual, seed: int) -> Iterator[tuple[list[int], list[int]]]:
+    """Rows with high and with low scores; or for each class, its rows and those of the rest."""
+    order = np.random.default_rng(seed).permutation(len(rows))
+    if not rows.classes:
+        count = max(1, round(_EXTREME_SHARE * len(rows)))
+        rising = order[np.argsort(rows.targets[order], kind="stable")]
+        is_high = np.isin(order, rising[-count:]) & (rows.targets[order] > rows.targets.min())
+        is_low = np.isin(order, rising[:count])
+        yield order[is_high].tolist(), order[is_low].tolist()
+        return
+    counts = np.bincount(rows.targets, minlength=len(rows.classes))
+    # Of two classes, each is the other's rest.
+    classes = [1] if len(counts) == 2 else np.argsort(-counts, kind="stable")
+    for target in classes[: settings.contrasted_classes]:
+        is_own = rows.targets[order] == target
+        yield order[is_own].tolist(), order[~is_own].tolist()
+
+
+def _from_contrasts(settings: AutoQual, problem: Problem) -> Iterator[Request]:
+    if not settings.contrasts:
+        return
+    rows = problem.propose
+    analyst: Any = ContrastAnalyst(settings.ideas_per_prompt)
+    if len(rows.classes) > max(2, settings.contrasted_classes):
+        problem.notes.append(
+            f"Only {settings.contrasted_classes} of the {len(rows.classes)} classes were "
+            "contrasted with the rest. Raise `contrasted_classes` for more."
+        )
+
+    def shown(chosen: list[int]) -> list[LabelledText]:
+        examples = rows.take(chosen[: settings.examples_per_side]).examples
+        return [(shorten(text, settings.example_chars), label) for text, label in examples]
+
+    for high, low in sides(rows, settings, problem.seed):
+        if not high or not low:
+            continue
+        upper, lower = "with a high score", "with a low score"
+        if rows.classes:
+            upper = f"labelled {rows.labels[high[0]]}"
+            lower = f"not {upper}"
+        # Interleaved, since examples are dropped from the end if the prompt is too long.
+        both = [x for pair in zip_longest(shown(high), shown(low)) for x in pair if x]
+        ask = partial(analyst, task=problem.task)
+        yield partial(ask, examples=both, request=f"What sets the texts {upper} apart?")
+        yield partial(ask, examples=shown(high), request=f"What do these texts {upper} share?")
+        yield partial(ask, examples=shown(low), request=f"What do these texts {lower} share?")
+
+
+def _from_personas(settings: AutoQual, problem: Problem, role: Role) -> Iterator[Request]:
+    proposer: Any = PersonaProposer(settings.ideas_per_prompt)
+    for persona in problem.personas(role, settings.personas):
+        yield partial(proposer, task=problem.task, expert=persona)
+
+
+def _from_memory(settings: AutoQual, problem: Problem) -> Iterator[Request]:
+    adapter: Any = MemoryAdapter(settings.ideas_per_prompt)
+    for earlier in problem.recalled:
+        yield partial(adapter, earlier_tasks=earlier.summary(), new_task=problem.task)
+
+
+def _merged(raw: list[str], most: int, role: Role) -> list[str]:
+    progress.show_activity("merging hypotheses")
+    groups = [raw[at : at + _MERGED_AT_ONCE] for at in range(0, len(raw), _MERGED_AT_ONCE)]
+
+    def merge(group: list[str]) -> list[str]:
+        share = min(len(group), -(-most * len(group) // len(raw)))
+        listed = "\n".join(f"- {each}" for each in group)
+        return HypothesisMerger(share, (share + 1) // 2)(draft_list=listed).properties
+
+    replies = role.ask_each(merge, groups)
+    return fresh_hypotheses(
+        [x for new, old in zip(replies, groups, strict=True) for x in new or old], []
+    )

@@ -1,0 +1,56 @@
+"""Forward selection of features, on whichever rows a step of the search can afford."""
+
+import numpy as np
+
+from featopt.data.dataset import Dataset
+from featopt.data.splits import folds
+from featopt.evaluation.association import ranks
+from featopt.evaluation.metrics import spearman
+from featopt.evaluation.selection import forward_selection
+from featopt.features.feature import Feature
+from featopt.features.statistics import TEXT_STATISTICS
+from featopt.search.base import Problem
+
+
+def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
+    """They cost no read, so they are judged on the propose rows, which are many."""
+    if not most:
+        return []
+    taken = {feature.name for feature in problem.required}
+    offered = [each for each in TEXT_STATISTICS if each.name not in taken]
+    return add_by_gain(problem, offered, [], problem.propose, most, strict=True, may_be_empty=True)
+
+
+def settle(problem: Problem, finalists: list[Feature], n_features: int) -> list[Feature]:
+    """The user's features, and the finalists that hold up on all the final model's rows."""
+    required = problem.required
+    room, others = n_features - len(required), [x for x in finalists if x not in required]
+    return required + add_by_gain(problem, others, required, problem.final, room, strict=True)
+
+
+def add_by_gain(
+    problem: Problem,
+    features: list[Feature],
+    given: list[Feature],
+    rows: Dataset,
+    count: int,
+    strict: bool = False,
+    may_be_empty: bool = False,
+) -> list[Feature]:
+    blocks, kept = blocks_of(problem, features, given, rows.texts)
+    # Where only the order is scored, a few extreme scores must not decide.
+    targets = ranks(rows.targets) if problem.metric.score is spearman else rows.targets
+    places = forward_selection(
+        blocks, kept, targets, len(rows.classes), folds(rows), count, strict, may_be_empty
+    )
+    return [features[at] for at in places]
+
+
+def blocks_of(
+    problem: Problem, features: list[Feature], given: list[Feature], texts: list[str]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each feature's columns, and those of the `given` ones together."""
+    ends = np.cumsum([len(feature.columns) for feature in features], dtype=int)
+    return np.split(problem.inputs(features, texts), ends, axis=1)[:-1], problem.inputs(
+        given, texts
+    )
