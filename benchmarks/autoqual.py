@@ -50,14 +50,16 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="+", choices=TASKS)
     parser.add_argument("--tier", choices=SCORED_ROWS, default="validation")
-    parser.add_argument("--rows", type=int, default=120)
+    parser.add_argument("--rows", type=int, default=80)
+    parser.add_argument("--reader")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="holds rows of the data")
     given = parser.parse_args()
 
     for name in given.sets:
         train, scored = rows_of(given.data / name, given.tier, given.rows)
         folder = given.out / f"{name}-autoqual-{given.tier}"
-        with discover(name, train, scored, method="autoqual", run_dir=folder) as result:
+        options = {"method": "autoqual", "reader": given.reader, "run_dir": folder}
+        with discover(name, train, scored, **options) as result:
             print(f"{name}\n{result}")
             coded = sum(bool(tool.code) for tool in result.candidates)
             print(f"Working tools: {coded} CODE, {len(result.candidates) - coded} PROMPT")

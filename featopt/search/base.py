@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import dspy
@@ -25,6 +26,9 @@ from featopt.modules.hypotheses import PersonaLister
 from featopt.modules.role import Role
 from featopt.readers.value_source import ValueSource
 from featopt.store.memory import Experience
+
+_SHORT_TEXT_CHARS = 200
+_WINDOW_CHARS = 1000
 
 
 @dataclass(frozen=True)
@@ -127,6 +131,12 @@ def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, di
         effort: {name: row[column] for name, row in settings.items()}
         for column, effort in enumerate(efforts)
     }
+
+
+def share_of_rows(effort: str, texts: Sequence[str]) -> float:
+    """Quick stays quick on long texts by reading fewer of them."""
+    length = fmean(min(len(text), _WINDOW_CHARS) for text in texts)
+    return min(1, max(_SHORT_TEXT_CHARS / length, 1 / 3)) if effort == "quick" else 1
 
 
 def _path_of(given: Any) -> Any:

@@ -1,12 +1,21 @@
 """The settings of AutoQual."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import pydantic
 
 from featopt.data.splits import RowPlan
-from featopt.search.base import Discovery, Problem, RememberingMethod, by_effort, from_effort
+from featopt.search.base import (
+    Discovery,
+    Problem,
+    RememberingMethod,
+    by_effort,
+    from_effort,
+    share_of_rows,
+)
+
+_READ_ROWS = ("select_rows", "fit_rows", "holdout_rows")
 
 
 class AutoQual(RememberingMethod, frozen=True):
@@ -56,6 +65,10 @@ class AutoQual(RememberingMethod, frozen=True):
         if self.personas == 0 and not self.contrasts and self.memory is None:
             raise ValueError("with no personas, contrasts or memory, nothing would be proposed")
         return self
+
+    def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
+        usual, share = self.efforts[effort], share_of_rows(effort, texts)
+        return {**usual, **{name: round(usual[name] * share) for name in _READ_ROWS}}
 
     def row_plan(self, n_strata: int) -> RowPlan:
         return RowPlan(self.propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)

@@ -1,16 +1,20 @@
 """The settings of the pooled method."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from featopt.data.splits import RowPlan
-from featopt.search.base import Discovery, Problem, RememberingMethod, by_effort, from_effort
+from featopt.search.base import (
+    Discovery,
+    Problem,
+    RememberingMethod,
+    by_effort,
+    from_effort,
+    share_of_rows,
+)
 
-_SHORT_TEXT_CHARS = 200
-_WINDOW_CHARS = 1000
 _READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
 
 
@@ -57,12 +61,7 @@ class Pooled(RememberingMethod, frozen=True):
     rate_features: bool = from_effort()
 
     def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
-        """Quick stays quick on long texts by reading fewer of them."""
-        usual = self.efforts[effort]
-        length = fmean(min(len(text), _WINDOW_CHARS) for text in texts)
-        if effort != "quick" or length <= _SHORT_TEXT_CHARS:
-            return usual
-        share = max(_SHORT_TEXT_CHARS / length, 1 / 3)
+        usual, share = self.efforts[effort], share_of_rows(effort, texts)
         fewer = {name: round(usual[name] * share) for name in _READ_ROWS}
         return {**usual, **fewer, "screen_rows": round(usual["screen_rows"] * max(share, 1 / 2))}
 
