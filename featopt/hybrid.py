@@ -1,5 +1,6 @@
 """The features beside a pretrained encoder: a stronger model, part of which nobody can read."""
 
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,9 @@ class Hybrid:
     def outputs(self, values: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         if self._encoder is None:
             self._encoder = open_encoder(self.record.encoder, self.weights)
+            if not self.weights and self._encoder.revision != self.record.revision:
+                changed = f"The encoder {self.record.encoder} has changed since the fit."
+                warnings.warn(f"{changed} The holdout score may not hold.", stacklevel=4)
         return self.record.model.outputs(np.hstack([values, self._encoder(texts)]))
 
     def close(self) -> None:
@@ -77,5 +81,7 @@ def fit_hybrid(
         intercepts=(intercepts * spread + centre).tolist(),
         chances=plain.chances + [False] * width,
     )
-    record = HybridRecord(encoder=encoder.name, is_trained=train, model=model)
+    record = HybridRecord(
+        encoder=encoder.name, revision=encoder.revision, is_trained=train, model=model
+    )
     return Hybrid(record, encoder.weights() if train else None, encoder)

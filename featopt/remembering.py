@@ -4,9 +4,13 @@ from collections.abc import Sequence
 
 from featopt.data.dataset import Dataset
 from featopt.engines.helpers import Embedder
+from featopt.features.feature import Feature
+from featopt.features.statistics import TEXT_STATISTICS
 from featopt.search.wording import quotes
 from featopt.store.memory import Experience, Memory, most_similar, remember
 from featopt.store.run_folder import RunRecord
+
+_SHORTEST_PRIVATE_ROW = 3  # words
 
 
 def recall(
@@ -26,11 +30,7 @@ def recall(
 def leave_experience(memory: Memory, task: str, record: RunRecord, data: Dataset) -> list[str]:
     """Returns notes for the user: a memory that cannot be written must not lose the result."""
     found = record.discovery.features
-    kept = [
-        each
-        for each in found
-        if not quotes([each.description, each.question, each.code, *each.values], data.texts)
-    ]
+    kept = [each for each in found if each in TEXT_STATISTICS or not _quotes_a_row(each, data)]
     notes = [f"{x.name} quotes a text, so it is not remembered." for x in found if x not in kept]
     experience = Experience(
         task=task,
@@ -45,3 +45,8 @@ def leave_experience(memory: Memory, task: str, record: RunRecord, data: Dataset
     except OSError as error:
         notes.append(f"This task could not be added to {memory.folder}: {error.strerror}.")
     return notes
+
+
+def _quotes_a_row(feature: Feature, data: Dataset) -> bool:
+    written = [feature.description, feature.question, feature.code, *feature.values]
+    return quotes(written, data.texts, _SHORTEST_PRIVATE_ROW)

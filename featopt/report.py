@@ -4,6 +4,7 @@ import textwrap
 
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.features.feature import Feature
+from featopt.features.rubric import anchors_of
 from featopt.store.run_folder import RunRecord
 
 _WIDTH = 100
@@ -34,7 +35,7 @@ def describe_run(record: RunRecord) -> str:
 def _describe_kind(feature: Feature) -> str:
     if feature.code:
         return f"{feature.type}, by code"
-    if feature.type == "int" and any(map(str.isdigit, feature.values)):
+    if anchors_of(feature):
         return f"rated 1 to {len(feature.values)}"
     return f"{feature.type}: {', '.join(feature.values)}" if feature.values else feature.type
 

@@ -19,6 +19,7 @@ from featopt.features.feature import Feature, Rejection
 from featopt.hybrid import Hybrid
 from featopt.readers.base import Reader, check_readable
 from featopt.readers.choose import reopen_reader
+from featopt.readers.code_values import CodeValues
 from featopt.readers.value_source import ValueSource
 from featopt.report import describe_run
 from featopt.store.run_folder import RunRecord, load_run, save_run
@@ -116,10 +117,12 @@ class Result:
         one column of its own type.
         """
         checked = as_texts(texts)
-        if self._reader is None:
-            self._reader = reopen_reader(self._record.reader)
-        check_readable(self._reader, self.features)
-        source = ValueSource(self._reader, Cost())
+        source: ValueSource | CodeValues = CodeValues()
+        if not all(feature.code for feature in self.features):
+            if self._reader is None:
+                self._reader = reopen_reader(self._record.reader)
+            check_readable(self._reader, self.features)
+            source = ValueSource(self._reader, Cost())
         table = source.table(checked, self.features).set_axis(index_of(texts, len(checked)))
         for problem in source.problems(self.features):
             warnings.warn(problem, stacklevel=2)

@@ -22,6 +22,7 @@ from featopt.features.feature import Feature, check_features
 from featopt.hybrid import fit_hybrid, open_encoder
 from featopt.lineup import line_up
 from featopt.readers.base import Reader, check_readable
+from featopt.readers.sandbox import measure
 from featopt.readers.value_source import ValueSource
 from featopt.remembering import leave_experience, recall
 from featopt.result import Result
@@ -34,6 +35,7 @@ from featopt.store.run_folder import RunRecord, check_writable
 
 _METHODS: dict[str, Any] = {"pooled": Pooled, "apo": APO, "autoqual": AutoQual}
 _MOST_CLASSES_PER_COLUMN = 3
+_TEXTS_TO_TRY_CODE = 20
 
 
 def optimize(
@@ -87,6 +89,7 @@ def optimize(
     described_task = describe_task(task, data, label_descriptions)
     metric = choose_metric(scoring, data.classes)
     required = check_features(features or ())
+    _check_code(required, data.texts)
     settings = check_method(method, effort)
     n_features = None if n_features is None else _whole_number("n_features", n_features, 1)
     seed = _whole_number("seed", seed, 0)
@@ -191,6 +194,13 @@ def _whole_number(name: str, given: Any, least: int) -> int:
     if not isinstance(given, Integral) or not least <= int(given) < 2**32:
         raise InputError(f"`{name}` must be a whole number of {least} or more, not {given!r}.")
     return int(given)
+
+
+def _check_code(required: list[Feature], texts: list[str]) -> None:
+    for feature in required:
+        tried = measure(feature.code, texts[:_TEXTS_TO_TRY_CODE], True) if feature.code else []
+        if tried and all(each.error for each in tried):
+            raise InputError(f"The code of {feature.name} cannot run. {tried[0].error}")
 
 
 def _check_required(required: list[Feature], n_features: int, reader: Reader) -> None:

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from dspy import lm15
 from scripted import TINY_ENTAILMENT_MODEL, make_rows, prompt_of, response, run, says
 from scripted_agent import FIXED, INSIGHT, AgentScript, counted, field, judged, listing, sought
 
@@ -181,9 +182,10 @@ def test_the_search_adds_to_the_users_own_features():
     assert [each.description for each in result.features][1:] == [counted("broken")]
 
 
-def test_a_copy_of_a_worked_example_is_not_tried():
+def test_copies_of_worked_examples_are_not_tried():
     def hypothesiser(request):
-        return listing(request, ["How much the writer dwells on the past.", judged("refund")])
+        copies = ["How much the writer dwells on the past.", "The number of ellipses."]
+        return listing(request, [judged("refund"), *copies])
 
     result = autoqual(AgentScript(hypothesiser=hypothesiser), reflections=0)
     assert described(result.candidates) == {judged("refund")}
@@ -200,3 +202,51 @@ def test_bad_replies_cost_only_their_own_step():
     assert len([note for note in result.notes if "did not reach its end" in note]) == 2
     with pytest.raises(ModelError, match=r"No tool worked .*valid reply"):
         autoqual(AgentScript(code_writer=broken, rubric_writer=broken))
+
+
+def test_a_repair_that_gives_one_value_does_not_replace_a_tool_that_varied():
+    def code_writer(request):
+        body = "0" if field(request, "Problem") else "len(text)"
+        return {"code": f"def measure(text):\n    return {body}"}
+
+    objects = {"is_sound": False, "advice": FIXED}
+    script = AgentScript(code_writer=code_writer, tool_checker=lambda _: objects)
+    assert "len(text)" in autoqual(script, tools=["code"], reflections=0).features[0].code
+
+
+def test_low_examples_are_low_when_nearly_all_scores_are_at_the_top():
+    script, (texts, _) = AgentScript(), make_rows(300)
+    autoqual(script, (texts, [min(row % 12, 1) / 2 for row in range(300)]), {"kind": "regression"})
+    (low,) = (x for x in contrasts(script) if "low score share" in field(x, "Request"))
+    assert "[0.0]" in prompt_of(low)
+    assert "[0.5]" not in prompt_of(low)
+
+
+def test_a_working_memory_that_does_not_fit_is_cut():
+    def search_reflector(request):
+        if "Could not be measured" in prompt_of(request):
+            raise lm15.ContextLengthError("maximum context length")
+        return AgentScript().search_reflector(request)
+
+    bodies = dict.fromkeys(["flat", "level"], "return 1")
+    result = autoqual(AgentScript(bodies=bodies, search_reflector=search_reflector))
+    assert counted("broken") in described(result.features)
+
+
+def test_a_short_list_is_used_and_counts_of_different_marks_stay_apart():
+    marks = ["The number of # marks.", "The number of ! marks."]
+    script = AgentScript(hypothesiser=lambda _: {"properties": marks})
+    result = autoqual(script)
+    assert {each.feature.description for each in result.rejected} == set(marks)
+
+
+def test_a_result_of_code_alone_needs_no_model(tmp_path):
+    autoqual(options={"run_dir": tmp_path}, tools=["code"])
+    assert featopt.load(tmp_path).predict(["refund", "hello"]).tolist() == ["urgent", "calm"]
+
+
+def test_a_users_ordinal_of_digits_is_no_rubric():
+    stars = featopt.Feature(name="stars", type=int, values=list("012"), description="Stars.")
+    script = AgentScript()
+    assert "stars (int: 0, 1, 2)" in repr(autoqual(script, options={"features": [stars]}))
+    assert any("A. 0\nB. 1" in prompt_of(request) for request in script.sent("answerer"))

@@ -37,13 +37,20 @@ def test_a_task_is_listed_once_holds_no_row_and_can_be_forgotten(memory):
     assert [path.name for path in memory.folder.iterdir()] == ["mine.json"]
 
 
-def test_a_definition_that_quotes_a_text_is_not_remembered(memory):
+@pytest.mark.parametrize(
+    ("row", "quoted"),
+    [
+        ("Well, my name is Ada and I live at number nine.", "my name is Ada and I live"),
+        ("Ring Ada tonight!", "ring Ada tonight"),
+        ("我的名字是阿达我住在九号", "名字是阿达我住在"),
+    ],
+)
+def test_a_definition_that_quotes_a_text_is_not_remembered(memory, row, quoted):
     texts, labels = make_rows()
-    texts[0] += " My name is Ada and I live at number nine."
-    own = featopt.Feature(name="own", description="It says my name is Ada and I live at")
-    result = learn(memory, rows=(texts, labels), features=[own])
+    own = featopt.Feature(name="own", description=f"It says {quoted}.")
+    result = learn(memory, rows=([row, *texts[1:]], labels), features=[own])
     assert "own quotes a text, so it is not remembered." in result.notes
-    assert "Ada" not in next(memory.folder.iterdir()).read_text()
+    assert quoted not in next(memory.folder.iterdir()).read_text()
 
 
 def test_the_most_similar_task_seeds_autoqual(memory):

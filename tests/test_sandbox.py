@@ -7,6 +7,7 @@ from scripted import Script, run
 
 import featopt
 from featopt.features.statistics import TEXT_STATISTICS
+from featopt.readers import sandbox
 from featopt.readers.sandbox import measure
 
 
@@ -58,10 +59,11 @@ def test_a_text_that_fails_spoils_no_other_and_none_sees_another(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_an_endless_loop_is_given_up_after_a_few_texts():
-    found = measure(tool("while text == 'loop': pass", "return 1"), ["a", *["loop"] * 3, "b"])
-    assert found[0].value == 1
-    assert all("TimeoutError" in each.error for each in found[1:])
+def test_an_endless_loop_is_given_up_only_on_trial(monkeypatch):
+    monkeypatch.setitem(sandbox._LIMITS, "max_feed_duration_secs", 0.3)
+    code, texts = tool("while text == 'loop': pass", "return 1"), [*["loop"] * 3, "fine"]
+    assert [each.error[:12] for each in measure(code, texts)] == [*["TimeoutError"] * 3, ""]
+    assert len(measure(code, texts, on_trial=True)) == 3
 
 
 def test_the_statistics_count_what_they_say():

@@ -103,10 +103,14 @@ class _Hypothesiser(dspy.Module):
 
     def __init__(self, most: int, fewest: int | None = None) -> None:
         super().__init__()
-        limits = pydantic.Field(min_length=fewest or most, max_length=most)
+        # A small model must be held to the count, but a shorter list is no reason to lose it all.
+        asked: Any = Annotated[
+            list[_Hypothesis], pydantic.Field(min_length=fewest or most, max_length=most)
+        ]
+        schema = pydantic.WithJsonSchema(pydantic.TypeAdapter(asked).json_schema())
         signature = self.asks.with_updated_fields(
             "properties",
-            type_=Annotated[list[_Hypothesis], limits],
+            type_=Annotated[list[_Hypothesis], schema],
             desc=f"up to {most} different ones, each a short sentence that begins "
             '"How", "Whether", "The number of" or "The share of"',
         ).with_instructions(instruction(self.prompt))

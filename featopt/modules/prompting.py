@@ -106,6 +106,18 @@ def with_fitted_examples(
                 raise
 
 
+def read_start_that_fits(text: str, ask: Callable[[str], Reply]) -> tuple[Reply, bool]:
+    """What `ask` gives for as much of the text as the model takes, and whether it was cut."""
+    shown = text
+    while True:
+        try:
+            return ask(shown), shown != text
+        except PromptTooLongError:
+            if len(shown) <= _SHORTEST_EXAMPLE:
+                raise
+            shown = shown[: len(shown) * 2 // 3]
+
+
 def shorten(text: str, length: int) -> str:
     one_line = " ".join(text.split())
     return one_line if len(one_line) <= length else one_line[:length] + "…"

@@ -8,7 +8,6 @@ import pydantic
 
 from featopt.errors import InputError
 from featopt.features.feature import Feature
-from featopt.readers.sandbox import code_fault
 
 
 class ReaderRecord(pydantic.BaseModel, frozen=True):
@@ -56,8 +55,6 @@ def can_read(reader: Reader, feature: Feature) -> bool:
 
 def check_readable(reader: Reader, features: Sequence[Feature]) -> None:
     for feature in features:
-        if feature.code and (fault := code_fault(feature.code)):
-            raise InputError(f"The code of {feature.name} cannot run. {fault}")
         if not can_read(reader, feature):
             raise InputError(
                 f"{reader.record.model} reads only {', '.join(sorted(reader.types))} features, and "

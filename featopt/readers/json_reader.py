@@ -8,15 +8,14 @@ import dspy
 
 from featopt.cost import Cost
 from featopt.engines.connect import concurrency_of, engine_of, identity_of, name_of
-from featopt.errors import BadReplyError, PromptTooLongError
+from featopt.errors import BadReplyError
 from featopt.features.encoding import encode
 from featopt.features.feature import Feature, FeatureType
 from featopt.modules.adapter import SchemaAdapter, describe_request
 from featopt.modules.extractor import Extractor
+from featopt.modules.prompting import read_start_that_fits
 from featopt.readers.base import ReaderRecord, Reading
-from featopt.threads import Item, Outcome, concurrently
-
-_SHORTEST_CUT = 200
+from featopt.threads import Item, concurrently
 
 
 class JSONReader:
@@ -72,15 +71,3 @@ class SeparateJSONReader(JSONReader):
 
     kind = "separate_json"
     joint = False
-
-
-def read_start_that_fits(text: str, ask: Callable[[str], Outcome]) -> tuple[Outcome, bool]:
-    """What `ask` gives for as much of the text as the model takes, and whether it was cut."""
-    shown = text
-    while True:
-        try:
-            return ask(shown), shown != text
-        except PromptTooLongError:
-            if len(shown) <= _SHORTEST_CUT:
-                raise
-            shown = shown[: len(shown) * 2 // 3]

@@ -11,9 +11,9 @@ from featopt.errors import ModelError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request, send
 from featopt.modules.answers import answer_chances, one_token_request
-from featopt.modules.prompting import instruction
+from featopt.modules.prompting import instruction, read_start_that_fits
 from featopt.readers.base import Reading
-from featopt.readers.json_reader import JSONReader, read_start_that_fits
+from featopt.readers.json_reader import JSONReader
 
 _MOST_CHOICES = 20  # as many alternatives as a server lists
 

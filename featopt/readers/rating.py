@@ -6,6 +6,7 @@ from string import digits
 from dspy.lm15 import Request
 
 from featopt.features.feature import Feature
+from featopt.features.rubric import anchors_of
 from featopt.modules.answers import one_token_request
 from featopt.modules.prompting import instruction
 from featopt.readers.base import Reading
@@ -20,27 +21,21 @@ class RatingReader(ProbabilityReader):
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
         # A rubric precedes the text, so that one feature's requests share it.
-        for feature in filter(_is_rubric, features):
+        for feature in filter(anchors_of, features):
             yield from super().read(texts, [feature])
-        yield from super().read(texts, [each for each in features if not _is_rubric(each)])
+        yield from super().read(texts, [each for each in features if not anchors_of(each)])
 
     def _answers(self, feature: Feature) -> dict[str, str]:
-        if _is_rubric(feature):
+        if anchors_of(feature):
             return dict(zip(digits, feature.values, strict=False))
         return super()._answers(feature)
 
     def _request(self, text: str, feature: Feature) -> Request:
-        if not _is_rubric(feature):
+        if not anchors_of(feature):
             return super()._request(text, feature)
-        levels = self._answers(feature).items()
-        scale = "\n".join(f"{digit}: {level}" for digit, level in levels if not level.isdigit())
-        top = len(feature.values) - 1
+        scale = "\n".join(f"{level - 1}: {words}" for level, words in anchors_of(feature).items())
         asked = (
             f"Question: {feature.question}\nScale:\n{scale}\n\nText:\n{text}\n\n"
-            f"{feature.question}\nAnswer with one digit from 0 to {top}."
+            f"{feature.question}\nAnswer with one digit from 0 to 9."
         )
         return one_token_request(self._lm, instruction("rate_text"), [asked])
-
-
-def _is_rubric(feature: Feature) -> bool:
-    return feature.type == "int" and 0 < len(feature.values) <= len(digits)

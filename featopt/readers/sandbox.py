@@ -16,7 +16,7 @@ _SECONDS_PER_TEXT = 2.0
 _LIMITS = ResourceLimits(max_feed_duration_secs=_SECONDS_PER_TEXT, max_memory=128 * 2**20)
 # A value may depend on nothing but its text.
 _POLICY = OSPolicy(datetime=datetime(2000, 1, 1), sleep="zero", random_start={"seed": 0})
-_TIMEOUTS = 3  # in a row
+_MOST_TIMEOUTS = 3
 _LARGEST = 1e15
 _LONGEST_ERROR = 200
 
@@ -27,21 +27,25 @@ class Measurement:
     error: str = ""
 
 
-def measure(code: str, texts: Sequence[str]) -> list[Measurement]:
-    """What the code's `measure(text)` gives for each text. No failure of the code is raised."""
+def measure(code: str, texts: Sequence[str], on_trial: bool = False) -> list[Measurement]:
+    """What the code's `measure(text)` gives for each text. No failure of the code is raised.
+
+    `on_trial`, the list ends after a few time-outs: an endless loop costs its limit for each text.
+    """
     if own := own_function(code):
         return [Measurement(float(own(text))) for text in texts]
     if fault := code_fault(code):
         return [Measurement(error=fault)] * len(texts)
     program = f"import math\nimport re\n{code}\nfloat(measure(_text))"
     found: list[Measurement] = []
+    timeouts = 0
     with Monty(max_processes=1) as pool:
         for text in texts:
             found.append(_run(pool, program, text))
-            # An endless loop would otherwise cost its time limit once for every text.
-            if sum(x.error.startswith("TimeoutError") for x in found[-_TIMEOUTS:]) == _TIMEOUTS:
+            timeouts += found[-1].error.startswith("TimeoutError")
+            if on_trial and timeouts == _MOST_TIMEOUTS:
                 break
-    return found + found[-1:] * (len(texts) - len(found))
+    return found
 
 
 def code_fault(code: str) -> str | None:

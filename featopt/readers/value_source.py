@@ -12,7 +12,7 @@ from featopt.cost import Cost
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
 from featopt.readers.base import Reader
-from featopt.readers.sandbox import Measurement, measure
+from featopt.readers.code_values import CodeValues
 from featopt.store.cache import Cache, digest
 
 
@@ -21,10 +21,10 @@ class ValueSource:
 
     def __init__(self, reader: Reader, cost: Cost) -> None:
         self.reader, self._cost = reader, cost
+        self.code = CodeValues()
         self._cache = Cache(on_disk=reader.record.identity is not None)
         # Failures are kept here but not on disk, so that a later run tries them again.
         self._known: dict[str, list[float] | None] = {}
-        self._measured: defaultdict[str, dict[str, Measurement]] = defaultdict(dict)  # by code
         self._cut_texts: set[str] = set()
 
     def table(
@@ -45,20 +45,13 @@ class ValueSource:
         for feature in features:
             end = start + len(feature.columns)
             if feature.code:
-                numbers[:, start] = [each.value for each in self.measurements(texts, feature)]
+                numbers[:, start] = self.code.table(texts, [feature])[feature.name]
             else:
                 for row, text in enumerate(texts):
                     if text in keys and (value := self._known[keys[text][feature.name]]):
                         numbers[row, start:end] = value
             start = end
         return pd.DataFrame(numbers, columns=columns)
-
-    def measurements(self, texts: Sequence[str], feature: Feature) -> list[Measurement]:
-        """A code feature's values and errors. They need no model, so they count as no read."""
-        known = self._measured[feature.code]
-        if new := [text for text in dict.fromkeys(texts) if text.strip() and text not in known]:
-            known.update(zip(new, measure(feature.code, new), strict=True))
-        return [known.get(text, Measurement()) for text in texts]
 
     def chance_columns(self, features: Sequence[Feature]) -> list[bool]:
         """Which of the features' columns hold probabilities."""
@@ -71,13 +64,7 @@ class ValueSource:
 
     def problems(self, features: Sequence[Feature]) -> list[str]:
         """What went wrong in the reads so far, and in these features' code, for the user."""
-        found = []
-        for feature in features:
-            if errors := [x.error for x in self._measured[feature.code].values() if x.error]:
-                found.append(
-                    f"Texts on which the code of {feature.name} failed, so that its value is "
-                    f"missing: {len(errors)}. {errors[0]}"
-                )
+        found = self.code.problems(features)
         if self._cost.missing_reads:
             found.append(
                 f"{self._cost.missing_reads} of {self._cost.reads} values could not be read, "

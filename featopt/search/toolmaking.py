@@ -8,7 +8,9 @@ import numpy as np
 import pydantic
 
 from featopt import progress
+from featopt.errors import PromptTooLongError
 from featopt.features.feature import Feature, Rejection
+from featopt.features.rubric import anchors_of, rubric_levels
 from featopt.modules.prompting import with_fitted_examples
 from featopt.modules.role import Role
 from featopt.modules.tools import CodeWriter, RubricWriter, ToolChecker, ToolChooser
@@ -25,7 +27,7 @@ class _Draft:
     description: str
     is_code: bool
     latest: Feature | None = None
-    working: Feature | None = None  # the last version that ran
+    working: Feature | None = None  # the last version that ran, unless it lost all variety
     problem: str = ""
 
 
@@ -73,15 +75,19 @@ class Toolmaker:
 
     def _write(self, draft: _Draft) -> Feature | None:
         named: dict[str, Any] = {"name": draft.name, "description": draft.description}
-        reply = (CodeWriter if draft.is_code else RubricWriter)(self.tool_chars)(
-            property=draft.description,
-            earlier_attempt=_written(draft.latest) if draft.latest else "",
-            problem=draft.problem,
-        )
+        try:
+            reply = (CodeWriter if draft.is_code else RubricWriter)(self.tool_chars)(
+                property=draft.description,
+                earlier_attempt=_written(draft.latest) if draft.latest else "",
+                problem=draft.problem,
+            )
+        except PromptTooLongError:
+            if draft.latest is None:
+                raise
+            return draft.latest  # no room for a repair
         if draft.is_code:
             return Feature(**named, type="float", code=reply.code)
-        anchors = {1: reply.at_1, 5: reply.at_5, 10: reply.at_10}
-        levels = tuple(anchors.get(level, str(level)) for level in range(1, 11))
+        levels = rubric_levels({1: reply.at_1, 5: reply.at_5, 10: reply.at_10})
         try:
             return Feature(**named, type="int", extraction_prompt=reply.question, values=levels)
         except pydantic.ValidationError:  # two levels are described alike
@@ -93,9 +99,10 @@ class Toolmaker:
             return
         draft.latest, draft.problem = tool, failure_of(tool, self.values, self.texts) or ""
         if not draft.problem:
-            draft.working = tool
             # A rare property may be in none of so few texts, so this only asks for another try.
             draft.problem = sameness_of(tool, self.values, self.texts) or ""
+            if not (draft.problem and draft.working):
+                draft.working = tool
 
     def _check(self, drafts: list[_Draft]) -> None:
         if self.checker is None:
@@ -120,12 +127,18 @@ class Toolmaker:
 
 
 def failure_of(tool: Feature, values: ValueSource, texts: Sequence[str]) -> str | None:
-    missing = values.table(texts, [tool]).isna().any(axis=1).to_numpy()
-    if missing.mean() <= _MOST_MISSING:
-        return None
     if tool.code:
-        return f"its code failed: {values.measurements(texts, tool)[missing.argmax()].error}"
-    return f"the reader gave no rating for {missing.mean():.0%} of the texts"
+        found = values.code.measurements(texts, tool, on_trial=True)
+        errors = [each.error for each in found if each.error]
+        was_stopped = any(np.isnan(each.value) and not each.error for each in found)
+        has_failed = was_stopped or len(errors) > _MOST_MISSING * len(texts)
+        return f"its code failed: {errors[-1]}" if has_failed else None
+    missing = values.table(texts, [tool]).isna().any(axis=1).mean()
+    return (
+        f"the reader gave no rating for {missing:.0%} of the texts"
+        if missing > _MOST_MISSING
+        else None
+    )
 
 
 def sameness_of(tool: Feature, values: ValueSource, texts: Sequence[str]) -> str | None:
@@ -134,5 +147,5 @@ def sameness_of(tool: Feature, values: ValueSource, texts: Sequence[str]) -> str
 
 
 def _written(tool: Feature) -> str:
-    anchors = [f"{at}: {words}" for at, words in enumerate(tool.values, 1) if not words.isdigit()]
+    anchors = [f"{at}: {words}" for at, words in anchors_of(tool).items()]
     return tool.code or "\n".join([tool.question, *anchors])

@@ -1,8 +1,9 @@
 """Whether a definition is fit to show a colleague, judged by its words alone."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
+from featopt.data.dataset import UNSPACED_LETTERS
 from featopt.modules.prompting import worked_examples
 
 _LONGEST_SENTENCE = 24  # words
@@ -14,6 +15,8 @@ _FILLER = re.compile(
     re.IGNORECASE,
 )
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
+_WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
+_COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 _REPORTING = {
     "contains", "describes", "discusses", "expresses", "includes", "indicates", "mentions",
     "provides", "refers", "reports", "says", "states", "talks", "text", "writer",
@@ -43,15 +46,24 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
     return "it copies a training text" if quotes([description], training_texts) else None
 
 
-def quotes(wordings: Iterable[str], texts: Iterable[str]) -> bool:
-    """Whether a long run of words in any of the `wordings` comes from one of the texts."""
+def quotes(
+    wordings: Iterable[str], texts: Iterable[str], shortest_whole: int = _COPIED_RUN
+) -> bool:
+    """Whether any of the `wordings` holds a long run of words from a text, or a whole text of at
+    least `shortest_whole` words."""
+    said = [_WORD_OR_LETTER.findall(wording.casefold()) for wording in wordings]
     runs = {
-        " ".join(words[at : at + _COPIED_RUN])
-        for words in map(words_of, wordings)
-        for at in range(len(words) - _COPIED_RUN + 1)
+        tuple(words[at : at + length])
+        for words in said
+        for length in range(shortest_whole, _COPIED_RUN + 1)
+        for at in range(len(words) - length + 1)
     }
-    plain = (" ".join(words_of(text)) for text in texts)
-    return bool(runs) and any(run in text for text in plain for run in runs)
+    for text in texts if runs else ():
+        words = _WORD_OR_LETTER.findall(text.casefold())
+        starts = range(max(1, len(words) - _COPIED_RUN + 1))
+        if any(tuple(words[at : at + _COPIED_RUN]) in runs for at in starts):
+            return True
+    return False
 
 
 def same_meaning(one: str, other: str) -> bool:
@@ -59,15 +71,22 @@ def same_meaning(one: str, other: str) -> bool:
     return bool(stems(one)) and stems(one) == stems(other)
 
 
-def fresh_hypotheses(hypotheses: Iterable[str], tried: Iterable[str]) -> list[str]:
-    """Without those that repeat each other, one that was tried, or a prompt's worked example."""
-    prompts = ("propose_as_persona", "contrast_texts", "propose_countable")
-    worked = [x for name in prompts for each in worked_examples(name) for x in each["properties"]]
-    known, kept = [*tried, *worked], list[str]()
+def fresh_hypotheses(hypotheses: Iterable[str], tried: Sequence[str]) -> list[str]:
+    """Without those that repeat each other, or one that was tried."""
+    kept: list[str] = []
     for new in hypotheses:
-        if not any(same_meaning(new, old) for old in known + kept):
+        alike = (old for old in (*tried, *kept) if same_meaning(new, old))
+        if not any(set(_COUNTED_MARK.findall(new)) == set(_COUNTED_MARK.findall(x)) for x in alike):
             kept.append(new)
     return kept
+
+
+def without_copies(reply: Sequence[str]) -> list[str]:
+    """One hypothesis may match a prompt's worked example on its merits. Several are copied."""
+    prompts = ("propose_as_persona", "contrast_texts", "propose_countable", "reflect_on_search")
+    worked = [x for name in prompts for each in worked_examples(name) for x in each["properties"]]
+    own = [new for new in reply if not any(same_meaning(new, old) for old in worked)]
+    return own if len(reply) - len(own) > 1 else list(reply)
 
 
 def _worked_statements() -> list[str]:

@@ -24,6 +24,7 @@ _WEIGHTS = "encoder.safetensors"
 
 class HybridRecord(pydantic.BaseModel, frozen=True):
     encoder: str
+    revision: str
     is_trained: bool  # if so, its weights are a file of the folder
     model: LinearModel  # over the features' columns, and then the encoder's
 

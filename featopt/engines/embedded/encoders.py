@@ -71,6 +71,10 @@ class SentenceEncoder:
         self._checkpoint = Checkpoint(name, "float32" if trainable else None)
         self.name, self.model = self._checkpoint.name, self._checkpoint.load(transformers.AutoModel)
 
+    @property
+    def revision(self) -> str:
+        return self._checkpoint.identity["revision"]
+
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """A vector of length 1 for the start of each text."""
         with torch.inference_mode():

@@ -7,20 +7,19 @@ import numpy as np
 
 from featopt import progress
 from featopt.data.splits import folds
-from featopt.errors import BadReplyError, ModelError
+from featopt.errors import BadReplyError, ModelError, PromptTooLongError
 from featopt.evaluation.association import ranks
 from featopt.evaluation.information import mutual_information
 from featopt.evaluation.linear import out_of_fold
 from featopt.features.feature import Feature, Rejection
 from featopt.modules.hypotheses import SearchReflector
+from featopt.modules.prompting import read_start_that_fits
 from featopt.search.autoqual.beam import beam_search
 from featopt.search.autoqual.ideas import first_hypotheses, sides
 from featopt.search.autoqual.settings import AutoQual
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.toolmaking import Toolmaker, failure_of, sameness_of
-from featopt.search.wording import fresh_hypotheses
-
-_MOST_LINES_RECALLED = 40
+from featopt.search.wording import fresh_hypotheses, without_copies
 
 
 class Agent:
@@ -32,6 +31,7 @@ class Agent:
         self.reflector = settings.role("reflector", problem)
         high, low = next(sides(problem.propose, settings, problem.seed))
         mixed = [row for pair in zip_longest(high, low) for row in pair if row is not None]
+        mixed += [row for row in range(len(problem.propose)) if row not in mixed]
         self.toolmaker = Toolmaker(
             writer=self.proposer,
             checker=settings.role("scorer", problem),
@@ -63,6 +63,8 @@ class Agent:
             raise ModelError(
                 f"No tool worked ({reasons or 'no hypothesis was proposed'}). Try a larger model."
             )
+        if not self.scores:
+            self.problem.notes.append("No tool worked; `rejected` gives the reasons.")
         return Discovery(
             features=chosen,
             candidates=list(self.scores),
@@ -77,7 +79,7 @@ class Agent:
         taken += [each.name for each in self.rejected]
         tools, failed = self.toolmaker.make(fresh, self.settings.tools, taken)
         self.rejected += failed
-        self.problem.values.table(self.problem.select.texts, tools)  # under one count of progress
+        self._columns([tool for tool in tools if not tool.code])  # under one count of progress
         for tool in tools:
             if fault := self._fault(tool):
                 self.rejected.append(Rejection(name=tool.name, reason=fault, feature=tool))
@@ -92,7 +94,7 @@ class Agent:
         if fault := failure_of(*checked) or sameness_of(*checked):
             return fault
         own = ranks(self._columns([tool]))
-        for other in self.scores:
+        for other in (*self.problem.required, *self.scores):
             if np.array_equal(own, ranks(self._columns([other])), equal_nan=True):
                 return f"it orders the texts exactly as {other.name} does"
         return None
@@ -119,34 +121,34 @@ class Agent:
 
     def _reflect(self, chosen: list[Feature]) -> list[str]:
         progress.show_activity("reflecting")
+        reflector = SearchReflector(self.settings.ideas_per_prompt)
         try:
             with self.reflector.active():
-                reply = SearchReflector(self.settings.ideas_per_prompt)(
-                    task=self.problem.task, working_memory=self._working_memory(chosen)
+                reply, _ = read_start_that_fits(
+                    self._working_memory(chosen),
+                    lambda shown: reflector(task=self.problem.task, working_memory=shown),
                 )
-        except BadReplyError as error:
+        except (BadReplyError, PromptTooLongError) as error:
             self.problem.notes.append(f"A reflection failed and changed nothing. {error}")
             return []
         self.insights.append(reply.insight)
         self.trials.append(Trial(stage="reflection", feedback=reply.insight))
-        return reply.properties
+        return without_copies(reply.properties)
 
     def _working_memory(self, chosen: list[Feature]) -> str:
         ranked = sorted(self.scores, key=lambda each: -self.scores[each])
         lines = {each: f"{each.description} ({max(self.scores[each], 0):.3f})" for each in ranked}
-        sections = {
+        sections = {  # the end is cut if the prompt is too long
             "Chosen": [lines.get(each, each.description) for each in chosen],
+            "Earlier insights": self.insights,
             "Tried, not chosen": [lines[each] for each in ranked if each not in chosen],
             "Could not be measured": [
                 f"{each.feature.description if each.feature else each.name} ({each.reason})"
                 for each in self.rejected
             ],
-            "Earlier insights": self.insights,
         }
         return "\n".join(
-            "\n- ".join([f"{title}:", *items[:_MOST_LINES_RECALLED]])
-            for title, items in sections.items()
-            if items
+            "\n- ".join([f"{title}:", *items]) for title, items in sections.items() if items
         )
 
     def _columns(self, features: list[Feature]) -> np.ndarray:

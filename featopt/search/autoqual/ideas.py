@@ -10,6 +10,7 @@ import numpy as np
 
 from featopt import progress
 from featopt.data.dataset import Dataset
+from featopt.errors import PromptTooLongError
 from featopt.modules.hypotheses import (
     ContrastAnalyst,
     HypothesisMerger,
@@ -20,7 +21,7 @@ from featopt.modules.prompting import LabelledText, shorten
 from featopt.modules.role import Role
 from featopt.search.autoqual.settings import AutoQual
 from featopt.search.base import Problem
-from featopt.search.wording import fresh_hypotheses
+from featopt.search.wording import fresh_hypotheses, without_copies
 
 Request = Callable[[], dspy.Prediction]
 
@@ -35,7 +36,7 @@ def first_hypotheses(settings: AutoQual, problem: Problem, role: Role) -> list[s
         *_from_contrasts(settings, problem),
         *_from_personas(settings, problem, role),
     ]
-    lists = role.ask_each(lambda ask: ask().properties, requests)
+    lists = role.ask_each(lambda ask: without_copies(ask().properties), requests)
     if failed := lists.count(None):
         problem.notes.append(f"Requests for hypotheses that got a bad reply: {failed}.")
     # Sources take turns, so that a cut takes evenly from each.
@@ -51,7 +52,7 @@ def sides(rows: Dataset, settings: AutoQual, seed: int) -> Iterator[tuple[list[i
         count = max(1, round(_EXTREME_SHARE * len(rows)))
         rising = order[np.argsort(rows.targets[order], kind="stable")]
         is_high = np.isin(order, rising[-count:]) & (rows.targets[order] > rows.targets.min())
-        is_low = np.isin(order, rising[:count])
+        is_low = np.isin(order, rising[:count]) & (rows.targets[order] < rows.targets.max())
         yield order[is_high].tolist(), order[is_low].tolist()
         return
     counts = np.bincount(rows.targets, minlength=len(rows.classes))
@@ -111,7 +112,11 @@ def _merged(raw: list[str], most: int, role: Role) -> list[str]:
     def merge(group: list[str]) -> list[str]:
         share = min(len(group), -(-most * len(group) // len(raw)))
         listed = "\n".join(f"- {each}" for each in group)
-        return HypothesisMerger(share, (share + 1) // 2)(draft_list=listed).properties
+        merger = HypothesisMerger(share, (share + 1) // 2)
+        try:
+            return merger(draft_list=listed).properties
+        except PromptTooLongError:
+            return group
 
     replies = role.ask_each(merge, groups)
     return fresh_hypotheses(

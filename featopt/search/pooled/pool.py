@@ -58,7 +58,7 @@ class Pool:
         ]
         self._gate.examine([each.feature for each in fresh])
         fresh = [x for x in fresh if self._passes(x.feature, self._gate.fault(x.feature))]
-        self.columns([each.feature for each in fresh], len(self.screen))
+        self.columns([x.feature for x in fresh if not x.feature.code], len(self.screen))
 
         admitted = [self._twin_in_words(each.feature) for each in known]
         for candidate in fresh:

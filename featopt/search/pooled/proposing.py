@@ -14,7 +14,7 @@ from featopt.search.base import Problem
 from featopt.search.pooled.example_sets import ExampleSet
 from featopt.search.pooled.pool import Candidate
 from featopt.search.toolmaking import Toolmaker
-from featopt.search.wording import fresh_hypotheses, name_for
+from featopt.search.wording import fresh_hypotheses, name_for, without_copies
 
 _TEXTS_TO_TRY_CODE = 40
 _REFINEMENTS = 1
@@ -94,5 +94,5 @@ def write_code(
         hypotheses = CountableProposer(count)(task=problem.task).properties
     texts = problem.propose.texts[:_TEXTS_TO_TRY_CODE]
     toolmaker = Toolmaker(role, None, problem.values, texts, _REFINEMENTS, tool_chars)
-    tools, failed = toolmaker.make(fresh_hypotheses(hypotheses, []), ["code"], [])
+    tools, failed = toolmaker.make(fresh_hypotheses(without_copies(hypotheses), []), ["code"], [])
     return [Candidate(tool, [], holds_for_shown=False) for tool in tools], failed

@@ -1,0 +1,37 @@
+"""The values of code features. They need no model, so they are not cached and count as no read."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pandas as pd
+
+from featopt.features.feature import Feature
+from featopt.readers.sandbox import Measurement, measure
+
+
+class CodeValues:
+    def __init__(self) -> None:
+        self._known: defaultdict[str, dict[str, Measurement]] = defaultdict(dict)  # by code
+
+    def table(self, texts: Sequence[str], features: Sequence[Feature]) -> pd.DataFrame:
+        columns = {x.name: [each.value for each in self.measurements(texts, x)] for x in features}
+        return pd.DataFrame(columns, dtype=float)
+
+    def measurements(
+        self, texts: Sequence[str], feature: Feature, on_trial: bool = False
+    ) -> list[Measurement]:
+        """An empty text's value is missing, with no error."""
+        known = self._known[feature.code]
+        if new := [text for text in dict.fromkeys(texts) if text.strip() and text not in known]:
+            known.update(zip(new, measure(feature.code, new, on_trial), strict=False))
+        return [known.get(text, Measurement()) for text in texts]
+
+    def problems(self, features: Sequence[Feature]) -> list[str]:
+        found = []
+        for feature in features:
+            if errors := [each.error for each in self._known[feature.code].values() if each.error]:
+                found.append(
+                    f"Texts on which the code of {feature.name} failed, so that its value is "
+                    f"missing: {len(errors)}. {errors[0]}"
+                )
+        return found
