@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,9 @@ from featopt.errors import InputError
 from featopt.evaluation.importance import importance_of
 from featopt.evaluation.metrics import check_scorable, choose_metric
 from featopt.evidence import gather_evidence
+from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature, check_features
+from featopt.features.statistics import TEXT_STATISTICS
 from featopt.hybrid import fit_hybrid, open_encoder
 from featopt.lineup import line_up
 from featopt.readers.base import Reader, check_readable
@@ -147,11 +149,7 @@ def optimize(
         lineup.close()  # a notebook keeps the traceback, and through it the models
         raise
 
-    if len(data.classes) > _MOST_CLASSES_PER_COLUMN * values.shape[1]:
-        notes.append(
-            f"The classes ({len(data.classes)}) far outnumber the features ({len(found)}), so "
-            "expect the model to confuse similar classes."
-        )
+    notes += _cautions(found, required, len(data.classes))
     cost.seconds = round(time.monotonic() - started, 1)
     record = RunRecord(
         task=task,
@@ -177,6 +175,16 @@ def optimize(
     if run_dir is not None:
         result.save(run_dir)
     return result
+
+
+def _cautions(found: list[Feature], required: list[Feature], n_classes: int) -> Iterator[str]:
+    if n_classes > _MOST_CLASSES_PER_COLUMN * len(all_columns(found)):
+        yield (
+            f"The classes ({n_classes}) far outnumber the features ({len(found)}), so "
+            "expect the model to confuse similar classes."
+        )
+    if written := [x.name for x in found if x.code and x not in (*required, *TEXT_STATISTICS)]:
+        yield f"A model wrote the `code` of {', '.join(written)}. Check that it does what it says."
 
 
 def check_method(method: str | Method, effort: str | None, **settings: Any) -> Method:

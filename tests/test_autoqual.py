@@ -35,7 +35,7 @@ def test_it_ends_with_both_kinds_of_tool_and_what_a_reflection_added(tmp_path):
     assert described(result.candidates) == described(result.features) | {counted("red")}
     assert result.holdout.score == 1
     assert "rated 1 to 10" in repr(result)
-    assert "by code" in repr(result)
+    assert "A model wrote the `code` of number_times_broken." in repr(result)
     # The reflection proposed "refund" again, and no second tool was written for it.
     assert [field(x, "Problem") for x in script.sent("rubric_writer")].count("") == 1
 
@@ -51,6 +51,7 @@ def test_a_reflection_sees_scores_failures_and_earlier_insights():
     assert "one value for every text" in first
     assert INSIGHT not in first
     assert INSIGHT in second
+    assert "Reflection 2 proposed nothing new." in result.notes
     searches = result.trials[result.trials.stage.str.startswith("beam")]
     assert searches.objective.iloc[1] > searches.objective.iloc[0] + 0.2
 
@@ -250,3 +251,9 @@ def test_a_users_ordinal_of_digits_is_no_rubric():
     script = AgentScript()
     assert "stars (int: 0, 1, 2)" in repr(autoqual(script, options={"features": [stars]}))
     assert any("A. 0\nB. 1" in prompt_of(request) for request in script.sent("answerer"))
+
+
+def test_a_word_boundary_survives_json():
+    script = AgentScript(bodies={"slip": "return len(re.findall(r'\bblue\b', text))"})
+    result = autoqual(script)
+    assert counted("slip") in described(result.candidates)

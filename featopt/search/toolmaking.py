@@ -86,7 +86,8 @@ class Toolmaker:
                 raise
             return draft.latest  # no room for a repair
         if draft.is_code:
-            return Feature(**named, type="float", code=reply.code)
+            # A model that writes a regex's \b in JSON often forgets that there it is a backspace.
+            return Feature(**named, type="float", code=reply.code.replace("\b", "\\b"))
         levels = rubric_levels({1: reply.at_1, 5: reply.at_5, 10: reply.at_10})
         try:
             return Feature(**named, type="int", extraction_prompt=reply.question, values=levels)

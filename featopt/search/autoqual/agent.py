@@ -73,11 +73,10 @@ class Agent:
         )
 
     def _implement(self, hypotheses: Sequence[str]) -> None:
-        fresh = fresh_hypotheses(hypotheses, self.tried)
-        self.tried += fresh
+        self.tried += hypotheses
         taken = [each.name for each in (*self.problem.required, *self.scores)]
         taken += [each.name for each in self.rejected]
-        tools, failed = self.toolmaker.make(fresh, self.settings.tools, taken)
+        tools, failed = self.toolmaker.make(hypotheses, self.settings.tools, taken)
         self.rejected += failed
         self._columns([tool for tool in tools if not tool.code])  # under one count of progress
         for tool in tools:
@@ -133,7 +132,9 @@ class Agent:
             return []
         self.insights.append(reply.insight)
         self.trials.append(Trial(stage="reflection", feedback=reply.insight))
-        return without_copies(reply.properties)
+        if not (fresh := fresh_hypotheses(without_copies(reply.properties), self.tried)):
+            self.problem.notes.append(f"Reflection {len(self.insights)} proposed nothing new.")
+        return fresh
 
     def _working_memory(self, chosen: list[Feature]) -> str:
         ranked = sorted(self.scores, key=lambda each: -self.scores[each])

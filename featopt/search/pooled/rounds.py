@@ -90,6 +90,10 @@ class PooledSearch:
                 f"No usable feature was found ({'; '.join(reasons[:3]) or 'none was proposed'}). "
                 "Try more rows, a higher effort or a larger model."
             )
+        self._note_limits()
+        return self.discovery(chosen, statistics)
+
+    def _note_limits(self) -> None:
         if failures := [trial.failure for trial in self.trials if trial.failure]:
             self.problem.notes.append(f"Trials that failed: {len(failures)}. {failures[0]}")
         if not self.pool.members:
@@ -111,7 +115,6 @@ class PooledSearch:
                 "A second model confirmed none of the features, so their values may not mean what "
                 "they say. Read the texts that score highest."
             )
-        return self.discovery(chosen, statistics)
 
     def discovery(self, chosen: list[Feature], statistics: list[Feature]) -> Discovery:
         best = self._best_trial()
