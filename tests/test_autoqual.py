@@ -225,7 +225,7 @@ def test_low_examples_are_low_when_nearly_all_scores_are_at_the_top():
 
 def test_a_working_memory_that_does_not_fit_is_cut():
     def search_reflector(request):
-        if "Could not be measured" in prompt_of(request):
+        if counted("level") in prompt_of(request):
             raise lm15.ContextLengthError("maximum context length")
         return AgentScript().search_reflector(request)
 

@@ -332,7 +332,9 @@ def test_each_persona_gets_a_trial_of_its_own():
     assert "refund" in words(result.features)
 
 
-def test_model_written_code_joins_the_pool_unless_it_fails():
+def test_model_written_code_joins_the_pool_unless_it_fails(monkeypatch):
+    suspicious = WordModel("judge", red="")  # finds that "red" follows from anything
+    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: suspicious)
     script = AgentScript(bodies={"flat": "return 1", "imports": "import os"})
     result = pooled(script, method=Pooled(code_tools=3, rounds=1))
     assert counted("red") in [each.description for each in result.candidates]

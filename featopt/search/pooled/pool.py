@@ -56,9 +56,12 @@ class Pool:
             for each in fresh
             if self._passes(each.feature, wording_fault(each.feature.description, each.shown))
         ]
-        self._gate.examine([each.feature for each in fresh])
-        fresh = [x for x in fresh if self._passes(x.feature, self._gate.fault(x.feature))]
-        self.columns([x.feature for x in fresh if not x.feature.code], len(self.screen))
+        # A count of words or marks cannot restate a label, though the judge often says it does.
+        asked = [each.feature for each in fresh if not each.feature.code]
+        self._gate.examine(asked)
+        leaks = [each for each in asked if not self._passes(each, self._gate.fault(each))]
+        fresh = [each for each in fresh if each.feature not in leaks]
+        self.columns([each for each in asked if each not in leaks], len(self.screen))
 
         admitted = [self._twin_in_words(each.feature) for each in known]
         for candidate in fresh:
@@ -117,8 +120,7 @@ class Pool:
         feature, values = candidate.feature, self._problem.values
         if feature.code:
             checked = (feature, values, self._problem.select.texts)
-            if fault := failure_of(*checked) or sameness_of(*checked):
-                return fault
+            return failure_of(*checked) or sameness_of(*checked)
         usual = values.table(self.screen.texts, [feature]).to_numpy()
         if np.isnan(usual).mean() > 0.5:
             return "the reader could not read it from most texts"
