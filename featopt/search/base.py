@@ -16,10 +16,10 @@ import pydantic
 from featopt.cost import Cost
 from featopt.data.dataset import Dataset
 from featopt.data.labels import Label
-from featopt.data.splits import RowPlan
+from featopt.data.splits import RowPlan, folds
 from featopt.engines.helpers import DEFAULT_ENCODER, Embedder
 from featopt.errors import BadReplyError, InputError
-from featopt.evaluation.linear import LinearModel, fit_linear, to_log_odds
+from featopt.evaluation.linear import LinearModel, fit_linear, out_of_fold, to_log_odds
 from featopt.evaluation.metrics import Metric
 from featopt.features.feature import Feature, Rejection, first_problem
 from featopt.modules.hypotheses import PersonaLister
@@ -90,6 +90,11 @@ class Problem:
                 "perhaps for lack of a class. Use more rows, or another `scoring`."
             )
         return score
+
+    def cross_validated(self, features: Sequence[Feature], rows: Dataset) -> float:
+        inputs = self.inputs(features, rows.texts)
+        outputs = out_of_fold(inputs, rows.targets, len(rows.classes), folds(rows))
+        return self.score(rows.targets, outputs)
 
     def sampling_seed(self, trial: int) -> int:
         """Each trial samples afresh, and the same way in every run with this seed."""

@@ -1,16 +1,13 @@
 """AutoQual's loop: hypothesise, make tools, search, and reflect on what the search found."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
 import numpy as np
 
 from featopt import progress
-from featopt.data.splits import folds
 from featopt.errors import BadReplyError, ModelError, PromptTooLongError
 from featopt.evaluation.association import ranks
 from featopt.evaluation.information import mutual_information
-from featopt.evaluation.linear import out_of_fold
 from featopt.features.feature import Feature, Rejection
 from featopt.modules.hypotheses import SearchReflector
 from featopt.modules.prompting import read_start_that_fits
@@ -19,6 +16,7 @@ from featopt.search.autoqual.ideas import first_hypotheses, sides
 from featopt.search.autoqual.settings import AutoQual
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.toolmaking import Toolmaker, failure_of, sameness_of
+from featopt.search.turns import in_turn
 from featopt.search.wording import fresh_hypotheses, without_copies
 
 
@@ -30,7 +28,7 @@ class Agent:
         self.proposer = settings.role("proposer", problem)
         self.reflector = settings.role("reflector", problem)
         high, low = next(sides(problem.propose, settings, problem.seed))
-        mixed = [row for pair in zip_longest(high, low) for row in pair if row is not None]
+        mixed = list(in_turn(high, low))
         mixed += [row for row in range(len(problem.propose)) if row not in mixed]
         self.toolmaker = Toolmaker(
             writer=self.proposer,
@@ -110,9 +108,7 @@ class Agent:
             self.settings.n_features - len(required),
         )
         if chosen := required + [candidates[at] for at in places]:
-            inputs = self._columns(chosen)
-            outputs = out_of_fold(inputs, select.targets, len(select.classes), folds(select))
-            score = self.problem.score(select.targets, outputs)
+            score = self.problem.cross_validated(chosen, select)
             self.trials.append(
                 Trial(stage=stage, features=chosen, score=score, objective=information)
             )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import zip_longest
 from typing import Any
 
 import dspy
@@ -21,6 +20,7 @@ from featopt.modules.prompting import LabelledText, shorten
 from featopt.modules.role import Role
 from featopt.search.autoqual.settings import AutoQual
 from featopt.search.base import Problem
+from featopt.search.turns import in_turn
 from featopt.search.wording import fresh_hypotheses, without_copies
 
 Request = Callable[[], dspy.Prediction]
@@ -40,7 +40,7 @@ def first_hypotheses(settings: AutoQual, problem: Problem, role: Role) -> list[s
     if failed := lists.count(None):
         problem.notes.append(f"Requests for hypotheses that got a bad reply: {failed}.")
     # Sources take turns, so that a cut takes evenly from each.
-    raw = fresh_hypotheses([x for turn in zip_longest(*filter(None, lists)) for x in turn if x], [])
+    raw = fresh_hypotheses(in_turn(*filter(None, lists)), [])
     merged = _merged(raw, settings.hypotheses, role) if settings.merge else raw
     return (merged or raw)[: settings.hypotheses]
 
@@ -86,7 +86,7 @@ def _from_contrasts(settings: AutoQual, problem: Problem) -> Iterator[Request]:
             upper = f"labelled {rows.labels[high[0]]}"
             lower = f"not {upper}"
         # Interleaved, since examples are dropped from the end if the prompt is too long.
-        both = [x for pair in zip_longest(shown(high), shown(low)) for x in pair if x]
+        both = list(in_turn(shown(high), shown(low)))
         ask = partial(analyst, task=problem.task)
         yield partial(ask, examples=both, request=f"What sets the texts {upper} apart?")
         yield partial(ask, examples=shown(high), request=f"What do these texts {upper} share?")

@@ -9,6 +9,7 @@ import numpy as np
 from featopt.data.dataset import Dataset
 from featopt.engines.helpers import Embedder
 from featopt.search.pooled.mining import Miner, Pattern
+from featopt.search.turns import in_turn
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class ExampleSets:
         sources = [self._general()]
         if errors is not None:
             sources.insert(0, self._miner.patterns(errors))
-        fresh = filter(self._is_new, _in_turn(sources))
+        fresh = filter(self._is_new, in_turn(*sources))
         groups = (list(islice(fresh, size)) for _ in range(count))
         return [
             ExampleSet([row for pattern in group for row in pattern.rows], group)
@@ -57,11 +58,3 @@ class ExampleSets:
         is_new = frozenset(pattern.rows) not in self._offered
         self._offered.add(frozenset(pattern.rows))
         return is_new
-
-
-def _in_turn(sources: list[Iterator[Pattern]]) -> Iterator[Pattern]:
-    while sources:
-        source, *sources = sources
-        if (pattern := next(source, None)) is not None:
-            sources.append(source)
-            yield pattern

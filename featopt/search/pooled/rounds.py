@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from featopt import progress
-from featopt.data.splits import folds
 from featopt.data.task import FEW_LABELS
 from featopt.engines.helpers import open_leak_judge
 from featopt.errors import BadReplyError, ModelError
 from featopt.evaluation.importance import importance_of
-from featopt.evaluation.linear import out_of_fold
 from featopt.features.feature import Feature
 from featopt.modules import (
     FeatureProposer,
@@ -179,7 +177,7 @@ class PooledSearch:
             admitted = self.pool.offer(self._candidates(choice, self.example_sets[example_set]))
             if admitted:
                 score, weight = (
-                    self._score(admitted, len(self.pool.screen)),
+                    self.problem.cross_validated(admitted, self.pool.screen),
                     self.settings.score_weight,
                 )
                 interpretability = self.gate.interpretability(admitted)
@@ -214,12 +212,6 @@ class PooledSearch:
         self.scorer_feedback = rated.feedback
         return rated.ratings
 
-    def _score(self, features: list[Feature], n_rows: int) -> float:
-        rows = self.problem.select.take(range(n_rows))
-        inputs = self.pool.columns(features, n_rows)
-        outputs = out_of_fold(inputs, rows.targets, len(rows.classes), folds(rows))
-        return self.problem.score(rows.targets, outputs)
-
     def _errors(self, chosen: list[Feature]) -> np.ndarray | None:
         """A mask of the propose rows, among the first `error_rows`, that the model gets wrong."""
         if not chosen or not self.settings.error_rows:
@@ -251,7 +243,7 @@ class PooledSearch:
                     review = PerformanceFeedback(chars)(
                         task=problem.task,
                         metric=problem.metric.name,
-                        score=self._score(chosen, len(problem.select)),
+                        score=problem.cross_validated(chosen, problem.select),
                         importance=importance_of(
                             chosen, model, values.to_numpy(), problem.select.targets
                         ),
