@@ -8,8 +8,11 @@ if TYPE_CHECKING:
     from featopt.engines.vllm import VLLM
     from featopt.errors import FeatoptError
     from featopt.features.feature import Feature
+    from featopt.integrations.estimator import FeatureDiscoverer
+    from featopt.integrations.extractor import FeatureExtractor
+    from featopt.integrations.optimizer import DatasetOptimizer
     from featopt.result import Result, load
-    from featopt.run import optimize
+    from featopt.run import estimate, optimize
     from featopt.search.apo import APO
     from featopt.search.autoqual.settings import AutoQual
     from featopt.search.pooled.settings import Pooled
@@ -19,12 +22,16 @@ __all__ = [
     "APO",
     "VLLM",
     "AutoQual",
+    "DatasetOptimizer",
     "FeatoptError",
     "Feature",
+    "FeatureDiscoverer",
+    "FeatureExtractor",
     "Memory",
     "Pooled",
     "Result",
     "connect",
+    "estimate",
     "load",
     "optimize",
 ]
@@ -34,12 +41,16 @@ _HOMES = {
     "APO": "search.apo",
     "VLLM": "engines.vllm",
     "AutoQual": "search.autoqual.settings",
+    "DatasetOptimizer": "integrations.optimizer",
     "FeatoptError": "errors",
     "Feature": "features.feature",
+    "FeatureDiscoverer": "integrations.estimator",
+    "FeatureExtractor": "integrations.extractor",
     "Memory": "store.memory",
     "Pooled": "search.pooled.settings",
     "Result": "result",
     "connect": "engines.connect",
+    "estimate": "run",
     "load": "result",
     "optimize": "run",
 }

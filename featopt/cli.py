@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,8 +15,18 @@ from featopt.errors import FeatoptError, InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+
+def _examples(*commands: str) -> str:
+    return "\n\n".join(["Examples:" if commands[1:] else "Example:", *commands])
+
+
 app = typer.Typer(
     help="Discover interpretable features in labelled text.",
+    epilog=_examples(
+        'featopt fit reviews.csv --task "Was it returned?" --out run/',
+        "featopt report run/",
+        "featopt predict run/ new.csv --out predictions.csv",
+    ),
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # they print local variables, which hold the user's text
@@ -26,19 +37,26 @@ def _option(meaning: str, **more: Any) -> Any:
     return typer.Option(help=meaning, **more)
 
 
-Table = Annotated[Path, typer.Argument(help="A CSV or TSV file with a header.")]
+Table = Annotated[Path, typer.Argument(help="A CSV, TSV, JSON Lines, Parquet or xlsx file.")]
 RunFolder = Annotated[Path, typer.Argument(help="The folder that `fit` wrote.")]
-OutFile = Annotated[Path, _option("The CSV file to write.")]
+OutFile = Annotated[Path, _option("The file to write, in the format that its suffix names.")]
 Encoding = Annotated[str, _option("The encoding of the files that are read.")]
+Sheet = Annotated[str | None, _option("The workbook's sheet, if several have the columns.")]
 TextColumn = Annotated[str | None, _option("The column of texts. Default: the same as in `fit`.")]
 OtherReader = Annotated[str | None, _option("Read with this model, not the one `fit` used.")]
 
 
-@app.command(epilog='Example: featopt fit reviews.csv --task "Was it returned?" --out run/')
+@app.command(
+    epilog=_examples(
+        'featopt fit reviews.csv --task "Was it returned?" --out run/',
+        'featopt fit mail.xlsx --text body --label urgent --task "Is it urgent?" --dry-run',
+        'featopt fit essays.jsonl --task "How good is it?" --lm vllm:Qwen/Qwen3-4B --out run/',
+    )
+)
 def fit(
     file: Table,
     task: Annotated[str, _option("What the label means, in a sentence.")],
-    out: Annotated[Path, _option("The folder to save the result in.")],
+    out: Annotated[Path | None, _option("The folder to save the result in.")] = None,
     text: Annotated[str, _option("The column of texts.")] = "text",
     label: Annotated[str, _option("The column of labels.")] = "label",
     test: Annotated[Path | None, _option("A file to score on, in place of a holdout.")] = None,
@@ -50,19 +68,30 @@ def fit(
     lm: Annotated[str | None, _option("A server's URL, vllm:MODEL, a model or a folder.")] = None,
     reader: Annotated[str | None, _option("The model that reads values. Default: --lm.")] = None,
     n_features: Annotated[int | None, _option("The most features to keep.")] = None,
+    require: Annotated[
+        list[str] | None, _option("A feature to keep in any case, as a statement. Repeatable.")
+    ] = None,
+    avoid: Annotated[list[str] | None, _option("A topic to keep out. Repeatable.")] = None,
     kind: Annotated[str | None, _option("classification or regression.")] = None,
     groups: Annotated[str | None, _option("A column of ids that must not be split.")] = None,
     memory: Annotated[Path | None, _option("A folder of earlier tasks, to use and add to.")] = None,
     encoder: Annotated[str | None, _option("Also fit with an encoder: frozen or trained.")] = None,
     seed: Annotated[int, _option("Fixes the splits and the sampling.")] = 0,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only estimate the reads, tokens and time.")
+    ] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
     encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
 ) -> None:
     """Discover features, fit a model on them, and score it on unseen rows."""
     from featopt.data.cells import parse_labels
     from featopt.data.table import read_table
-    from featopt.run import check_method
+    from featopt.job import check_method
     from featopt.store.run_folder import check_writable
 
+    if out is None and not dry_run:
+        raise InputError("Name a folder for the result with --out.")
     if any("=" not in entry for entry in describe or ()):
         raise InputError("--describe takes LABEL=MEANING, such as --describe 1=returned.")
     if memory and method.lower() == "apo":
@@ -70,34 +99,53 @@ def fit(
     extras = {"memory": memory, "encoder": encoder and encoder.lower()}
     settings = check_method(method, effort, **{name: x for name, x in extras.items() if x})
     columns = [text, label, *filter(None, [groups])]
-    _, (texts, labels, *ids) = read_table(file, columns, encoding)
+    _, (texts, labels, *ids) = read_table(file, columns, encoding, sheet)
     holdout: Any = "auto"
     if test is not None:
-        _, (test_texts, test_labels, *test_ids) = read_table(test, columns, encoding)
+        _, (test_texts, test_labels, *test_ids) = read_table(test, columns, encoding, sheet)
         holdout = (test_texts, parse_labels(test_labels), *test_ids)
-    check_writable(out)
-    with featopt.optimize(
-        texts,
-        parse_labels(labels),
-        task=task,
-        method=settings,
-        effort=effort,
-        lm=lm,
-        reader=reader,
-        n_features=n_features,
-        label_descriptions=dict(entry.split("=", 1) for entry in describe or ()),
-        kind=kind,
-        groups=ids[0] if ids else None,
-        holdout=holdout,
-        seed=seed,
-    ) as result:
+    if out is not None:
+        check_writable(out)
+    options: dict[str, Any] = {
+        "task": task,
+        "method": settings,
+        "effort": effort,
+        "lm": lm,
+        "reader": reader,
+        "n_features": n_features,
+        "features": require,
+        "avoid": avoid,
+        "label_descriptions": dict(entry.split("=", 1) for entry in describe or ()),
+        "kind": kind,
+        "groups": ids[0] if ids else None,
+        "holdout": holdout,
+        "seed": seed,
+        "verbose": not quiet,
+    }
+    if dry_run or out is None:
+        print(featopt.estimate(texts, parse_labels(labels), **options))
+        return
+    with featopt.optimize(texts, parse_labels(labels), **options) as result:
         print(result)
-        result._record = result._record.model_copy(update={"text_column": text})
-        result.save(out)
-    print(f"Saved in {out}", file=sys.stderr)
+        record = result._record.model_copy(update={"text_column": text})
+        featopt.Result(replace(result._state, record=record)).save(out)
+    print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
 
 
-@app.command(epilog="Example: featopt transform run/ new.csv --out features.csv")
+@app.command(epilog=_examples("featopt report run/", "featopt report run/ --tables tables.xlsx"))
+def report(
+    run: RunFolder,
+    out: Annotated[Path | None, _option("The file to write. Default: RUN/report.html.")] = None,
+    tables: Annotated[Path | None, _option("Also write the tables, to this .xlsx file.")] = None,
+) -> None:
+    """Write a result as one HTML page that needs no network, and no model."""
+    result = featopt.load(run)
+    if tables is not None:
+        print(f"Wrote {result.export(tables)}", file=sys.stderr)
+    print(f"Wrote {result.report(out or run / 'report.html')}", file=sys.stderr)
+
+
+@app.command(epilog=_examples("featopt transform run/ new.csv --out features.csv"))
 def transform(
     run: RunFolder,
     file: Table,
@@ -106,14 +154,15 @@ def transform(
     typed: Annotated[bool, typer.Option("--typed", help="One typed column per feature.")] = False,
     reader: OtherReader = None,
     encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
 ) -> None:
     """Write the features' values, a row for each row of a file."""
     with featopt.load(run, reader=reader) as result:
-        _, texts = _read_new_rows(result, file, text, encoding, out)
+        _, texts = _read_new_rows(result, file, text, encoding, sheet, out)
         _write(result.transform(texts, typed=typed), out)
 
 
-@app.command(epilog="Example: featopt predict run/ new.csv --out predictions.csv")
+@app.command(epilog=_examples("featopt predict run/ new.csv --out predictions.csv"))
 def predict(
     run: RunFolder,
     file: Table,
@@ -124,16 +173,20 @@ def predict(
     ] = False,
     reader: OtherReader = None,
     encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
 ) -> None:
     """Write a file's own columns, and a `prediction` for each row."""
+    from featopt.data.writing import check_fits
+
     with featopt.load(run, reader=reader) as result:
-        table, texts = _read_new_rows(result, file, text, encoding, out)
+        table, texts = _read_new_rows(result, file, text, encoding, sheet, out)
         if "prediction" in table.columns:
             raise InputError(f"{file} already has a column named 'prediction'. Rename it.")
+        check_fits(table, out)
         _write(table.assign(prediction=result.predict(texts, with_encoder=with_encoder)), out)
 
 
-@app.command(epilog="Example: featopt memory tasks/ --clear")
+@app.command(epilog=_examples("featopt memory tasks/ --clear"))
 def memory(
     folder: Annotated[Path, typer.Argument(help="The folder that `fit --memory` wrote.")],
     clear: Annotated[bool, typer.Option("--clear", help="Forget every task.")] = False,
@@ -151,12 +204,18 @@ def memory(
 
 
 def _read_new_rows(
-    result: "featopt.Result", file: Path, text: str | None, encoding: str, out: Path
+    result: "featopt.Result",
+    file: Path,
+    text: str | None,
+    encoding: str,
+    sheet: str | None,
+    out: Path,
 ) -> "tuple[pd.DataFrame, pd.Series]":
     from featopt.data.table import read_table
     from featopt.store.run_folder import check_writable
 
-    table, (texts,) = read_table(file, [text or result._record.text_column or "text"], encoding)
+    wanted = [text or result._record.text_column or "text"]
+    table, (texts,) = read_table(file, wanted, encoding, sheet)
     if out.is_dir() or (out.exists() and out.samefile(file)):
         raise InputError(f"--out must name a file other than the input, but got {out}.")
     check_writable(out.parent)
@@ -164,11 +223,9 @@ def _read_new_rows(
 
 
 def _write(table: "pd.DataFrame", out: Path) -> None:
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        table.to_csv(out, index=False, sep="\t" if out.suffix.lower() == ".tsv" else ",")
-    except OSError as error:
-        raise FeatoptError(f"Cannot write {out}: {error.strerror}.") from error
+    from featopt.data.writing import write_table
+
+    write_table(table, out)
     print(f"Wrote {len(table):,} rows to {out}", file=sys.stderr)
 
 

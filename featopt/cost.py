@@ -1,4 +1,6 @@
-"""What a run has used."""
+"""What a run has used, and what one is expected to."""
+
+from typing import NamedTuple
 
 import pydantic
 
@@ -12,3 +14,17 @@ class Cost(pydantic.BaseModel):
     cached_reads: int = 0
     missing_reads: int = 0
     tokens: int = 0  # of prompts and replies that went to a model; a cached one adds none
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(**{name: value + getattr(other, name) for name, value in self})
+
+
+class Workload(NamedTuple):
+    """A method's forecast, up to and including the final model's reads."""
+
+    reads: float
+    features: float  # how many it tends to keep
+    requests: float  # to the LM, besides reads
+    prompt_tokens: float  # a request's
+    reply_tokens: float
+    shared_tokens: float = 0  # of a prompt's start, which is computed once for many requests

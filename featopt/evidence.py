@@ -1,44 +1,47 @@
 """Puts a finished model to the test: the holdout, beside the baselines."""
 
 import numpy as np
+import pandas as pd
 
+from featopt import progress
 from featopt.data.dataset import Dataset
-from featopt.data.splits import Parts, folds
+from featopt.data.splits import folds
 from featopt.evaluation.association import correlations, label_columns, ranks
 from featopt.evaluation.baselines import length_outputs, tfidf_vectors, tuned_outputs
 from featopt.evaluation.holdout import Holdout, HoldoutRows
 from featopt.evaluation.linear import LinearModel
-from featopt.features.encoding import all_columns
-from featopt.features.feature import Feature
+from featopt.evaluation.metrics import Metric
 from featopt.hybrid import Hybrid
 from featopt.search.base import Problem
+from featopt.store.rows import Rows
 
 _MOST_ROWS_EMBEDDED = 20_000
 
 
-def gather_evidence(
-    problem: Problem,
-    parts: Parts,
-    holdout: Dataset,
-    features: list[Feature],
+def score_holdout(
+    rows: Rows,
+    fit_values: pd.DataFrame,
     model: LinearModel,
     hybrid: Hybrid | None,
-) -> Holdout:
-    values = problem.values.table(holdout.texts, features, "Reading the holdout").to_numpy()
-    n_classes = len(holdout.classes)
+    metric: Metric,
+    seed: int,
+) -> Holdout | None:
+    if (holdout := rows.holdout) is None:
+        return None
+    progress.show_activity("scoring the holdout")
+    values, n_classes = rows.holdout_values.to_numpy(), len(holdout.classes)
 
     # The training rows say which class a column is tested against, so the test is not chosen
     # to pass.
-    fitted = problem.values.table(parts.fit.texts, features).to_numpy()
-    trained = correlations(ranks(fitted), label_columns(parts.fit.targets, n_classes))
+    trained = correlations(ranks(fit_values.to_numpy()), label_columns(rows.fit.targets, n_classes))
     sides = (np.abs(trained) if n_classes > 2 else trained).argmax(axis=1)
-    rows = HoldoutRows(holdout.targets, holdout.units, problem.seed)
-    return rows.score(
-        problem.metric,
+    resampled = HoldoutRows(holdout.targets, holdout.units, seed)
+    return resampled.score(
+        metric,
         model.outputs(values),
-        _baselines(problem, parts.train, holdout),
-        rows.associations(
-            all_columns(features),
+        rows.baselines,
+        resampled.associations(
+            list(fit_values.columns),
             [str(holdout.classes[side]) if n_classes else "score" for side in sides],
             ranks(values),
             label_columns(holdout.targets, n_classes)[:, sides],
@@ -47,7 +50,8 @@ def gather_evidence(
     )
 
 
-def _baselines(problem: Problem, train: Dataset, holdout: Dataset) -> dict[str, np.ndarray]:
+def baseline_outputs(problem: Problem, train: Dataset, holdout: Dataset) -> dict[str, np.ndarray]:
+    progress.show_activity("fitting the baselines")
     n_classes = len(train.classes)
 
     def tuned(rows: Dataset, known: np.ndarray, unseen: np.ndarray) -> np.ndarray:

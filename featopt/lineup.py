@@ -1,11 +1,13 @@
 """The models of one run, by role."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import dspy
 
 from featopt.engines.base import Engine
-from featopt.engines.connect import ModelSource, connect, engine_of, name_of
+from featopt.engines.connect import DEFAULT_MODEL, ModelSource, connect, engine_of, is_name, name_of
 from featopt.errors import InputError
 from featopt.readers.base import Reader
 from featopt.readers.choose import open_default_reader, open_reader
@@ -15,6 +17,7 @@ from featopt.search.base import Method
 
 @dataclass(frozen=True)
 class Lineup:
+    sources: dict[str, "ModelSource"]  # by role, as the user gave them
     lms: dict[str, dspy.BaseLM]
     reader: Reader
     owned: list[Engine | Reader]  # opened from a name, and not by the user
@@ -23,6 +26,12 @@ class Lineup:
     def names(self) -> dict[str, str]:
         names = {role: name_of(lm) for role, lm in self.lms.items()}
         return names | {"reader": self.reader.record.model}
+
+    @property
+    def stored_sources(self) -> dict[str, str | None]:
+        """What opens each role's model again. None for a user's own dspy.LM."""
+        engines = {role: engine_of(lm) for role, lm in self.lms.items()}
+        return {role: engine.source if engine else None for role, engine in engines.items()}
 
     @property
     def on_cpu(self) -> bool:
@@ -34,39 +43,49 @@ class Lineup:
             return self
         return replace(self, reader=self.reader.with_windows(windows))
 
+    @contextmanager
+    def closed_on_error(self) -> Iterator[None]:
+        """A notebook keeps the traceback, and through it the models."""
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
     def close(self) -> None:
         for model in self.owned:
             model.close()
 
 
 def line_up(
-    method: Method, lm: "ModelSource | None", reader: "ModelSource | None", notes: list[str]
+    method: Method,
+    lm: "ModelSource | None",
+    reader: "ModelSource | None",
+    notes: list[str],
+    opened: Reader | None = None,
 ) -> Lineup:
-    """Look every model up, so that a wrong name or address fails before any work is done."""
+    """Look every model up, so that a wrong name or address fails before any work is done.
+
+    An `opened` reader is used as it is.
+    """
     if lm is None:
         lm = dspy.settings.lm
-    sources = {role: getattr(method, f"{role}_lm") or lm for role in method.roles}
+    sources = {role: getattr(method, f"{role}_lm") or lm or DEFAULT_MODEL for role in method.roles}
     connected = {source: connect(source) for source in dict.fromkeys(sources.values())}
-    if reader is None:
-        reader = lm
-    if reader is None and method.reading == "probabilities":
-        opened = open_default_reader(notes)
-    else:
-        opened = open_reader(reader, method.reading, notes)
+    owned: list[Engine | Reader] = [
+        each.engine for source, each in connected.items() if is_name(source)
+    ]
+    if opened is None:
+        if reader is None:
+            reader = lm
+        if reader is None and method.reading == "probabilities":
+            opened = open_default_reader(notes)
+        else:
+            opened = open_reader(reader, method.reading, notes)
+        owned += [opened] if is_name(reader) else []
     if method.needs_chat_reader and isinstance(opened, EntailmentReader):
         raise InputError(
             f"{opened.record.model} judges entailment, and {method.name} needs a chat model as "
             "the reader of its rubrics."
         )
-    owned: list[Engine | Reader] = [
-        each.engine for source, each in connected.items() if _is_name(source)
-    ]
-    return Lineup(
-        lms={role: connected[source] for role, source in sources.items()},
-        reader=opened,
-        owned=[*owned, opened] if _is_name(reader) else owned,
-    )
-
-
-def _is_name(source: "ModelSource | None") -> bool:
-    return not isinstance(source, Engine | dspy.BaseLM)
+    return Lineup(sources, {role: connected[x] for role, x in sources.items()}, opened, owned)

@@ -1,51 +1,126 @@
-"""Progress on stderr: one bar at a time, and short notes above it."""
+"""One display of progress at a time, however deeply the steps that report to it are nested."""
 
+import os
 import sys
-from collections.abc import Callable, Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
-from tqdm import tqdm
+from featopt.screens import Frame, choose_screen
 
-_BAR_FORMAT = "{desc}: {n_fmt}/{total_fmt} |{bar:20}| {elapsed} spent, {remaining} left{postfix}"
-_open_bar: ContextVar[tqdm | None] = ContextVar("featopt_bar", default=None)
-
-
-def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+_REDRAW_SECONDS = 1
 
 
-def show_activity(activity: str) -> None:
-    """Name the step in progress beside the open bar, if there is one."""
-    if (bar := _open_bar.get()) is not None:
-        bar.set_postfix_str(activity)
+@dataclass(eq=False)
+class _Step:
+    title: str
+    total: int
+    done: int = 0
+
+    def advance(self, steps: int = 1) -> None:
+        self.done += steps
+
+
+class _Display:
+    """A thread redraws it, so that the clock moves during a slow request. Work that ends within
+    the first second shows nothing."""
+
+    def __init__(self, share_done: Callable[[], float] | None, is_shown: bool) -> None:
+        self.steps: list[_Step] = []
+        self.activity = ""
+        self.best: Sequence[str] = ()
+        self.screen = choose_screen() if is_shown else None
+        self.drawing = threading.Lock()
+        self.ended = threading.Event()
+        self._share_done, self._started = share_done, time.monotonic()
+
+    def keep_drawing(self) -> None:
+        while self.screen and not self.ended.wait(_REDRAW_SECONDS):
+            if self.drawing.acquire(blocking=False):
+                try:
+                    self.screen.draw(self._frame())
+                finally:
+                    self.drawing.release()
+
+    def _frame(self) -> Frame:
+        steps = list(self.steps)
+        doing = [f"{step.title} {step.done:,}/{step.total:,}" for step in steps]
+        if self.activity and len(doing) < 2:
+            doing.append(self.activity)
+        share = steps[0].done / max(steps[0].total, 1) if steps else 0
+        return Frame(
+            ", ".join(doing).capitalize() or "Working",
+            self._share_done() if self._share_done else share,
+            time.monotonic() - self._started,
+            self.best,
+        )
+
+
+_open: ContextVar[_Display | None] = ContextVar("featopt_display", default=None)
+
+
+@contextmanager
+def display(share_done: Callable[[], float] | None = None, verbose: bool = True) -> Iterator[None]:
+    """The bar follows `share_done`, or else the outermost step. Within another display, this does
+    nothing."""
+    if _open.get():
+        yield
+        return
+    # The variable is how most people already turn progress bars off.
+    shown = _Display(share_done, verbose and not os.environ.get("TQDM_DISABLE"))
+    token, drawer = _open.set(shown), threading.Thread(target=shown.keep_drawing, daemon=True)
+    drawer.start()
+    try:
+        yield
+    finally:
+        _open.reset(token)
+        shown.ended.set()
+        drawer.join()
+        if shown.screen:
+            shown.screen.clear()
 
 
 @contextmanager
 def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
-    """Yield a function to call after each of `total` steps, or with a number of steps.
-
-    Inside another counter it shows as that bar's activity, since notebooks garble stacked bars.
-    """
-    if (outer := _open_bar.get()) is not None:
-        done = 0
-
-        def advance_within(steps: int = 1) -> None:
-            nonlocal done
-            done += steps
-            outer.set_postfix_str(f"{title.lower()} {done}/{total}", refresh=False)
-            outer.update(0)
-
-        yield advance_within
-        return
-
-    # Steps finish in batches, so only the overall average gives a steady estimate.
-    with tqdm(
-        total=total, desc=title, bar_format=_BAR_FORMAT, smoothing=0, miniters=0, mininterval=1
-    ) as bar:
-        token = _open_bar.set(bar)
+    """Yield a function to call after each of `total` steps, or with a number of steps."""
+    step = _Step(title, total)
+    with display():
+        shown = _open.get()
+        assert shown is not None
+        shown.steps.append(step)
         try:
-            yield bar.update
-            bar.set_postfix_str("", refresh=False)
+            yield step.advance
         finally:
-            _open_bar.reset(token)
+            shown.steps.remove(step)
+            shown.activity = ""
+
+
+def show_activity(activity: str) -> None:
+    if shown := _open.get():
+        shown.activity = activity
+
+
+def show_best(definitions: Sequence[str]) -> None:
+    if shown := _open.get():
+        shown.best = definitions
+
+
+@contextmanager
+def making_room() -> Iterator[None]:
+    """Stand aside for another library's bar, such as that of a download."""
+    if not (shown := _open.get()) or not shown.screen:
+        yield
+        return
+    with shown.drawing:
+        shown.screen.clear()
+        yield
+
+
+def say(message: str) -> None:
+    """A line that stays, above the display."""
+    if not (shown := _open.get()) or shown.screen:
+        with making_room():
+            print(message, file=sys.stderr)

@@ -2,44 +2,53 @@
 
 import os
 import warnings
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from featopt import progress
 from featopt.cost import Cost
 from featopt.data.columns import as_texts, index_of
 from featopt.data.labels import Label
+from featopt.data.writing import write_workbook, writing
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
-from featopt.hybrid import Hybrid
-from featopt.readers.base import Reader, check_readable
-from featopt.readers.choose import reopen_reader
-from featopt.readers.code_values import CodeValues
-from featopt.readers.value_source import ValueSource
-from featopt.report import describe_run
-from featopt.store.run_folder import RunRecord, load_run, save_run
+from featopt.report.explanation import explain_values
+from featopt.report.study import as_study
+from featopt.report.tables import all_tables, trial_table
+from featopt.report.text import describe_run
+from featopt.state import State, state_from_folder, state_from_json
+from featopt.steering import Steering
+from featopt.store.run_folder import RunRecord
+
+if TYPE_CHECKING:
+    import optuna
+    from matplotlib.figure import Figure
 
 
 class Result:
     """Features, a linear model over their values, and how well it predicts unseen rows.
 
-    Attributes:
-        values: The values that the model was fitted on, indexed by position in the input.
+    `optimize` and `load` make one. It never changes: steering returns a new one.
     """
 
-    def __init__(
-        self,
-        record: RunRecord,
-        values: pd.DataFrame,
-        reader: Reader | None,
-        hybrid: Hybrid | None = None,
-    ) -> None:
-        self._record, self.values, self._reader, self._hybrid = record, values, reader, hybrid
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    @property
+    def _record(self) -> RunRecord:
+        return self._state.record
+
+    @property
+    def values(self) -> pd.DataFrame:
+        """The values that the model was fitted on, indexed by position in the input."""
+        return self._state.values.copy()
 
     @property
     def features(self) -> list[Feature]:
@@ -100,15 +109,12 @@ class Result:
     @property
     def trials(self) -> pd.DataFrame:
         """A row per trial. Its scores chose the winner, so they flatter it: trust the holdout."""
-        discovery = self._record.discovery
-        return pd.DataFrame(
-            dict(trial)
-            | {
-                "instruction": discovery.instructions[trial.instruction],
-                "features": [feature.name for feature in trial.features],
-            }
-            for trial in discovery.trials
-        )
+        return trial_table(self._record)
+
+    @property
+    def study(self) -> "optuna.Study | None":
+        """The trials as an Optuna study. None for autoqual, which does not use Optuna."""
+        return as_study(self._record.discovery)
 
     def transform(self, texts: Any, *, typed: bool = False) -> pd.DataFrame:
         """The features' values, with the input's index. A value that cannot be read is NaN.
@@ -117,15 +123,11 @@ class Result:
         one column of its own type.
         """
         checked = as_texts(texts)
-        source: ValueSource | CodeValues = CodeValues()
-        if not all(feature.code for feature in self.features):
-            if self._reader is None:
-                self._reader = reopen_reader(self._record.reader)
-            check_readable(self._reader, self.features)
-            source = ValueSource(self._reader, Cost())
-        table = source.table(checked, self.features).set_axis(index_of(texts, len(checked)))
-        for problem in source.problems(self.features):
+        with progress.display(verbose=self._state.live.verbose):
+            table, problems = self._state.read(checked)
+        for problem in problems:
             warnings.warn(problem, stacklevel=2)
+        table = table.set_axis(index_of(texts, len(checked)))
         return typed_table(self.features, table) if typed else table
 
     def predict(self, texts: Any, *, with_encoder: bool = False) -> pd.Series:
@@ -133,13 +135,7 @@ class Result:
 
         `with_encoder` uses the stronger, partly opaque model that a method's `encoder` fitted.
         """
-        outputs = self._outputs(texts, with_encoder)
-        if not self.classes:
-            return outputs.iloc[:, 0].rename("prediction")
-        read = outputs.notna().all(axis=1).to_numpy()
-        likeliest = [self.classes[at] for at in outputs.to_numpy().argmax(axis=1)]
-        predictions = pd.Series(likeliest, index=outputs.index, name="prediction")
-        return predictions if read.all() else predictions.astype(object).where(read)
+        return self._predictions(self._outputs(texts, with_encoder))
 
     def predict_proba(self, texts: Any, *, with_encoder: bool = False) -> pd.DataFrame:
         """A column per class. The model weighs all classes equally, however rare they are."""
@@ -147,16 +143,83 @@ class Result:
             raise InputError("This result predicts a score, not classes. Use `predict`.")
         return self._outputs(texts, with_encoder)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        weights = self._hybrid.weights if self._hybrid else None
-        save_run(Path(folder).expanduser(), self._record, self.values, weights)
+    def explain(self, text: str | list[str]) -> pd.DataFrame:
+        """Each feature's value, and its contribution to this text's prediction, largest first.
+
+        A contribution is the feature's SHAP value: in points of the score, or in log-odds of the
+        predicted class. A negative one speaks against the prediction. `share` is its part of them
+        all, signs aside. `attrs` holds the `prediction`, and the `base` that they add to.
+        """
+        values = self.transform([text])
+        if values.isna().all(axis=None):
+            raise InputError("No value could be read from this text, so it has no prediction.")
+        return explain_values(self._record, values)
+
+    def refit(
+        self,
+        *,
+        drop: Iterable[str | Feature] | str = (),
+        add: Iterable[str | Feature] | str | Feature = (),
+        reword: Mapping[str, str | Feature] | None = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> "Result":
+        """A new result with these edits. Only new and reworded features are read.
+
+        Args:
+            drop: Features, or their names.
+            add: Features, or statements such as "The text mentions a lawyer."
+            reword: A feature's name, and its new description or the Feature that replaces it.
+            scoring: Needed only by a loaded result that was scored with your own function.
+        """
+        return Result(Steering(self._state, scoring).refit(drop, add, reword or {}))
+
+    def continue_search(
+        self,
+        rounds: int = 1,
+        *,
+        lm: "ModelSource | None" = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> "Result":
+        """A new result, after more rounds of this search on the same rows. Edits are kept.
+
+        `lm` names another model to propose and reflect. The reader stays the same.
+        """
+        return Result(Steering(self._state, scoring).search_on(rounds, lm))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The report's tables, by name."""
+        return all_tables(self._state)
+
+    def plots(self) -> "dict[str, Figure]":
+        """The report's plots, by name."""
+        from featopt.report.plots import all_plots  # matplotlib is slow to import
+
+        return dict(all_plots(self._state))
+
+    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
+        """Write what a notebook shows as one file that needs no network. It quotes your texts."""
+        from featopt.report.page import render
+
+        with writing(file := Path(path).expanduser()):
+            file.write_text(render(self._state, whole_page=True), encoding="utf-8")
+        return file
+
+    def export(self, path: str | os.PathLike[str] = "tables.xlsx") -> Path:
+        """Write the report's tables as the sheets of a workbook."""
+        if (file := Path(path).expanduser()).suffix.lower() != ".xlsx":
+            raise InputError(f"The tables make a workbook, so {file} must end in .xlsx.")
+        write_workbook(self.tables(), file)
+        return file
+
+    def save(self, folder: str | os.PathLike[str], *, with_rows: bool = True) -> None:
+        """Without its rows, a loaded result predicts, but cannot be steered or quote texts."""
+        self._state.save(Path(folder).expanduser(), with_rows)
 
     def close(self) -> None:
         """Free the reader's model or stop its managed server. A later call starts it again."""
-        if self._reader is not None:
-            self._reader.close()
-        if self._hybrid is not None:
-            self._hybrid.close()
+        self._state.reader.close()
+        if self._state.hybrid is not None:
+            self._state.hybrid.close()
 
     def __enter__(self) -> Self:
         return self
@@ -167,24 +230,47 @@ class Result:
     def __repr__(self) -> str:
         return describe_run(self._record)
 
+    def _repr_html_(self) -> str:
+        from featopt.report.page import render
+
+        return render(self._state, whole_page=False)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state.as_json()
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self._state = state_from_json(stored)
+
     def _outputs(self, texts: Any, with_encoder: bool) -> pd.DataFrame:
-        if with_encoder and self._hybrid is None:
+        if with_encoder and self._state.hybrid is None:
             raise InputError(
                 'This result has no encoder. Fit one, as with method=Pooled(encoder="frozen").'
             )
         checked = as_texts(texts)
         table = self.transform(checked).set_axis(index_of(texts, len(checked)))
-        if with_encoder and self._hybrid:
-            outputs = self._hybrid.outputs(table.to_numpy(), checked)
+        return self._outputs_of(table, checked if with_encoder else None)
+
+    def _outputs_of(self, table: pd.DataFrame, to_encode: list[str] | None = None) -> pd.DataFrame:
+        if to_encode is not None and self._state.hybrid:
+            outputs = self._state.hybrid.outputs(table.to_numpy(), to_encode)
         else:
             outputs = self._record.model.outputs(table.to_numpy())
         outputs[table.isna().all(axis=1).to_numpy()] = np.nan
         return pd.DataFrame(outputs, index=table.index, columns=self.classes or ["score"])
 
+    def _predictions(self, outputs: pd.DataFrame) -> pd.Series:
+        if not (classes := self.classes):
+            return outputs.iloc[:, 0].rename("prediction")
+        read = outputs.notna().all(axis=1).to_numpy()
+        likeliest = [classes[at] for at in outputs.to_numpy().argmax(axis=1)]
+        predictions = pd.Series(likeliest, index=outputs.index, name="prediction")
+        return predictions if read.all() else predictions.astype(object).where(read)
+
 
 def load(folder: str | os.PathLike[str], *, reader: "ModelSource | None" = None) -> Result:
     """Open a saved result. It reads with the model it was fitted with, unless `reader` names
     another, and that model is opened only when first needed."""
-    record, values, weights = load_run(Path(folder).expanduser())
-    opened = None if reader is None else reopen_reader(record.reader, reader)
-    return Result(record, values, opened, Hybrid(record.hybrid, weights) if record.hybrid else None)
+    return Result(state_from_folder(Path(folder).expanduser(), reader))

@@ -5,9 +5,10 @@ import pytest
 from scripted import rating
 
 from featopt import Feature
+from featopt.features.naming import name_for
 from featopt.modules.interpretability import Rating
 from featopt.search.pooled.gate import LeakGate
-from featopt.search.wording import name_for, same_meaning, wording_fault
+from featopt.search.wording import same_meaning, wording_fault
 
 SURE, UNSURE, UNRELATED = 3.0, -4.5, -9.0
 LINK = Feature(name="has_link", description="The text contains a link.")

@@ -1,1 +1,1 @@
-"""Tables and lists in; checked rows and their disjoint parts out."""
+"""Files and columns in; checked rows and their disjoint parts; files out."""

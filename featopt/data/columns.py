@@ -1,6 +1,6 @@
 """Columns as users pass them: lists, arrays, Series and other iterables."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -17,23 +17,40 @@ def as_list(column: Any, name: str) -> list[Any]:
         raise InputError(f"`{name}` must be a list or a column, but got {type(column).__name__}.")
     if len(shape := getattr(column, "shape", ())) > 1:
         if shape[1:] != (1,):
-            raise InputError(f"`{name}` must be one column, but got a table of shape {shape}.")
-        column = np.asarray(column)[:, 0]
+            raise InputError(
+                f"`{name}` must be one column, but got a table of shape {shape}. Pass table[NAME]."
+            )
+        column = _only_column(column)
+    if hasattr(column, "to_pylist"):  # Arrow's items are objects of its own
+        column = column.to_pylist()
     items = [item.item() if isinstance(item, np.generic) else item for item in column]
     return [None if pd.api.types.is_scalar(item) and pd.isna(item) else item for item in items]
+
+
+def _only_column(table: Any) -> Any:
+    if names := getattr(table, "column_names", None):  # Hugging Face and Arrow
+        return table[names[0]]
+    return np.asarray(table)[:, 0]
 
 
 def as_texts(column: Any, name: str = "texts") -> list[str]:
     """A missing text is empty. A row that is a list of texts, such as turns, gets a line each."""
     texts = []
     for row, item in enumerate(as_list(column, name)):
-        parts = list(item) if isinstance(item, list | tuple | np.ndarray) else [item]
+        is_list = isinstance(item, list | tuple) or len(getattr(item, "shape", ())) == 1
+        parts = list(item) if is_list else [item]
         if not all(part is None or isinstance(part, str) for part in parts):
             raise InputError(f"`{name}` must hold strings, but row {row} is {item!r:.60}.")
         text = "\n".join(part or "" for part in parts).replace("\r\n", "\n").strip()
         # Half an emoji, left by a cut in UTF-16, cannot be sent to any model.
         texts.append(text.encode(errors="replace").decode())
     return texts
+
+
+def class_names(labels: Any, classes: Sequence[Any]) -> dict[Any, str]:
+    """What the numbers stand for in a Hugging Face column of class labels."""
+    names = getattr(getattr(labels, "features", None), "names", ())
+    return {number: name for number, name in enumerate(names) if number in classes}
 
 
 def index_of(column: Any, length: int) -> pd.Index:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pydantic
 
 from featopt.data.dataset import Dataset
 from featopt.data.labels import label_key
@@ -13,6 +14,19 @@ from featopt.features.feature import Feature
 FEW_LABELS = 8  # with more, a step that asks a model about each label costs too much
 
 _MOST_CLASSES_NAMED = 30
+
+
+class Brief(pydantic.BaseModel, frozen=True):
+    """What the user asked for. A result keeps it, so that its search can go on."""
+
+    question: str  # the user's own words
+    task: str  # those, followed by the labels
+    data_summary: str
+    label_wordings: list[list[str]]  # each label's description and name
+    required: list[Feature]
+    avoid: list[str]  # topics
+    dropped: list[Feature] = []
+    scoring: str | None  # None for the user's own function
 
 
 def describe_task(task: str, data: Dataset, label_descriptions: Mapping[Any, str] | None) -> str:

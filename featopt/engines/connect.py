@@ -55,6 +55,11 @@ def connect(source: "ModelSource | None" = None) -> dspy.BaseLM:
     return dspy.LM(f"featopt/{source.name}:chat", engine=source, cache=False)
 
 
+def is_name(source: "ModelSource | None") -> bool:
+    """Whether featopt opens this model, as against being handed an object that the user owns."""
+    return not isinstance(source, Engine | dspy.BaseLM)
+
+
 def engine_of(lm: dspy.BaseLM) -> Engine | None:
     """The featopt engine behind `lm`; None for a user's own LM."""
     return lm.engine if isinstance(lm.engine, Engine) else None

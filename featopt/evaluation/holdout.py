@@ -1,4 +1,4 @@
-"""The one scoring of the holdout, with its uncertainty."""
+"""The scoring of the holdout, with its uncertainty."""
 
 from collections.abc import Mapping
 
@@ -69,6 +69,12 @@ class Holdout(_Figures, frozen=True):
     mean_absolute_error: float | None  # for a score
     associations: dict[str, Association]  # by column
     with_encoder: EncoderGain | None = None
+    looks: int = 1  # scorings of these rows, this one included
+
+    @property
+    def is_untouched(self) -> bool:
+        """False once the features were chosen by someone who had seen a score on these rows."""
+        return self.looks == 1
 
 
 class HoldoutRows:

@@ -6,6 +6,7 @@ from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score
 
 from featopt.evaluation.linear import LinearModel
+from featopt.features.encoding import column_places
 from featopt.features.feature import Feature
 
 _BINS = 5
@@ -22,22 +23,34 @@ class Importance(pydantic.BaseModel, frozen=True):
 def importance_of(
     features: list[Feature], model: LinearModel, values: np.ndarray, targets: np.ndarray
 ) -> dict[str, Importance]:
-    shap_values = model.shap_values(values)
+    shap_values = feature_shap_values(features, model, values)
     labels = targets if model.is_classifier else _binned(targets)
     found = {}
-    start = 0
-    for feature in features:
-        own = slice(start, start := start + len(feature.columns))
+    for at, (feature, own) in enumerate(zip(features, column_places(features), strict=True)):
         read = ~np.isnan(values[:, own]).any(axis=1)
         levels, possible = _levels(feature, values[read, own])
         varies = len(np.unique(levels)) > 1
         found[feature.name] = Importance(
-            # SHAP values add up, so a categorical's is the sum over its columns.
-            shap=np.abs(shap_values[:, own].sum(axis=1)).mean(),
+            shap=np.abs(shap_values[:, at]).mean(),
             mutual_information=mutual_info_score(labels[read], levels) if varies else 0,
             coverage=entropy(np.bincount(levels), base=possible) if varies else 0,
         )
     return found
+
+
+def feature_shap_values(
+    features: list[Feature], model: LinearModel, values: np.ndarray
+) -> np.ndarray:
+    """(rows, features, outputs). They add up, so a categorical's is the sum over its columns."""
+    starts = [own.start for own in column_places(features)]
+    return np.add.reduceat(model.shap_values(values), starts, axis=1)
+
+
+def against_other_classes(shap_values: np.ndarray) -> np.ndarray:
+    """Each class's less the mean of the others: with two classes, the change in log-odds."""
+    if (count := shap_values.shape[-1]) == 1:
+        return shap_values
+    return (shap_values - shap_values.mean(axis=-1, keepdims=True)) * count / (count - 1)
 
 
 def _levels(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, int]:

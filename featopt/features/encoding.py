@@ -1,6 +1,7 @@
 """Between a feature's typed values and its numeric columns. Missing is NaN."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,21 @@ def encode(feature: Feature, value: bool | float | str) -> list[float]:
 
 def all_columns(features: Sequence[Feature]) -> list[str]:
     return [column for feature in features for column in feature.columns]
+
+
+def column_places(features: Sequence[Feature]) -> list[slice]:
+    """Where each feature's columns lie among those of them all."""
+    ends = accumulate((len(feature.columns) for feature in features), initial=0)
+    return [slice(start, end) for start, end in pairwise(ends)]
+
+
+def chance_columns(features: Sequence[Feature], values_are_soft: bool) -> list[bool]:
+    """Which of the features' columns hold probabilities."""
+    return [
+        values_are_soft and not each.code and each.type in ("bool", "literal")
+        for each in features
+        for _ in each.columns
+    ]
 
 
 def typed_table(features: Sequence[Feature], table: pd.DataFrame) -> pd.DataFrame:

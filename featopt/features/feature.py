@@ -1,15 +1,13 @@
 """The definition of one feature."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 import pydantic
 
-from featopt.errors import InputError
-
 FeatureType = Literal["bool", "int", "float", "literal"]
+
+_SNAKE_CASE = "[a-z][a-z0-9_]*"
 
 
 class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
@@ -26,7 +24,8 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
             the reader.
     """
 
-    name: str
+    # The pattern lets a constrained model write no other name; the validator words the error.
+    name: str = pydantic.Field(json_schema_extra={"pattern": f"^{_SNAKE_CASE}$"})
     type: FeatureType = "bool"
     description: str = pydantic.Field(min_length=1)
     extraction_prompt: str = ""
@@ -47,7 +46,7 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
     @pydantic.field_validator("name")
     @classmethod
     def _check_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        if not re.fullmatch(_SNAKE_CASE, name):
             raise ValueError(f"a name must be snake_case, such as 'mentions_price', not {name!r}")
         return name
 
@@ -80,20 +79,6 @@ class Rejection(pydantic.BaseModel, frozen=True):
     name: str
     reason: str
     feature: Feature | None = None  # None if it was malformed
-
-
-def check_features(given: Iterable[Feature | dict[str, Any]]) -> list[Feature]:
-    """A user's own features, as objects or as their JSON."""
-    if isinstance(given, Feature | dict | str):
-        raise InputError("`features` must be a list of Feature objects, but got a single item.")
-    try:
-        features = [Feature.model_validate(item) for item in given]
-    except pydantic.ValidationError as error:
-        raise InputError(f"One of `features` is not valid: {first_problem(error)}") from None
-    for name, count in Counter(feature.name for feature in features).items():
-        if count > 1:
-            raise InputError(f"{count} of `features` are named {name!r}; each needs its own name.")
-    return features
 
 
 def first_problem(error: pydantic.ValidationError) -> str:

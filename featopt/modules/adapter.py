@@ -83,6 +83,7 @@ class SchemaAdapter(dspy.Adapter):
     ) -> Request:
         schema = {"name": "reply", "schema": _reply_schema(signature), "strict": True}
         options = {**lm_kwargs, "response_format": {"type": "json_schema", "json_schema": schema}}
+        options.setdefault("max_tokens", lm.kwargs.get("max_tokens"))
         if self._thinking:
             options["max_tokens"] += _THINKING_TOKENS
         if engine_of(lm):

@@ -86,7 +86,20 @@ def describe_type(feature: Feature) -> str:
 def with_fitted_examples(
     examples: Sequence[LabelledText], ask: Callable[[str], Reply], longest: int = _LONGEST_EXAMPLE
 ) -> Reply:
-    """Call `ask` with the examples as text, made smaller until the prompt fits the model.
+    """Call `ask` with the examples as text, made smaller until the prompt fits the model."""
+    return fit_examples(examples, lambda shown: ask(list_examples(shown)), longest)
+
+
+def list_examples(examples: Sequence[LabelledText]) -> str:
+    return "\n".join(f"[{label}] {text}" for text, label in examples)
+
+
+def fit_examples(
+    examples: Sequence[LabelledText],
+    ask: Callable[[list[LabelledText]], Reply],
+    longest: int = _LONGEST_EXAMPLE,
+) -> Reply:
+    """Call `ask` with as much of the examples as the model takes.
 
     The model's own refusal is the test, so this is exact for any tokenizer. Long texts are
     shortened first, and then examples are dropped from the end.
@@ -94,9 +107,8 @@ def with_fitted_examples(
     count = len(examples)
     length = min(longest, max((len(text) for text, _ in examples), default=0))
     while True:
-        lines = [f"[{label}] {shorten(text, length)}" for text, label in examples[:count]]
         try:
-            return ask("\n".join(lines))
+            return ask([(shorten(text, length), label) for text, label in examples[:count]])
         except PromptTooLongError:
             if length > _SHORTEST_EXAMPLE:
                 length = max(_SHORTEST_EXAMPLE, length * 2 // 3)

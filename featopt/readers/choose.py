@@ -1,6 +1,7 @@
 """Which reader serves a model."""
 
 import os
+import threading
 import warnings
 from typing import Any
 
@@ -68,6 +69,26 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
             stacklevel=3,
         )
     return reader
+
+
+class OpenReader:
+    """A result's reader, opened at first need. Threads may share it."""
+
+    def __init__(self, fitted: ReaderRecord, reader: Reader | None = None) -> None:
+        self._fitted, self._reader, self._lock = fitted, reader, threading.Lock()
+        # The user's own LM was not saved, so the one that DSPy has at each call stands in.
+        self._follows_dspy, self._followed = reader is None and fitted.source is None, None
+
+    def __call__(self) -> Reader:
+        with self._lock:
+            has_changed = self._follows_dspy and self._followed is not dspy.settings.lm
+            if self._reader is None or has_changed:
+                self._reader, self._followed = reopen_reader(self._fitted), dspy.settings.lm
+            return self._reader
+
+    def close(self) -> None:
+        if self._reader is not None:
+            self._reader.close()
 
 
 def _comparable(record: ReaderRecord) -> dict[str, Any]:

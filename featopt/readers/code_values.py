@@ -5,8 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from featopt.errors import InputError
 from featopt.features.feature import Feature
 from featopt.readers.sandbox import Measurement, measure
+
+_TEXTS_TO_TRY_CODE = 20
 
 
 class CodeValues:
@@ -35,3 +38,10 @@ class CodeValues:
                     f"missing: {len(errors)}. {errors[0]}"
                 )
         return found
+
+
+def check_code(features: Sequence[Feature], texts: list[str]) -> None:
+    for feature in features:
+        tried = measure(feature.code, texts[:_TEXTS_TO_TRY_CODE], True) if feature.code else []
+        if tried and all(each.error for each in tried):
+            raise InputError(f"The code of {feature.name} cannot run. {tried[0].error}")

@@ -44,12 +44,13 @@ class EntailmentReader:
     def _read_together(
         self, texts: Sequence[str], features: Sequence[Feature]
     ) -> Generator[Reading]:
-        windowed = [self._model.windows(text, self._windows) for text in texts]
-        pieces = [piece for own, _ in windowed for piece in own]
-        odds, tokens = self._model.judge(
-            [piece for piece in pieces for _ in features],
-            [feature.description for feature in features] * len(pieces),
-        )
+        with self._model.in_use:
+            windowed = [self._model.windows(text, self._windows) for text in texts]
+            pieces = [piece for own, _ in windowed for piece in own]
+            odds, tokens = self._model.judge(
+                [piece for piece in pieces for _ in features],
+                [feature.description for feature in features] * len(pieces),
+            )
         odds, tokens = odds.reshape(len(pieces), -1), tokens.reshape(len(pieces), -1)
         start = 0
         for text, (own, was_cut) in zip(texts, windowed, strict=True):

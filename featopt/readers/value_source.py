@@ -9,7 +9,7 @@ import pandas as pd
 
 from featopt import progress
 from featopt.cost import Cost
-from featopt.features.encoding import all_columns
+from featopt.features.encoding import all_columns, chance_columns, column_places
 from featopt.features.feature import Feature
 from featopt.readers.base import Reader
 from featopt.readers.code_values import CodeValues
@@ -41,26 +41,17 @@ class ValueSource:
         self._fill(keys, asked, title)
         columns = all_columns(features)
         numbers = np.full((len(texts), len(columns)), np.nan)
-        start = 0
-        for feature in features:
-            end = start + len(feature.columns)
+        for feature, own in zip(features, column_places(features), strict=True):
             if feature.code:
-                numbers[:, start] = self.code.table(texts, [feature])[feature.name]
+                numbers[:, own] = self.code.table(texts, [feature])
             else:
                 for row, text in enumerate(texts):
                     if text in keys and (value := self._known[keys[text][feature.name]]):
-                        numbers[row, start:end] = value
-            start = end
+                        numbers[row, own] = value
         return pd.DataFrame(numbers, columns=columns)
 
     def chance_columns(self, features: Sequence[Feature]) -> list[bool]:
-        """Which of the features' columns hold probabilities."""
-        soft = self.reader.record.is_soft
-        return [
-            soft and not each.code and each.type in ("bool", "literal")
-            for each in features
-            for _ in each.columns
-        ]
+        return chance_columns(features, self.reader.record.is_soft)
 
     def problems(self, features: Sequence[Feature]) -> list[str]:
         """What went wrong in the reads so far, and in these features' code, for the user."""

@@ -1,15 +1,17 @@
 """Dataset-level prompt optimisation: Algorithm 2 of Cosma et al."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from featopt import progress
-from featopt.data.splits import RowPlan
+from featopt.cost import Workload
+from featopt.data.labels import Label
+from featopt.data.splits import Parts, RowPlan
 from featopt.errors import BadReplyError, ModelError
-from featopt.features.feature import Feature, Rejection
+from featopt.features.feature import Feature
 from featopt.modules import FeatureProposer, ReflectiveProposer
 from featopt.search.base import Discovery, Method, Problem, Trial, by_effort, from_effort
 from featopt.search.evaluate import Evaluator
@@ -49,6 +51,19 @@ class APO(Method, frozen=True):
         propose_rows = self.examples_per_class * n_strata
         return RowPlan(propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)
 
+    def workload(self, parts: Parts, n_labels: int) -> Workload:
+        reflections = self.example_sets * self.feedback_rounds
+        pairs = self.example_sets * (self.example_sets if reflections else 1)
+        # TPE draws some pairs again, and those cost nothing.
+        trials, kept = reflections + 0.75 * min(self.trials, pairs), 0.75 * self.n_features
+        reads = kept * ((trials - 1) * len(parts.select) + len(parts.fit))
+        requests = trials * (1 + self.interpretability) + 2 * reflections
+        return Workload(reads, kept, requests, 60 * self.examples_per_set + 200, 50 * kept + 80)
+
+    def for_more_rounds(self, rounds: int) -> Self:
+        more = {"example_sets": rounds * self.example_sets, "trials": rounds * self.trials}
+        return self.model_copy(update=more)
+
     def search(self, problem: Problem) -> Discovery:
         return _Search(self, problem).run()
 
@@ -57,7 +72,7 @@ class _Search:
     def __init__(self, settings: APO, problem: Problem) -> None:
         self.settings, self.problem = settings, problem
         room = settings.n_features - len(problem.required)
-        self.proposer = FeatureProposer(
+        self.proposer = settings.student or FeatureProposer(
             (room + 1) // 2, room, settings.reasoning_chars, problem.needs_statements
         )
         self.proposer_role = settings.role("proposer", problem)
@@ -70,31 +85,32 @@ class _Search:
             cross_validate=settings.cross_validate,
             reasoning_chars=settings.reasoning_chars,
         )
+        earlier = problem.earlier or Discovery(
+            features=[], instructions=[self.proposer.instruction], trials=[], rejected=[]
+        )
+        self.instructions, self.trials = list(earlier.instructions), list(earlier.trials)
+        self.rejected, self.first_set = list(earlier.rejected), len(earlier.example_sets)
         random = np.random.default_rng(problem.seed)
         self.example_sets = [
-            problem.propose.take(
-                random.permutation(len(problem.propose))[: settings.examples_per_set]
-            ).examples
-            for _ in range(settings.example_sets)
+            random.permutation(len(problem.propose))[: settings.examples_per_set].tolist()
+            for _ in range(self.first_set + settings.example_sets)
         ]
-        self.instructions = [self.proposer.instruction]
-        self.trials: list[Trial] = []
-        self.rejected: list[Rejection] = []
 
     def run(self) -> Discovery:
-        settings = self.settings
+        settings, first = self.settings, self.first_set
+        start = self._best_trial().instruction if self.trials else 0
         steps = settings.example_sets * settings.feedback_rounds + settings.trials
         with progress.counter("Searching", steps) as advance:
             refined = []
-            for example_set in range(settings.example_sets):
-                instruction = 0
+            for example_set in range(first, len(self.example_sets)):
+                instruction = start
                 for _ in range(settings.feedback_rounds):
                     instruction = self._reflect(self._try("reflection", instruction, example_set))
                     advance()
                 refined.append(instruction)
             choices = sorted(set(refined))
             search_pairs(
-                lambda choice, shown: self._try("search", choices[choice], shown).objective,
+                lambda choice, shown: self._try("search", choices[choice], first + shown).objective,
                 len(choices),
                 settings.example_sets,
                 settings.trials,
@@ -102,10 +118,16 @@ class _Search:
                 advance,
             )
         best = self._best_trial()
+        if failed := sum(trial.objective is None for trial in self.trials):
+            self.problem.notes.append(
+                f"{failed} of {len(self.trials)} trials failed on a bad reply."
+            )
         return Discovery(
-            features=best.features,
+            # An earlier search's winner may be from before the user's edits.
+            features=self._with_required(best.features),
             instruction=self.instructions[best.instruction],
-            examples=self.example_sets[best.example_set],
+            examples=self._examples(best.example_set),
+            example_sets=self.example_sets,
             instructions=self.instructions,
             trials=self.trials,
             rejected=list(dict.fromkeys(self.rejected)),
@@ -133,6 +155,8 @@ class _Search:
         except BadReplyError as error:
             outcome["failure"] = str(error)
         self.trials.append(Trial.model_validate(pair | outcome))
+        if "objective" in outcome:
+            progress.show_best([each.description for each in self._best_trial().features])
         return self.trials[-1]
 
     def _propose(self, instruction: int, example_set: int) -> list[Feature]:
@@ -141,15 +165,22 @@ class _Search:
         with self.proposer_role.active():
             proposal = self.proposer.with_instruction(self.instructions[instruction])(
                 task=problem.task,
-                examples=self.example_sets[example_set],
+                examples=self._examples(example_set),
                 seed=problem.sampling_seed(len(self.trials)),
             )
         self.rejected += proposal.rejected
-        taken = {feature.name for feature in problem.required}
-        features = problem.required + [new for new in proposal.features if new.name not in taken]
-        if not features:
+        if not (features := self._with_required(proposal.features)):
             raise BadReplyError("None of the proposed features was valid.")
         return features
+
+    def _with_required(self, proposed: list[Feature]) -> list[Feature]:
+        required = self.problem.required
+        taken = {feature.name for feature in required}
+        others = self.problem.screen([x for x in proposed if x.name not in taken], self.rejected)
+        return (required + others)[: self.settings.n_features]
+
+    def _examples(self, example_set: int) -> list[tuple[str, Label]]:
+        return self.problem.propose.take(self.example_sets[example_set]).examples
 
     def _reflect(self, trial: Trial) -> int:
         """The place of the revised instruction; the same one again if there is no revision."""
@@ -159,8 +190,8 @@ class _Search:
         try:
             with self.reflector_role.active():
                 revised = ReflectiveProposer(self.settings.reasoning_chars)(
-                    data_summary=self.problem.data_summary,
-                    examples=self.example_sets[trial.example_set],
+                    data_summary=self.problem.brief.data_summary,
+                    examples=self._examples(trial.example_set),
                     current_instruction=self.instructions[trial.instruction],
                     score=trial.objective,
                     feedback=trial.feedback,
@@ -178,10 +209,6 @@ class _Search:
             raise ModelError(
                 f"No trial gave usable features. The last failure: {self.trials[-1].failure} "
                 "Try a larger model, or a server that enforces JSON schemas."
-            )
-        if failed := len(self.trials) - len(scored):
-            self.problem.notes.append(
-                f"{failed} of {len(self.trials)} trials failed on a bad reply."
             )
         # As published, the winner comes from the search; a reflection's trial is the last resort.
         return max(scored, key=lambda trial: (trial.stage == "search", trial.objective))

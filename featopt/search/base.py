@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 import pydantic
 
-from featopt.cost import Cost
+from featopt.cost import Cost, Workload
 from featopt.data.dataset import Dataset
 from featopt.data.labels import Label
-from featopt.data.splits import RowPlan, folds
+from featopt.data.splits import Parts, RowPlan, folds
+from featopt.data.task import Brief, label_questions
 from featopt.engines.helpers import DEFAULT_ENCODER, Embedder
 from featopt.errors import BadReplyError, InputError
 from featopt.evaluation.linear import LinearModel, fit_linear, out_of_fold, to_log_odds
@@ -25,6 +26,7 @@ from featopt.features.feature import Feature, Rejection, first_problem
 from featopt.modules.hypotheses import PersonaLister
 from featopt.modules.role import Role
 from featopt.readers.value_source import ValueSource
+from featopt.search.screening import Screen
 from featopt.store.memory import Experience
 
 _SHORT_TEXT_CHARS = 200
@@ -35,16 +37,11 @@ _WINDOW_CHARS = 1000
 class Problem:
     """All that a search may see. The holdout is not in it."""
 
-    question: str  # the user's own words
-    task: str  # those, followed by the labels
-    data_summary: str
+    brief: Brief
     propose: Dataset
     select: Dataset
     final: Dataset  # the rows of the final model: the select rows, and more
     metric: Metric
-    label_wordings: list[list[str]]  # each label's description and name
-    label_features: list[Feature]  # ask a reader for each label itself; none if there are many
-    required: list[Feature]
     values: ValueSource
     embed: Embedder | None
     recalled: list[Experience]  # similar tasks, from the user's memory
@@ -52,6 +49,28 @@ class Problem:
     cost: Cost
     seed: int
     notes: list[str]  # for the user; a search may add to them
+    earlier: "Discovery | None" = None  # a finished search on these rows, to go on from
+
+    @property
+    def task(self) -> str:
+        """For prompts."""
+        avoid = (
+            f"\nUse no feature about: {'; '.join(self.brief.avoid)}." if self.brief.avoid else ""
+        )
+        return self.brief.task + avoid
+
+    @property
+    def required(self) -> list[Feature]:
+        return self.brief.required
+
+    @property
+    def label_features(self) -> list[Feature]:
+        """They ask a reader for each label itself. None if there are many."""
+        return label_questions(self.brief.label_wordings)
+
+    @property
+    def screen(self) -> Screen:
+        return Screen(self.brief.avoid, self.brief.dropped, self.values, self.notes)
 
     @property
     def needs_statements(self) -> bool:
@@ -125,6 +144,7 @@ class Discovery(pydantic.BaseModel, frozen=True):
     instruction: str = ""
     examples: list[tuple[str, Label]] = []
     instructions: list[str] = [""]
+    example_sets: list[list[int]] = []  # places among the propose rows
     trials: list[Trial]
     rejected: list[Rejection]
     stop_reason: str = "completed"
@@ -165,6 +185,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     proposer_lm: Any = pydantic.Field(None, exclude=True)
     scorer_lm: Any = pydantic.Field(None, exclude=True)
     reflector_lm: Any = pydantic.Field(None, exclude=True)
+    student: Any = pydantic.Field(None, exclude=True)  # an OwnProposer, from DatasetOptimizer
     proposer_thinking: bool = False
     scorer_thinking: bool = False
     reflector_thinking: bool = False
@@ -201,6 +222,14 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
 
     @abstractmethod
     def row_plan(self, n_strata: int) -> RowPlan: ...
+
+    @abstractmethod
+    def workload(self, parts: Parts, n_labels: int) -> Workload:
+        """A forecast. `n_labels` counts the classes, or a score's two ends."""
+
+    @abstractmethod
+    def for_more_rounds(self, rounds: int) -> Self:
+        """The settings with which `search` goes on from `Problem.earlier`."""
 
     @abstractmethod
     def search(self, problem: Problem) -> Discovery: ...

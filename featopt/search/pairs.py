@@ -27,7 +27,7 @@ def search_pairs(
     # With Optuna's ten random draws, a short search would never reach TPE.
     n_random = n_random or min(_MOST_RANDOM_DRAWS, max(2, n_draws // 3))
     known: dict[tuple[int, int], float | None] = {}
-    with _quiet_optuna():
+    with quiet_optuna():
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=n_random)
         study = optuna.create_study(direction="maximize", sampler=sampler)
     for instruction, example_set in _spread_pairs(n_instructions, n_example_sets, seed)[:n_random]:
@@ -40,7 +40,7 @@ def search_pairs(
         if is_new := (instruction, example_set) not in known:
             known[instruction, example_set] = objective(instruction, example_set)
         value = known[instruction, example_set]
-        with _quiet_optuna():
+        with quiet_optuna():
             # TPE ignores a failed trial and would draw it again, so it counts as the worst.
             study.tell(trial, -np.inf if value is None else value)
         return is_new
@@ -65,7 +65,7 @@ def _spread_pairs(n_instructions: int, n_example_sets: int, seed: int) -> list[t
 
 
 @contextmanager
-def _quiet_optuna() -> Iterator[None]:
+def quiet_optuna() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:

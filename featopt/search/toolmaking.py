@@ -10,12 +10,12 @@ import pydantic
 from featopt import progress
 from featopt.errors import PromptTooLongError
 from featopt.features.feature import Feature, Rejection
+from featopt.features.naming import name_for, unused_name
 from featopt.features.rubric import anchors_of, rubric_levels
 from featopt.modules.prompting import with_fitted_examples
 from featopt.modules.role import Role
 from featopt.modules.tools import CodeWriter, RubricWriter, ToolChecker, ToolChooser
 from featopt.readers.value_source import ValueSource
-from featopt.search.wording import name_for, unused_name
 
 _MOST_MISSING = 0.2
 _SHORT_REPLY_CHARS = 300

@@ -1,14 +1,14 @@
 """Whether a definition is fit to show a colleague, judged by its words alone."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from featopt.data.dataset import UNSPACED_LETTERS
+from featopt.features.words import content_words, stems, words_of
 from featopt.modules.prompting import worked_examples
 
 _LONGEST_SENTENCE = 24  # words
 _COPIED_RUN = 7  # words
-_NAME_WORDS = 4
 _FILLER = re.compile(
     r"\b(shar(es?|ed) (the |an? )?(same|common|idea|theme|words?)|in common|common (theme|thing)|"
     r"the concept of|each text|the texts|these texts|the same (thing|topic))\b",
@@ -17,17 +17,6 @@ _FILLER = re.compile(
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
 _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
-_REPORTING = {
-    "contains", "describes", "discusses", "expresses", "includes", "indicates", "mentions",
-    "provides", "refers", "reports", "says", "states", "talks", "text", "writer",
-}  # fmt: skip
-# Shorter than a usual stop list, which would make "above" and "below" the same.
-_EMPTY_WORDS = _REPORTING | {
-    "a", "about", "an", "and", "any", "are", "as", "at", "be", "been", "being", "by", "did", "do",
-    "does", "for", "had", "has", "have", "in", "is", "it", "its", "of", "on", "or", "some",
-    "someone", "something", "that", "the", "their", "there", "they", "this", "to", "was", "were",
-    "whether", "which", "who", "with",
-}  # fmt: skip
 
 
 def wording_fault(description: str, training_texts: Iterable[str]) -> str | None:
@@ -92,33 +81,3 @@ def without_copies(reply: Sequence[str]) -> list[str]:
 def _worked_statements() -> list[str]:
     signs = [sign for example in worked_examples("list_signs") for sign in example["signs"]]
     return signs + [example["statement"] for example in worked_examples("name_pattern")]
-
-
-def name_for(statement: str) -> str:
-    """A name made of the statement's own words, so that it cannot fail to fit."""
-    words = [word for word in content_words(statement) if word.isascii() and word.isalpha()]
-    if words[:1] == ["how"]:  # "How clearly the text ..." says its degree next
-        words = words[2:] or words
-    return "_".join(list(dict.fromkeys(words))[:_NAME_WORDS]) or "feature"
-
-
-def unused_name(wanted: str, taken: Collection[str]) -> str:
-    names = (wanted, *(f"{wanted}_{number}" for number in range(2, len(taken) + 2)))
-    return next(name for name in names if name not in taken)
-
-
-def words_of(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"['\u2019]s\b", "", text.casefold()))
-
-
-def content_words(text: str) -> list[str]:
-    return [word for word in words_of(text) if word not in _EMPTY_WORDS]
-
-
-def stems(text: str) -> set[str]:
-    return set(map(stem, content_words(text)))
-
-
-def stem(word: str) -> str:
-    """Crude, but it brings "miss", "misses" and "missed" together."""
-    return re.sub(r"(?<=...)(ness|ity|ions?|ings?|ed|es|ly|e|(?<!s)s)$", "", word)

@@ -10,16 +10,19 @@ import pydantic
 
 from featopt.cost import Cost
 from featopt.data.labels import Label
+from featopt.data.task import Brief
 from featopt.errors import FeatoptError, InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.importance import Importance
 from featopt.evaluation.linear import LinearModel
+from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord
 from featopt.search.base import Discovery
+from featopt.store.rows import Rows, from_table, to_table
 from featopt.store.versions import parse_versioned
 
-FORMAT_VERSION = 2
-_WEIGHTS = "encoder.safetensors"
+FORMAT_VERSION = 3
+_WEIGHTS, _ROWS = "encoder.safetensors", "rows.parquet"
 
 
 class HybridRecord(pydantic.BaseModel, frozen=True):
@@ -50,12 +53,17 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     cost: Cost
     notes: list[str]
     text_column: str | None = None  # set by the command line, for its later commands
+    brief: Brief | None = None
+    sources: dict[str, str | None] = {}  # open each role's model again
+    edits: list[str] = []  # in words
+    # After an edit, the lists of features that a joint reader is asked for, dropped ones included.
+    read_together: list[list[Feature]] = []
 
     def summary(self) -> dict[str, Any]:
         """The content of summary.json: the outcome, without any example text."""
         whole = json.loads(self.model_dump_json())
         discovery = whole.pop("discovery")
-        for name in ("model", "hybrid", "importance", "text_column"):
+        for name in ("model", "hybrid", "importance", "text_column", "brief", "read_together"):
             del whole[name]
         return whole | {name: discovery[name] for name in ("features", "rejected", "stop_reason")}
 
@@ -69,8 +77,11 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
 
 
-def save_run(folder: Path, record: RunRecord, values: pd.DataFrame, weights: bytes | None) -> None:
+def save_run(
+    folder: Path, record: RunRecord, values: pd.DataFrame, weights: bytes | None, rows: Rows | None
+) -> None:
     contents = {
+        **({_ROWS: to_table(rows).to_parquet()} if rows else {}),
         **({_WEIGHTS: weights} if weights else {}),
         "values.parquet": values.to_parquet(),
         "summary.json": json.dumps(record.summary(), indent=2, ensure_ascii=False).encode(),
@@ -84,13 +95,13 @@ def save_run(folder: Path, record: RunRecord, values: pd.DataFrame, weights: byt
                 Path(staging, name).write_bytes(content)
             for name in contents:
                 Path(staging, name).replace(folder / name)
-        if not weights:
-            (folder / _WEIGHTS).unlink(missing_ok=True)  # of the result that was here before
+        for name in {_WEIGHTS, _ROWS} - set(contents):
+            (folder / name).unlink(missing_ok=True)  # of the result that was here before
     except OSError as error:
         raise FeatoptError(f"Cannot save the result in {folder}: {error.strerror}.") from error
 
 
-def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, bytes | None]:
+def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, bytes | None, Rows | None]:
     if not (folder / "result.json").is_file():
         raise InputError(f"{folder} holds no featopt result: there is no result.json in it.")
     subject = f"The result in {folder}"
@@ -98,6 +109,9 @@ def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, bytes | None]:
     try:
         is_trained = record.hybrid and record.hybrid.is_trained
         weights = (folder / _WEIGHTS).read_bytes() if is_trained else None
-        return record, pd.read_parquet(folder / "values.parquet"), weights
-    except (OSError, ValueError) as error:
+        rows = None
+        if record.brief and (folder / _ROWS).exists():
+            rows = from_table(pd.read_parquet(folder / _ROWS), record.classes)
+        return record, pd.read_parquet(folder / "values.parquet"), weights, rows
+    except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{subject} is damaged: {error}") from None

@@ -1,8 +1,8 @@
-"""Opens a JSON file that carries the version of its format."""
+"""Opens JSON that carries the version of its format."""
 
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pydantic
 
@@ -12,10 +12,12 @@ from featopt.features.feature import first_problem
 Stored = TypeVar("Stored", bound=pydantic.BaseModel)
 
 
-def parse_versioned(path: Path, model: type[Stored], newest: int, subject: str) -> Stored:
+def parse_versioned(
+    source: Path | dict[str, Any], model: type[Stored], newest: int, subject: str
+) -> Stored:
     """Later versions have only added fields, with defaults, so one model reads them all."""
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(source.read_bytes()) if isinstance(source, Path) else source
         if (version := stored["format_version"]) <= newest:
             return model.model_validate(stored | {"format_version": newest})
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -30,7 +30,7 @@ class Checkpoint:
     def load(self, auto_class: Any) -> Any:
         device, dtype = self.hardware.device, self.hardware.dtype
         progress.say(f"Loading {self.name} on {device} in {dtype}.")
-        with self._loading():
+        with progress.making_room(), self._loading():
             # int8 converts layer by layer, from the stored type, to keep the peak of memory low.
             load_as = "auto" if dtype == "int8" else self.hardware.float_type
             model = auto_class.from_pretrained(self.name, dtype=load_as).to(device).eval()

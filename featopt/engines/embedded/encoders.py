@@ -1,5 +1,6 @@
 """Encoder models in this process: one judges entailment, one embeds sentences."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ class EntailmentModel:
         self.identity = {**checkpoint.identity, "window": [_WINDOW_TOKENS, _WINDOW_OVERLAP]}
         self._yes = _label_places(checkpoint)["entailment"]
         self._model: Any = None
+        self.in_use = threading.Lock()  # the tokenizer and the model keep settings between steps
 
     def windows(self, text: str, most: int) -> tuple[list[str], bool]:
         """Overlapping pieces that fit the model, and whether the text's end was left out."""

@@ -46,15 +46,19 @@ class Agent:
 
     def run(self) -> Discovery:
         settings, chosen = self.settings, list[Feature]()
-        with progress.counter("Searching", 2 * (settings.reflections + 1)) as advance:
-            for number in range(settings.reflections + 1):
+        if earlier := self.problem.earlier:
+            chosen = self._take_up(earlier)
+        rounds = range(1 if earlier else 0, settings.reflections + 1)
+        with progress.counter("Searching", 2 * len(rounds)) as advance:
+            for number in rounds:
                 if number:
                     hypotheses = self._reflect(chosen)
                 else:
                     hypotheses = first_hypotheses(settings, self.problem, self.proposer)
                 advance()
                 self._implement(hypotheses)
-                chosen = self._search(f"beam search {number + 1}")
+                chosen = self._search()
+                progress.show_best([each.description for each in chosen])
                 advance()
         if not chosen:
             reasons = "; ".join(f"{each.name}: {each.reason}" for each in self.rejected[:3])
@@ -70,12 +74,25 @@ class Agent:
             rejected=self.rejected,
         )
 
+    def _take_up(self, earlier: Discovery) -> list[Feature]:
+        """Go on from a finished search. Returns its features."""
+        self.trials, self.rejected = list(earlier.trials), list(earlier.rejected)
+        self.insights = [trial.feedback for trial in self.trials if trial.stage == "reflection"]
+        failed = filter(None, (each.feature for each in self.rejected))
+        self.tried = [each.description for each in (*earlier.candidates, *failed)]
+        taken = {each.name for each in self.problem.required}
+        tools = [each for each in earlier.candidates if each.name not in taken]
+        for tool in self.problem.screen(tools, self.rejected):
+            self.scores[tool] = self._information(self._columns([tool]))
+        return earlier.features
+
     def _implement(self, hypotheses: Sequence[str]) -> None:
         self.tried += hypotheses
         taken = [each.name for each in (*self.problem.required, *self.scores)]
         taken += [each.name for each in self.rejected]
         tools, failed = self.toolmaker.make(hypotheses, self.settings.tools, taken)
         self.rejected += failed
+        tools = self.problem.screen(tools, self.rejected)
         self._columns([tool for tool in tools if not tool.code])  # under one count of progress
         for tool in tools:
             if fault := self._fault(tool):
@@ -96,7 +113,8 @@ class Agent:
                 return f"it orders the texts exactly as {other.name} does"
         return None
 
-    def _search(self, stage: str) -> list[Feature]:
+    def _search(self) -> list[Feature]:
+        stage = f"beam search {1 + sum(x.stage.startswith('beam') for x in self.trials)}"
         progress.show_activity("beam search")
         required, select = self.problem.required, self.problem.select
         candidates = list(self.scores)

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal, Self
 
 import pydantic
 
-from featopt.data.splits import RowPlan
+from featopt.cost import Workload
+from featopt.data.splits import Parts, RowPlan
 from featopt.search.base import (
     Discovery,
     Problem,
@@ -72,6 +73,19 @@ class AutoQual(RememberingMethod, frozen=True):
 
     def row_plan(self, n_strata: int) -> RowPlan:
         return RowPlan(self.propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)
+
+    def workload(self, parts: Parts, n_labels: int) -> Workload:
+        tools = self.hypotheses + self.reflections * self.ideas_per_prompt / 2
+        rubrics = 0 if "prompt" not in self.tools else 0.7 if "code" in self.tools else 1
+        kept = rubrics * self.n_features
+        reads = rubrics * tools * (len(parts.select) + self.validation_texts * self.refinements)
+        reads += kept * (len(parts.fit) - len(parts.select))
+        contrasts = 3 * self.contrasts * min(n_labels - 1, self.contrasted_classes)
+        requests = self.personas + contrasts + self.reflections + 2 + tools * (3 + self.refinements)
+        return Workload(reads, kept, requests, 500, 70, shared_tokens=250)
+
+    def for_more_rounds(self, rounds: int) -> Self:
+        return self.model_copy(update={"reflections": rounds})
 
     def search(self, problem: Problem) -> Discovery:
         from featopt.search.autoqual.agent import Agent  # it imports these settings

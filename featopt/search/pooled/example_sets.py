@@ -30,7 +30,13 @@ class ExampleSets:
     def __init__(self, propose: Dataset, embed: Embedder | None, seed: int) -> None:
         self._propose, self._random = propose, np.random.default_rng(seed)
         self._miner = Miner(propose, embed)
-        self._offered: set[frozenset[int]] = set()
+        self._offered: list[set[int]] = []
+        self._seen_before: list[set[int]] = []
+
+    def skip(self, earlier_sets: list[list[int]]) -> None:
+        """Leave out what a finished search was shown."""
+        self._seen_before = list(map(set, earlier_sets))
+        self._random = self._random.spawn(len(earlier_sets) + 1)[-1]
 
     def uniform(self, count: int, size: int) -> list[ExampleSet]:
         draws = (self._random.permutation(len(self._propose))[:size] for _ in range(count))
@@ -55,6 +61,7 @@ class ExampleSets:
         yield from self._miner.patterns()
 
     def _is_new(self, pattern: Pattern) -> bool:
-        is_new = frozenset(pattern.rows) not in self._offered
-        self._offered.add(frozenset(pattern.rows))
+        rows = set(pattern.rows)
+        is_new = rows not in self._offered and not any(map(rows.issubset, self._seen_before))
+        self._offered.append(rows)
         return is_new

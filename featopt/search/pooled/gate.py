@@ -11,19 +11,19 @@ from featopt import progress
 from featopt.data.task import FEW_LABELS
 from featopt.errors import BadReplyError
 from featopt.features.feature import Feature
+from featopt.features.words import stems
 from featopt.modules.interpretability import Rating
 from featopt.modules.restater import LabelRestater
 from featopt.modules.role import Role
-from featopt.search.wording import stems
 
 Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
 Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
 
 # Log-odds of the default judge, set on benchmarks/leaks/tuning.json. They lie far below zero
 # because it is sure of "neutral" for a real cause, and merely unsure for a loose paraphrase.
-_LEAK = -2.5
-_LEAK_ON_REVIEW = -5.5
-_IMPLIES_LABEL = -3.25
+_LEAK = -2.0
+_LEAK_ON_REVIEW = -4.5
+_IMPLIES_LABEL = -4.0
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
 _SURELY_FOLLOWS = 0.0
 _CLOSE_AGREEMENT = 0.85
@@ -71,7 +71,10 @@ class LeakGate:
         progress.show_activity("checking for leaks")
         if self._judge:
             self._ask_judge(self._judge, features)
-            self._paraphrased |= {x.name: self._paraphrase_of(self._judge, x) for x in features}
+            for feature in features:
+                is_settled = self._label_named(feature) or self._follows[feature.name] >= _LEAK
+                paraphrased = None if is_settled else self._paraphrase_of(self._judge, feature)
+                self._paraphrased[feature.name] = paraphrased
         if self._rate:
             try:
                 self._ask_scorer(self._rate, features)

@@ -8,14 +8,15 @@ import numpy as np
 from featopt.evaluation.association import correlations
 from featopt.evaluation.selection import most_promising
 from featopt.features.feature import Feature, Rejection
+from featopt.features.naming import unused_name
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.readers.value_source import ValueSource
-from featopt.search.base import Problem
+from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.choosing import add_by_gain, blocks_of
 from featopt.search.pooled.fidelity import fidelity_fault
 from featopt.search.pooled.gate import LeakGate
 from featopt.search.toolmaking import failure_of, sameness_of
-from featopt.search.wording import same_meaning, unused_name, wording_fault
+from featopt.search.wording import same_meaning, wording_fault
 
 _SAME_COLUMN = 0.95
 _LEAST_GROUNDING = 0.7
@@ -43,6 +44,14 @@ class Pool:
         self.rejected: list[Rejection] = []
         self.none_confirmed = False
 
+    def take_up(self, earlier: Discovery) -> None:
+        """Start with what a finished search admitted, less what the user has since overruled."""
+        self.rejected, taken = list(earlier.rejected), {x.name for x in self._problem.required}
+        members = [
+            x for x in earlier.candidates if x not in TEXT_STATISTICS and x.name not in taken
+        ]
+        self.members = self._problem.screen(members, self.rejected)
+
     def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
         """The members that these candidates became, or were merged into. Cheap checks go first."""
         known = [each for each in candidates if self._twin_in_words(each.feature)]
@@ -56,6 +65,8 @@ class Pool:
             for each in fresh
             if self._passes(each.feature, wording_fault(each.feature.description, each.shown))
         ]
+        wanted = self._problem.screen([each.feature for each in fresh], self.rejected)
+        fresh = [each for each in fresh if each.feature in wanted]
         # A count of words or marks cannot restate a label, though the judge often says it does.
         asked = [each.feature for each in fresh if not each.feature.code]
         self._gate.examine(asked)

@@ -1,12 +1,14 @@
 """From an instruction and an example set to candidates for the pool."""
 
+from collections.abc import Callable
+from typing import Any
+
 from featopt.errors import BadReplyError
 from featopt.features.feature import Feature, Rejection
+from featopt.features.naming import name_for
 from featopt.features.statistics import TEXT_STATISTICS
-from featopt.modules import FeatureProposer
 from featopt.modules.hypotheses import CountableProposer
 from featopt.modules.namer import PatternNamer
-from featopt.modules.prompting import instruction
 from featopt.modules.role import Role
 from featopt.modules.signs import SignLister
 from featopt.readers.base import can_read
@@ -14,7 +16,7 @@ from featopt.search.base import Problem
 from featopt.search.pooled.example_sets import ExampleSet
 from featopt.search.pooled.pool import Candidate
 from featopt.search.toolmaking import Toolmaker
-from featopt.search.wording import fresh_hypotheses, name_for, without_copies
+from featopt.search.wording import fresh_hypotheses, without_copies
 
 _TEXTS_TO_TRY_CODE = 40
 _REFINEMENTS = 1
@@ -47,9 +49,11 @@ def recall_signs(problem: Problem, role: Role, guidance: str, count: int) -> lis
     names = problem.select.classes or ("low", "high")
     answers = [
         words[0] if words else str(name)
-        for name, words in zip(names, problem.label_wordings, strict=True)
+        for name, words in zip(names, problem.brief.label_wordings, strict=True)
     ]
-    signs = role.ask_each(lambda x: lister(question=problem.question, answer=x).signs, answers)
+    signs = role.ask_each(
+        lambda x: lister(question=problem.brief.question, answer=x).signs, answers
+    )
     if not any(signs):
         raise BadReplyError("The model listed the signs of no label in a valid reply.")
     return [
@@ -60,19 +64,12 @@ def recall_signs(problem: Problem, role: Role, guidance: str, count: int) -> lis
 
 
 def propose_freely(
-    problem: Problem,
-    role: Role,
-    proposer: FeatureProposer,
-    guidance: str,
-    shown: ExampleSet,
-    seed: int,
+    problem: Problem, role: Role, proposer: Callable[..., Any], shown: ExampleSet, seed: int
 ) -> list[Candidate]:
     """The model's own ideas, in every type that the reader can read."""
     rows = problem.propose.take(shown.rows)
     with role.active():
-        proposal = proposer.with_instruction(f"{instruction('propose_features')}\n{guidance}")(
-            task=problem.task, examples=rows.examples, seed=seed
-        )
+        proposal = proposer(task=problem.task, examples=rows.examples, seed=seed)
     return [Candidate(feature, rows.texts, holds_for_shown=False) for feature in proposal.features]
 
 

@@ -1,6 +1,7 @@
 """The pooled search: rounds of trials that feed one pool, with a reflection between rounds."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class PooledSearch:
         self.scorer_role, self.scorer_feedback = settings.role("scorer", problem), ""
         judge = open_leak_judge(problem.notes)
         rate = self._rate if settings.rate_features or judge is None else None
-        labelling = (problem.question, problem.label_wordings)
+        labelling = (problem.brief.question, problem.brief.label_wordings)
         restated = restate_labels(self.scorer_role, *labelling) if judge else []
         self.gate = LeakGate(*labelling, judge.entails if judge else None, rate, restated)
         second_reader = None
@@ -62,25 +63,32 @@ class PooledSearch:
             second_reader = ValueSource(EntailmentReader(judge, settings.windows), problem.cost)
         self.pool = Pool(problem, self.gate, settings.screen_rows, second_reader)
         self.sources = ExampleSets(problem.propose, problem.embed, problem.seed)
-        self.instructions = [instruction("pooled_guidance")]
+        self.guidance, self.student = instruction("pooled_guidance"), settings.student
+        self.instructions = [self.student.instruction if self.student else self.guidance]
         self.example_sets: list[ExampleSet] = []
         self.trials: list[Trial] = []
 
     def run(self) -> Discovery:
         settings = self.settings
-        chosen: list[Feature] = []
-        steps = settings.rounds * (settings.trials + 1) + settings.personas
+        personas = 0 if self.problem.earlier else settings.personas
+        steps = settings.rounds * (settings.trials + 1) + personas
         with progress.counter("Searching", steps) as advance:
-            self._seed_pool()
-            for number in range(1, settings.rounds + 1):
+            chosen = self._take_up(earlier) if (earlier := self.problem.earlier) else []
+            if not earlier:
+                self._seed_pool()
+            for _ in range(settings.rounds):
                 if self.trials:
                     self._reflect(chosen)
-                self._search_round(number, self._errors(chosen), advance)
+                self._search_round(self._errors(chosen), advance)
                 chosen = self.pool.choose(settings.n_features)
+                progress.show_best([each.description for each in chosen])
                 advance()
         # Statistics come last, so that none keeps out a feature that says why it works.
         statistics = predictive_statistics(self.problem, settings.text_statistics)
-        chosen = settle(self.problem, chosen + statistics, settings.n_features)
+        statistics = self.problem.screen(statistics, self.pool.rejected)
+        incumbents = [x for x in earlier.features if x in self.pool.members] if earlier else []
+        finalists = list(dict.fromkeys(chosen + incumbents + statistics))
+        chosen = settle(self.problem, finalists, settings.n_features)
         if not chosen:
             reasons = [trial.failure for trial in self.trials if trial.failure]
             reasons += [f"{each.name}: {each.reason}" for each in self.pool.rejected]
@@ -98,7 +106,7 @@ class PooledSearch:
             self.problem.notes.append(
                 "No feature that the model proposed was admitted; `rejected` gives the reasons."
             )
-        if not all(self.problem.label_wordings):
+        if not all(self.problem.brief.label_wordings):
             self.problem.notes.append(
                 "The labels are not words, so a feature that restates one is harder to catch. "
                 "Give `label_descriptions` (--describe)."
@@ -122,9 +130,19 @@ class PooledSearch:
             instruction=self.instructions[best.instruction],
             examples=self.problem.propose.take(self.example_sets[best.example_set].rows).examples,
             instructions=self.instructions,
+            example_sets=[each.rows for each in self.example_sets],
             trials=self.trials,
             rejected=self.pool.rejected,
         )
+
+    def _take_up(self, earlier: Discovery) -> list[Feature]:
+        """Go on from a finished search. Returns its features."""
+        self.instructions, self.trials = list(earlier.instructions), list(earlier.trials)
+        self.example_sets = [ExampleSet(rows, []) for rows in earlier.example_sets]
+        self.sources.skip(earlier.example_sets)
+        self.pool.take_up(earlier)
+        progress.show_best([each.description for each in earlier.features])
+        return earlier.features
 
     def _seed_pool(self) -> None:
         """With what needs no example set: memory, and model-written code."""
@@ -141,9 +159,8 @@ class PooledSearch:
         except BadReplyError as error:
             problem.notes.append(f"Some remembered or code features were not tried. {error}")
 
-    def _search_round(
-        self, number: int, errors: np.ndarray | None, advance: Callable[[], None]
-    ) -> None:
+    def _search_round(self, errors: np.ndarray | None, advance: Callable[[], None]) -> None:
+        number = 1 + len({trial.stage for trial in self.trials})
         settings, first = self.settings, len(self.example_sets)
         mined = self.sources.mined(settings.mined_sets, settings.patterns_per_set, errors)
         # Where statistics find too little, the model's own ideas fill the gap.
@@ -151,7 +168,8 @@ class PooledSearch:
         self.example_sets += mined + self.sources.uniform(n_uniform, _UNIFORM_SET_SIZE)
         n_trials = settings.trials
         if number == 1:
-            can_list = settings.signs_per_label and len(self.problem.label_wordings) <= FEW_LABELS
+            has_few_labels = len(self.problem.brief.label_wordings) <= FEW_LABELS
+            can_list = settings.signs_per_label and has_few_labels and not self.student
             self.example_sets += [ExampleSet(rows=[], patterns=[])] if can_list else []
             for persona in self.problem.personas(self.proposer_role, settings.personas):
                 rows = [] if can_list else self.sources.uniform(1, _UNIFORM_SET_SIZE)[0].rows
@@ -198,12 +216,19 @@ class PooledSearch:
         problem, role, guidance = self.problem, self.proposer_role, self.instructions[choice]
         if shown.persona:
             guidance += f"\nTake the view of this expert: {shown.persona}"
+        seed = problem.sampling_seed(len(self.trials))
+        if self.student:
+            # Named patterns still join the pool, but only the student's features score its trial.
+            with suppress(BadReplyError):
+                self.pool.offer(name_patterns(problem, role, self.guidance, shown))
+            proposer = self.student.with_instruction(guidance)
+            return propose_freely(problem, role, proposer, shown, seed)
         if shown.patterns:
             return name_patterns(problem, role, guidance, shown)
         if not shown.rows:
             return recall_signs(problem, role, guidance, self.settings.signs_per_label)
-        seed = problem.sampling_seed(len(self.trials))
-        return propose_freely(problem, role, self.proposer, guidance, shown, seed)
+        proposer = self.proposer.with_instruction(f"{self.proposer.instruction}\n{guidance}")
+        return propose_freely(problem, role, proposer, shown, seed)
 
     def _rate(self, features: Sequence[Feature]) -> dict[str, Rating]:
         with self.scorer_role.active():
@@ -251,7 +276,7 @@ class PooledSearch:
                     feedback.append(review.feedback)
                 shown = self.example_sets[best.example_set].rows or range(len(problem.propose))
                 revised = ReflectiveProposer(chars)(
-                    data_summary=problem.data_summary,
+                    data_summary=problem.brief.data_summary,
                     examples=problem.propose.take(shown[:_EXAMPLES_REFLECTED_ON]).examples,
                     current_instruction=self.instructions[best.instruction],
                     score=best.objective or 0,

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from featopt.data.dataset import UNSPACED_LETTERS
 from featopt.data.labels import Label
-from featopt.search.wording import stem
+from featopt.features.words import stem
 
 _EXCERPT_CHARS = 140
 # Some of scikit-learn's stop words carry meaning: a direction, a request, a denial.

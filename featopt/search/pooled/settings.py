@@ -1,11 +1,13 @@
 """The settings of the pooled method."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from featopt.data.splits import RowPlan
+from featopt.cost import Workload
+from featopt.data.splits import Parts, RowPlan
+from featopt.data.task import FEW_LABELS
 from featopt.search.base import (
     Discovery,
     Problem,
@@ -70,6 +72,26 @@ class Pooled(RememberingMethod, frozen=True):
         return RowPlan(
             self.propose_rows, self.select_rows, self.fit_rows, self.holdout_rows, select_first=True
         )
+
+    def workload(self, parts: Parts, n_labels: int) -> Workload:
+        """The shares are typical of runs at quick, on the data of docs/measurements.md."""
+        select, most, later_rounds = len(parts.select), self.n_features, self.rounds - 1
+        screen = min(max(self.screen_rows, 2 * n_labels), select)
+        lists = n_labels * (1 + self.personas) if n_labels <= FEW_LABELS else 0
+        trials = self.mined_sets + self.uniform_sets + later_rounds * self.trials
+        named = trials * self.patterns_per_set
+        admitted = 0.65 * (named + lists * self.signs_per_label)
+        half, kept = max(select / 2, screen), 0.75 * most
+        shortlists = min(2.5 * most, admitted) * (half - screen) + min(2 * most, admitted) * (
+            select - half
+        )
+        reads = admitted * (screen + 2) + shortlists * (1 + 0.35 * later_rounds)
+        reads += kept * (later_rounds * self.error_rows + len(parts.fit) - select)
+        requests = named + 2 * lists + 2 * later_rounds + self.rate_features * trials
+        return Workload(reads, 0.9 * kept, requests, 620, 30, shared_tokens=440)
+
+    def for_more_rounds(self, rounds: int) -> Self:
+        return self.model_copy(update={"rounds": rounds})
 
     def search(self, problem: Problem) -> Discovery:
         from featopt.search.pooled.rounds import PooledSearch  # it imports these settings

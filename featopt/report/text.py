@@ -1,21 +1,23 @@
-"""A result in plain text, for a terminal or a notebook."""
+"""A result in plain text."""
 
 import textwrap
 
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
+from featopt.report.tables import strongest_first
+from featopt.report.verdict import warnings_about
 from featopt.store.run_folder import RunRecord
 
 _WIDTH = 100
 
 
 def describe_run(record: RunRecord) -> str:
-    features, cost = record.discovery.features, record.cost
+    cost = record.cost
     lines = [f"Features found by {record.method} at effort {record.effort}, strongest first:"]
     associations = record.holdout.associations if record.holdout else {}
-    for feature in sorted(features, key=lambda feature: -record.importance[feature.name].shap):
-        lines.append(f"  {feature.name} ({_describe_kind(feature)})")
+    for feature in strongest_first(record):
+        lines.append(f"  {feature.name} ({describe_kind(feature)})")
         lines += textwrap.wrap(
             feature.description, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6
         )
@@ -25,6 +27,7 @@ def describe_run(record: RunRecord) -> str:
             if column in associations
         ]
     lines += _describe_holdout(record.holdout) if record.holdout else ["No holdout was scored."]
+    lines += warnings_about(record)
     lines.append(
         f"Cost: {cost.seconds:,.0f} s, {cost.reads:,} reads ({cost.cached_reads:,} cached), "
         f"{cost.tokens:,} tokens, {len(record.discovery.trials)} trials"
@@ -32,7 +35,7 @@ def describe_run(record: RunRecord) -> str:
     return "\n".join(lines + [f"Note: {note}" for note in record.notes])
 
 
-def _describe_kind(feature: Feature) -> str:
+def describe_kind(feature: Feature) -> str:
     if feature.code:
         return f"{feature.type}, by code"
     if anchors_of(feature):
@@ -67,8 +70,4 @@ def _describe_holdout(holdout: Holdout) -> list[str]:
         lines.append(f"Mean absolute error: {holdout.mean_absolute_error:.3g}")
     if ahead := [name for name, each in holdout.baselines.items() if each.lead_interval[1] < 0]:
         lines.append(f"These features score clearly below: {', '.join(ahead)}.")
-    if not holdout.beats_chance:
-        lines.append(
-            f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
-        )
     return lines

@@ -1,0 +1,1 @@
+"""featopt as a part of a scikit-learn pipeline or a DSPy program."""

@@ -1,0 +1,123 @@
+"""FeatureDiscoverer: the search as a scikit-learn transformer."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from featopt.engines.connect import ModelSource, is_name
+from featopt.errors import InputError
+from featopt.features.encoding import all_columns
+from featopt.features.feature import Feature
+from featopt.readers.choose import OpenReader, reopen_reader
+from featopt.result import Result
+from featopt.run import optimize
+from featopt.search.base import Method
+
+
+@dataclass(frozen=True)
+class NotPickled:
+    """Stands where a model object was, so that no other model silently takes its place."""
+
+
+class FeatureDiscoverer(TransformerMixin, BaseEstimator):
+    """Turns one column of texts into the values of features that it discovers in `fit`.
+
+    The parameters are those of `featopt.optimize`. There is no holdout by default, since
+    scikit-learn does the splitting.
+
+    Attributes:
+        result_: The `featopt.Result`, with its report.
+    """
+
+    def __init__(
+        self,
+        task: str = "",
+        *,
+        method: str | Method = "pooled",
+        effort: str | None = None,
+        lm: "ModelSource | None" = None,
+        reader: "ModelSource | None" = None,
+        n_features: int | None = None,
+        features: Iterable[Feature | dict[str, Any] | str] | None = None,
+        avoid: Iterable[str] | str | None = None,
+        label_descriptions: Mapping[Any, str] | None = None,
+        kind: str | None = None,
+        scoring: str | Callable[..., float] | None = None,
+        holdout: Any = None,
+        seed: int = 0,
+        verbose: bool = True,
+    ) -> None:
+        self.task = task
+        self.method = method
+        self.effort = effort
+        self.lm = lm
+        self.reader = reader
+        self.n_features = n_features
+        self.features = features
+        self.avoid = avoid
+        self.label_descriptions = label_descriptions
+        self.kind = kind
+        self.scoring = scoring
+        self.holdout = holdout
+        self.seed = seed
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        if y is None:
+            raise InputError("FeatureDiscoverer requires y to be passed, but the target y is None.")
+        options = self.get_params(deep=False)
+        if lost := [name for name, value in options.items() if isinstance(value, NotPickled)]:
+            raise InputError(
+                f"`{lost[0]}` held a model object, which is never pickled. Set it again with "
+                "set_params or, to fit in other processes, name the model by a string."
+            )
+        self.result_ = optimize(X, y, groups=groups, **options)
+        self.n_features_in_ = 1
+        self.__dict__.pop("feature_names_in_", None)
+        if isinstance(X, pd.DataFrame) and isinstance(X.columns[0], str):
+            self.feature_names_in_ = X.columns.to_numpy(dtype=object)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """A value that cannot be read, as for an empty text, is NaN."""
+        check_is_fitted(self)
+        return self.result_.transform(X).to_numpy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(all_columns(self.result_.features), dtype=object)
+
+    def set_params(self, **params: Any) -> Self:
+        """A model that pickling left out also becomes the fitted reader again."""
+        name = "lm" if self.reader is None else "reader"
+        was_left_out = isinstance(getattr(self, name), NotPickled)
+        super().set_params(**params)
+        if was_left_out and params.get(name) is not None and hasattr(self, "result_"):
+            state = self.result_._state
+            fitted = state.record.reader
+            reader = OpenReader(fitted, reopen_reader(fitted, params[name]))
+            self.result_ = Result(replace(state, reader=reader))
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state, method = dict(super().__getstate__()), self.method
+        for name in ("lm", "reader"):
+            if not is_name(state[name]):
+                state[name] = NotPickled()
+        if isinstance(method, Method) and not all(
+            is_name(getattr(method, f"{role}_lm")) for role in method.roles
+        ):
+            state["method"] = NotPickled()
+        return state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = tags.target_tags.required = True
+        tags.input_tags.two_d_array = False
+        tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -1,0 +1,152 @@
+"""A call of `optimize`, checked and split, before any model time is spent."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from featopt.data.columns import class_names
+from featopt.data.dataset import Dataset, training_data
+from featopt.data.splits import Parts, check_holdout, split
+from featopt.data.task import Brief, describe_task, label_wordings, summarise_data
+from featopt.engines.connect import ModelSource
+from featopt.errors import InputError
+from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
+from featopt.features.feature import Feature
+from featopt.features.naming import check_features
+from featopt.lineup import Lineup, line_up
+from featopt.readers.base import check_readable
+from featopt.readers.code_values import check_code
+from featopt.search.apo import APO
+from featopt.search.autoqual.settings import AutoQual
+from featopt.search.base import Method, RememberingMethod
+from featopt.search.pooled.settings import Pooled
+from featopt.store.memory import Experience, Memory, experiences
+from featopt.store.run_folder import check_writable
+
+METHODS: dict[str, Any] = {"pooled": Pooled, "apo": APO, "autoqual": AutoQual}
+
+
+@dataclass(frozen=True)
+class Call:
+    """The arguments of `optimize`, as they were given."""
+
+    texts: Any
+    labels: Any
+    task: str
+    method: str | Method
+    effort: str | None
+    lm: "ModelSource | None"
+    reader: "ModelSource | None"
+    n_features: int | None
+    features: Iterable[Feature | dict[str, Any] | str] | None
+    avoid: Iterable[str] | str | None
+    label_descriptions: Mapping[Any, str] | None
+    kind: str | None
+    scoring: str | Callable[..., float] | None
+    groups: Any
+    holdout: Any
+    run_dir: str | os.PathLike[str] | None
+    seed: int
+    verbose: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Dataset
+    parts: Parts
+    brief: Brief
+    metric: Metric
+    settings: Method
+    effort: str
+    seed: int
+    lineup: Lineup
+    memory: Memory | None
+    experiences: list[Experience]
+    notes: list[str]
+    verbose: bool
+
+
+def prepare(call: Call) -> Job:
+    notes: list[str] = []
+    data = training_data(call.texts, call.labels, call.groups, call.kind, notes)
+    held = check_holdout(call.holdout, data, call.groups, notes)
+    meanings = call.label_descriptions or class_names(call.labels, data.classes)
+    described_task = describe_task(call.task, data, meanings)
+    metric = choose_metric(call.scoring, data.classes)
+    required, avoid = check_features(call.features or ()), _topics(call.avoid)
+    check_code(required, data.texts)
+    settings = check_method(call.method, call.effort)
+    most = None if call.n_features is None else whole_number("n_features", call.n_features, 1)
+    seed = whole_number("seed", call.seed, 0)
+    if call.run_dir is not None:
+        check_writable(Path(call.run_dir).expanduser())
+    memory, known = None, []
+    if isinstance(settings, RememberingMethod) and settings.memory:
+        memory = Memory(settings.memory)
+        known = experiences(memory)
+        check_writable(memory.folder)
+
+    lineup = line_up(settings, call.lm, call.reader, notes)
+    effort = call.effort or ("quick" if lineup.on_cpu else "standard")
+    settings = settings.at_effort(effort, most, data.texts)
+    lineup = lineup.with_windows(settings.windows)
+    if len(required) >= settings.n_features:
+        raise InputError(
+            f"Your {len(required)} features leave no room within "
+            f"n_features={settings.n_features}. Raise n_features."
+        )
+    check_readable(lineup.reader, required)
+    parts = split(data, held, settings.row_plan(len(set(data.strata))), seed, notes)
+    check_scorable(metric, parts.select.targets, len(data.classes))
+    brief = Brief(
+        question=call.task.strip(),
+        task=described_task,
+        data_summary=summarise_data(described_task, parts.train),
+        label_wordings=label_wordings(data, meanings),
+        required=required,
+        avoid=avoid,
+        scoring=None if callable(call.scoring) else metric.name,
+    )
+    return Job(
+        data,
+        parts,
+        brief,
+        metric,
+        settings,
+        effort,
+        seed,
+        lineup,
+        memory,
+        known,
+        notes,
+        call.verbose,
+    )
+
+
+def check_method(method: str | Method, effort: str | None, **settings: Any) -> Method:
+    """`settings` apply to a method that is given by its name."""
+    if isinstance(method, str) and method.lower() in METHODS:
+        method = METHODS[method.lower()](**settings)
+    if not isinstance(method, Method):
+        raise InputError(f"`method` must be one of {', '.join(METHODS)}, but got {method!r}.")
+    if effort is not None and effort not in method.efforts:
+        raise InputError(f"`effort` must be one of {', '.join(method.efforts)}, not {effort!r}.")
+    return method
+
+
+def whole_number(name: str, given: Any, least: int) -> int:
+    if not isinstance(given, Integral) or not least <= int(given) < 2**32:
+        raise InputError(f"`{name}` must be a whole number of {least} or more, not {given!r}.")
+    return int(given)
+
+
+def _topics(given: Iterable[str] | str | None) -> list[str]:
+    topics = [given] if isinstance(given, str) else given or []
+    if isinstance(topics, Iterable):
+        topics = list(topics)
+        if all(isinstance(topic, str) and topic.strip() for topic in topics):
+            return [topic.strip().rstrip(".") for topic in topics]
+    raise InputError(f"`avoid` must be a list of topics in words, not {given!r:.60}.")

@@ -1,0 +1,98 @@
+"""The report in HTML: a fragment for a notebook, or a page that needs no network."""
+
+import base64
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from featopt.modules.prompting import shorten
+from featopt.report import verdict
+from featopt.report.plots import all_plots
+from featopt.report.tables import all_tables
+from featopt.report.text import describe_kind
+from featopt.screens import duration
+from featopt.state import State
+
+_MOST_CONFUSIONS = 8
+_FEW_CLASSES = 4  # a matrix of so few can be read at a glance
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "duration": duration,
+    "kind": describe_kind,
+    "shorten": shorten,
+    "figure": lambda number, form=".2f": "" if pd.isna(number) else format(number, form),
+}
+
+
+def render(state: State, whole_page: bool) -> str:
+    record, tables = state.record, all_tables(state)
+    pictures = {name: plot._repr_png_() for name, plot in all_plots(state).items()}
+    return _TEMPLATES.get_template("page.html" if whole_page else "report.html").render(
+        record=record,
+        headline=verdict.headline(record),
+        comparison=verdict.comparison(record.holdout) if record.holdout else [],
+        warnings=verdict.warnings_about(record),
+        model_names={"features": "these features", "with_encoder": "with the encoder"}
+        | verdict.BASELINE_NAMES,
+        cards=list(_cards(state, tables)),
+        tables=tables,
+        confusions=_commonest_confusions(tables.get("confusion")),
+        pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        revisions=list(_revisions(record.discovery.instructions)),
+    )
+
+
+def _cards(state: State, tables: dict[str, pd.DataFrame]) -> Iterator[dict[str, Any]]:
+    by_name, examples = {each.name: each for each in state.features}, tables.get("examples")
+    for name, row in tables["features"].iterrows():
+        feature, values = by_name[name], state.values[row["column"]].dropna()
+        is_yes_or_no = feature.type in ("bool", "literal")
+        direction = row["effect"] if pd.isna(row["correlation"]) else row["correlation"]
+        own = [] if examples is None else examples[examples["feature"] == name].itertuples()
+        yield dict(row) | {
+            "feature": feature,
+            "category": row["column"].partition("=")[2],
+            "is_rising": direction >= 0,
+            "share": (values > 0.5).mean() if is_yes_or_no else None,
+            "range": values.quantile([0.1, 0.9]).tolist(),
+            "examples": list(own),
+        }
+
+
+def _commonest_confusions(counts: pd.DataFrame | None) -> list[tuple[Any, Any, int]]:
+    if counts is None or len(counts) <= _FEW_CLASSES:
+        return []
+    cells = [(*pair, count) for pair, count in counts.stack().items() if pair[0] != pair[1]]
+    return sorted((x for x in cells if x[2]), key=lambda cell: -cell[2])[:_MOST_CONFUSIONS]
+
+
+def _revisions(instructions: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Each instruction, and its sentences marked "same", "removed" or "added" against the first."""
+    first = _sentences(instructions[0])
+    for instruction in filter(None, instructions):
+        own, marked = _sentences(instruction), []
+        for change, start, end, own_start, own_end in SequenceMatcher(
+            None, first, own
+        ).get_opcodes():
+            if change != "equal":
+                marked.append(("removed", " ".join(first[start:end])))
+            marked.append(
+                ("same" if change == "equal" else "added", " ".join(own[own_start:own_end]))
+            )
+        yield instruction, [(mark, words) for mark, words in marked if words]
+
+
+def _sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?])\s+", text)

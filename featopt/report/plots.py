@@ -1,0 +1,149 @@
+"""A result's plots, made without pyplot, so that no window opens and no setting changes."""
+
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from featopt.evaluation.association import ranks
+from featopt.evaluation.importance import against_other_classes, feature_shap_values
+from featopt.modules.prompting import shorten
+from featopt.report.tables import all_tables
+from featopt.state import State
+
+_WIDTH = 4.6  # inches; narrow enough to read on a phone
+_BLUE, _GREY = "#2563a8", "#8a94a0"
+_MOST_DOTS = 400  # a feature
+_MOST_CLASSES_NAMED = 12
+_LABEL_CHARS = 24
+
+
+class Plot(Figure):
+    """A matplotlib figure that a notebook can show before pyplot is imported."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in another script
+            self.savefig(picture, format="png", dpi=150)
+        return picture.getvalue()
+
+
+def all_plots(state: State) -> dict[str, Plot]:
+    tables = all_tables(state)
+    plots = {"shap": _shap(state, tables["features"])}
+    if holdout := state.record.holdout:
+        plots["scores"] = _scores(tables["scores"], holdout.metric)
+    if "confusion" in tables:
+        plots["confusion"] = _confusion(tables["confusion"])
+    elif "predictions" in tables:
+        plots["predicted"] = _predicted(tables["predictions"])
+    if any(trial.objective is not None for trial in state.record.discovery.trials):
+        plots["search"] = _search(tables["trials"])
+    return plots
+
+
+def _shap(state: State, table: pd.DataFrame) -> Plot:
+    """A dot per training text. With several classes, each row is about its feature's own class."""
+    record, values = state.record, state.values
+    values = values.sample(min(len(values), _MOST_DOTS), random_state=0)
+    pushes = feature_shap_values(state.features, record.model, values.to_numpy())
+    pushes, classes = against_other_classes(pushes), list(map(str, record.classes))
+    names = [each.name for each in state.features]
+    plot, axes = _new_plot(1.3 + 0.42 * len(table))
+    jitter, titles = np.random.default_rng(0), []
+    for height, (name, row) in enumerate(table.iterrows()):
+        # Of two classes, every row is about the second, so that the rows can be compared.
+        side = classes.index(row["label"]) if len(classes) > 2 else -1
+        dots = axes.scatter(
+            pushes[:, names.index(name), side],
+            height + jitter.uniform(-0.25, 0.25, len(values)),
+            c=np.nan_to_num(ranks(values[row["column"]].to_numpy()) / len(values), nan=0.5),
+            cmap="coolwarm",
+            vmin=0,
+            vmax=1,
+            s=7,
+            linewidths=0,
+        )
+        towards = f"\n→ {_short(row['label'])}" if len(classes) > 2 else ""
+        titles.append(_short(row["column"]) + towards)
+    _name_rows(axes, titles)
+    axes.axvline(0, color=_GREY, linewidth=0.8)
+    target = "its class" if len(classes) > 2 else _short(classes[-1]) if classes else "the score"
+    axes.set_xlabel(f"SHAP: push on {target}", parse_math=False)
+    bar = plot.colorbar(dots, ax=axes, aspect=30)
+    bar.set_ticks([0, 1], labels=["low", "high"])
+    bar.set_label("value", labelpad=-18)
+    return plot
+
+
+def _scores(table: pd.DataFrame, metric: str) -> Plot:
+    plot, axes = _new_plot(0.8 + 0.3 * len(table))
+    colours = [_BLUE if name == "features" else _GREY for name in table.index]
+    axes.hlines(range(len(table)), table["low"], table["high"], colors=colours, linewidth=2)
+    axes.scatter(table["score"], range(len(table)), c=colours, zorder=2)
+    _name_rows(axes, list(table.index))
+    axes.set_xlabel(f"{_short(metric)}, with 95% interval", parse_math=False)
+    return plot
+
+
+def _confusion(counts: pd.DataFrame) -> Plot:
+    plot, axes = _new_plot(_WIDTH * 0.85)
+    shares = counts.to_numpy() / np.maximum(counts.to_numpy().sum(axis=1, keepdims=True), 1)
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set(xlabel="Predicted", ylabel="Actual")
+    if len(counts) > _MOST_CLASSES_NAMED:
+        axes.set(xticks=[], yticks=[], ylabel=f"Actual ({len(counts)} classes)")
+        plot.colorbar(image, ax=axes, label="Share of the actual class")
+        return plot
+    names, places = list(map(_short, counts.index)), range(len(counts))
+    is_crowded = sum(map(len, names)) > 30
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if is_crowded else {}
+    axes.set_xticks(places, names, parse_math=False, **slant)
+    axes.set_yticks(places, names, parse_math=False)
+    for (row, column), count in np.ndenumerate(counts.to_numpy()):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        axes.text(column, row, str(count), ha="center", va="center", color=colour)
+    return plot
+
+
+def _predicted(predictions: pd.DataFrame) -> Plot:
+    plot, axes = _new_plot(_WIDTH * 0.85)
+    axes.scatter(predictions["actual"], predictions["predicted"], s=10, alpha=0.5, color=_BLUE)
+    middle = float(predictions["predicted"].mean())
+    axes.axline((middle, middle), slope=1, color=_GREY, linewidth=0.8)
+    axes.set(xlabel="Actual", ylabel="Predicted")
+    return plot
+
+
+def _search(trials: pd.DataFrame) -> Plot:
+    plot, axes = _new_plot(2.6)
+    numbers, objectives = np.arange(1, len(trials) + 1), trials["objective"].astype(float)
+    axes.scatter(numbers, objectives, color=_GREY, s=16, label="Trial", zorder=2)
+    axes.step(numbers, objectives.cummax().ffill(), where="post", color=_BLUE, label="Best so far")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="Trial", ylabel="Objective")
+    plot.legend(loc="outside upper center", ncols=2, frameon=False)
+    return plot
+
+
+def _new_plot(height: float) -> tuple[Plot, Axes]:
+    plot = Plot(figsize=(_WIDTH, height), layout="constrained")
+    axes = plot.add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    return plot, axes
+
+
+def _name_rows(axes: Axes, names: list[str]) -> None:
+    # Between two dollar signs, matplotlib would read a label as a formula.
+    axes.set_yticks(range(len(names)), names, parse_math=False, fontsize=9)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def _short(label: object) -> str:
+    return shorten(str(label), _LABEL_CHARS)

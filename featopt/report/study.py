@@ -1,0 +1,33 @@
+"""The recorded trials as an Optuna study, for Optuna's own plots and tables."""
+
+import optuna
+from optuna.distributions import CategoricalDistribution
+from optuna.trial import TrialState, create_trial
+
+from featopt.search.base import Discovery
+from featopt.search.pairs import quiet_optuna
+
+
+def as_study(discovery: Discovery) -> optuna.Study | None:
+    """One study for all rounds, which each had their own while their choices were growing."""
+    if not any(discovery.instructions):
+        return None
+    n_sets = 1 + max(trial.example_set for trial in discovery.trials)
+    choices: dict[str, optuna.distributions.BaseDistribution] = {
+        "instruction": CategoricalDistribution(range(len(discovery.instructions))),
+        "example_set": CategoricalDistribution(range(n_sets)),
+    }
+    with quiet_optuna():
+        study = optuna.create_study(study_name="featopt", direction="maximize")
+    study.set_user_attr("instructions", discovery.instructions)
+    study.add_trials(
+        create_trial(
+            state=TrialState.FAIL if trial.objective is None else TrialState.COMPLETE,
+            value=trial.objective,
+            params=dict(zip(choices, trial.pair, strict=True)),
+            distributions=choices,
+            user_attrs={"stage": trial.stage, "features": [x.name for x in trial.features]},
+        )
+        for trial in discovery.trials
+    )
+    return study

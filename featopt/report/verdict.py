@@ -1,0 +1,63 @@
+"""The answer in words: how well the features do, and how far to trust that."""
+
+from featopt.evaluation.holdout import Holdout
+from featopt.store.run_folder import RunRecord
+
+_METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
+BASELINE_NAMES = {
+    "chance": "chance",
+    "length": "text length",
+    "tfidf": "TF-IDF",
+    "embeddings": "sentence embeddings",
+    "ask_label": "asking the reader for the label",
+}
+
+
+def metric_name(holdout: Holdout) -> str:
+    return _METRICS.get(holdout.metric, holdout.metric)
+
+
+def headline(record: RunRecord) -> str:
+    count, holdout = len(record.discovery.features), record.holdout
+    subject = "One feature" if count == 1 else f"{count} features"
+    if holdout is None:
+        return f"{subject}, with no holdout score: how well that predicts new texts is unknown."
+    low, high = holdout.interval
+    return (
+        f"{subject} reach{'es' * (count == 1)} a {metric_name(holdout)} of {holdout.score:.2f} "
+        f"(95% interval {low:.2f} to {high:.2f}) on {holdout.rows:,} held-out rows."
+    )
+
+
+def comparison(holdout: Holdout) -> list[str]:
+    sides: dict[str, list[str]] = {
+        "That is clearly above": [],
+        "It cannot be told apart from": [],
+        "It is clearly below": [],
+    }
+    above, level, below = sides.values()
+    for name, each in holdout.baselines.items():
+        low, high = each.lead_interval
+        # Chance has a test of its own, and the words must agree with it.
+        is_above = holdout.beats_chance if name == "chance" else low > 0
+        side = above if is_above else below if high < 0 else level
+        side.append(f"{BASELINE_NAMES.get(name, name)} ({each.score:.2f})")
+    return [f"{opening} {_joined(names)}." for opening, names in sides.items() if names]
+
+
+def warnings_about(record: RunRecord) -> list[str]:
+    found = []
+    if (holdout := record.holdout) and not holdout.beats_chance:
+        found.append(
+            f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
+        )
+    if holdout and not holdout.is_untouched:
+        found.append(
+            f"This score is no longer untouched: the holdout has been scored {holdout.looks} "
+            f"times, and you {_joined(record.edits)} after seeing it. Confirm it on new rows."
+        )
+    return found
+
+
+def _joined(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,226 @@
+"""Changing a finished result: editing its features, or searching on."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dspy
+import pandas as pd
+
+from featopt import progress
+from featopt.cost import Cost
+from featopt.data.task import Brief
+from featopt.engines.connect import ModelSource
+from featopt.engines.helpers import open_embedder
+from featopt.errors import InputError
+from featopt.evaluation.metrics import Metric, choose_metric
+from featopt.features.encoding import all_columns
+from featopt.features.feature import Feature, Rejection
+from featopt.features.naming import check_features
+from featopt.fitting import Fitter, by_position, cautions, search_and_read
+from featopt.job import METHODS, whole_number
+from featopt.lineup import line_up
+from featopt.readers.code_values import check_code
+from featopt.readers.json_reader import JSONReader
+from featopt.readers.value_source import ValueSource
+from featopt.search.base import Discovery, Method, Problem
+from featopt.state import State
+from featopt.store.rows import Rows
+
+
+@dataclass(frozen=True)
+class _Change:
+    in_words: list[str]
+    brief: Brief
+    discovery: Discovery
+    values: pd.DataFrame
+    rows: Rows
+    notes: list[str]
+    read_together: list[list[Feature]]
+
+
+class Steering:
+    """Makes a new state from one that it leaves as it was."""
+
+    def __init__(self, state: State, scoring: str | Callable[..., float] | None) -> None:
+        if state.rows is None or state.record.brief is None:
+            raise InputError(
+                "This result does not hold its rows, so it cannot be fitted again. Call "
+                "featopt.optimize with your data, and the features to keep as `features`."
+            )
+        self.state, self.record, self.rows = state, state.record, state.rows
+        self.brief = state.record.brief
+        self.settings = state.live.settings or METHODS[self.record.method](**self.record.settings)
+        self.metric = self._metric(scoring)
+        self.cost, self.started = Cost(), time.monotonic()
+
+    def refit(self, drop: Any, add: Any, reword: Mapping[str, str | Feature]) -> State:
+        old = {each.name: each for each in self.state.features}
+        dropped = [_named(name, old) for name in _listed(drop)]
+        if not isinstance(reword, Mapping):
+            raise InputError("`reword` must be a dict from a feature's name to its new wording.")
+        reworded = {_named(x, old): _reworded(_named(x, old), new) for x, new in reword.items()}
+        if both := [each.name for each in dropped if each in reworded]:
+            raise InputError(f"{both[0]} is both dropped and reworded.")
+        kept = check_features([reworded.get(x, x) for x in old.values() if x not in dropped])
+        added = check_features(_listed(add), "add", [each.name for each in kept])
+        features = kept + added
+        if not features:
+            raise InputError("That would drop every feature. Keep or add at least one.")
+        if features == self.state.features:
+            raise InputError("Nothing would change. Give a feature to `drop`, `add` or `reword`.")
+        new = [each for each in features if each not in old.values()]
+        check_code(new, self.rows.fit.texts)
+
+        with progress.display(verbose=self.state.live.verbose):
+            values, rows, problems = self._values(features, new)
+            gone = [each for each in old.values() if each not in features]
+            change = _Change(
+                in_words=[
+                    *(f"dropped {each.name}" for each in dropped),
+                    *(f"reworded {each.name}" for each in reworded),
+                    *(f"added {each.name}" for each in added),
+                ],
+                brief=self._brief_after(features, new, gone),
+                discovery=self._discovery_after(features, dropped),
+                values=values,
+                rows=rows,
+                notes=problems,
+                read_together=self._read_together(features, new),
+            )
+            return self._after(change)
+
+    def search_on(self, rounds: int, lm: "ModelSource | None") -> State:
+        rounds, notes = whole_number("rounds", rounds, 1), list[str]()
+        # Edits may have filled the list, and the search needs a place to compete for.
+        most = max(self.settings.n_features, len(self.brief.required) + 1)
+        settings = self._with_models(lm).model_copy(update={"n_features": most})
+        lineup = line_up(settings, lm, None, notes, opened=self.state.reader())
+        with progress.display(verbose=self.state.live.verbose), lineup.closed_on_error():
+            problem = Problem(
+                brief=self.brief,
+                propose=self.rows.propose,
+                select=self.rows.select,
+                final=self.rows.fit,
+                metric=self.metric,
+                values=ValueSource(lineup.reader, self.cost),
+                embed=open_embedder(notes),
+                recalled=[],
+                lms=lineup.lms,
+                cost=self.cost,
+                seed=self.record.seed,
+                notes=notes,
+                earlier=self.record.discovery,
+            )
+            found, values, rows = search_and_read(
+                settings.for_more_rounds(rounds), problem, self.rows
+            )
+            notes += problem.values.problems(found.features)
+            if (names := lineup.names) != self.record.models:
+                notes.append(f"The search went on with {names['proposer']}.")
+            in_words = [f"searched {rounds} more round{'s' * (rounds > 1)}"]
+            return self._after(_Change(in_words, self.brief, found, values, rows, notes, []))
+
+    def _metric(self, scoring: str | Callable[..., float] | None) -> Metric:
+        if scoring is None and self.state.live.metric:
+            return self.state.live.metric
+        if scoring is None and self.brief.scoring is None:
+            raise InputError(
+                "Your own scorer was not saved with this result. Pass it as `scoring`."
+            )
+        return choose_metric(scoring or self.brief.scoring, self.record.classes)
+
+    def _with_models(self, lm: "ModelSource | None") -> Method:
+        """The roles keep their models, unless `lm` names another for them all."""
+        roles = self.settings.roles
+        if lm is None and self.state.live.settings:
+            return self.settings
+        sources = dict.fromkeys(roles) if lm is not None else self.record.sources
+        if lm is None and None in sources.values() and dspy.settings.lm is None:
+            raise InputError("Your own dspy.LM was not saved with this result. Pass it as `lm`.")
+        return self.settings.model_copy(update={f"{role}_lm": sources[role] for role in roles})
+
+    def _values(
+        self, features: list[Feature], new: list[Feature]
+    ) -> tuple[pd.DataFrame, Rows, list[str]]:
+        """Only the `new` features are read."""
+        rows, source = self.rows, self.state.source_for(new, self.cost)
+        unchanged = all_columns([each for each in features if each not in new])
+
+        def updated(stored: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
+            table = pd.concat([stored[unchanged], source.table(texts, new)], axis=1)
+            return table[all_columns(features)]
+
+        values = updated(self.state.values_on(rows), rows.fit.texts)
+        if rows.holdout is not None:
+            rows = replace(rows, holdout_values=updated(rows.holdout_values, rows.holdout.texts))
+        return values, rows, source.problems(new)
+
+    def _brief_after(
+        self, features: list[Feature], new: list[Feature], gone: list[Feature]
+    ) -> Brief:
+        required = [each for each in self.brief.required if each in features] + new
+        dropped = [each for each in (*self.brief.dropped, *gone) if each not in features]
+        return self.brief.model_copy(update={"required": required, "dropped": dropped})
+
+    def _discovery_after(self, features: list[Feature], dropped: list[Feature]) -> Discovery:
+        discovery = self.record.discovery
+        rejected = [each for each in discovery.rejected if each.feature not in features]
+        rejected += [Rejection(name=x.name, reason="you dropped it", feature=x) for x in dropped]
+        return discovery.model_copy(update={"features": features, "rejected": rejected})
+
+    def _read_together(self, features: list[Feature], new: list[Feature]) -> list[list[Feature]]:
+        """A value from a shared prompt means the same only beside the same other features."""
+        if self.record.reader.kind != JSONReader.kind:
+            return []
+        unchanged = {each for each in features if each not in new}
+        groups = self.record.read_together or [self.state.features]
+        return [group for group in groups if unchanged & set(group)] + [new] * bool(new)
+
+    def _after(self, change: _Change) -> State:
+        record, live, features = self.record, self.state.live, change.discovery.features
+        fitter = Fitter.of(self.settings, self.metric, record.seed, record.reader)
+        live.looks = max(live.looks, record.holdout.looks if record.holdout else 0) + 1
+        fitted, hybrid = fitter(features, change.values, change.rows, live.looks)
+        n_classes = len(record.classes)
+        outdated = list(cautions(self.state.features, self.brief.required, n_classes))
+        notes = [note for note in record.notes if note not in outdated]
+        notes += [*change.notes, *cautions(features, change.brief.required, n_classes)]
+        self.cost.seconds = round(time.monotonic() - self.started, 1)
+        changed = {
+            "brief": change.brief,
+            "discovery": change.discovery,
+            "edits": record.edits + change.in_words,
+            "read_together": change.read_together,
+            "cost": record.cost + self.cost,
+            "notes": list(dict.fromkeys(notes)),
+        }
+        return replace(
+            self.state,
+            record=record.model_copy(update=fitted | changed),
+            values=by_position(change.values, change.rows),
+            rows=change.rows,
+            hybrid=hybrid,
+        )
+
+
+def _listed(given: Any) -> list[Any]:
+    is_one = isinstance(given, str | Feature | dict) or not isinstance(given, Iterable)
+    return [given] if is_one else list(given)
+
+
+def _named(given: Any, features: dict[str, Feature]) -> Feature:
+    name = given.name if isinstance(given, Feature) else given
+    if not isinstance(name, str) or name not in features:
+        raise InputError(f"There is no feature named {name!r}. These are: {', '.join(features)}.")
+    return features[name]
+
+
+def _reworded(feature: Feature, wording: str | Feature) -> Feature:
+    if not isinstance(wording, str):
+        return check_features([wording], "reword")[0]
+    if feature.code:
+        raise InputError(f"Code measures {feature.name}, so new words need a whole new Feature.")
+    changed = feature.model_dump() | {"description": wording, "extraction_prompt": ""}
+    return check_features([changed], "reword")[0]

@@ -1,0 +1,133 @@
+"""Columns from other libraries, and files other than CSV, in and out."""
+
+import datasets
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scripted import Script, make_rows, run
+
+from featopt.data.columns import as_texts
+from featopt.data.table import read_table
+from featopt.data.writing import check_fits, write_table
+from featopt.errors import InputError
+
+TEXTS = ["Hi, café", "=1+1", None]
+WANTED = ["text", "label"]
+
+
+def columns(path, **options):
+    return [column.tolist() for column in read_table(path, WANTED, **options)[1]]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda items: np.array(items, dtype=object),
+        pd.Series,
+        pl.Series,
+        pa.array,
+        lambda items: pl.DataFrame({"text": items}),
+        lambda items: datasets.Dataset.from_dict({"text": items}),
+        lambda items: datasets.Dataset.from_dict({"text": items, "id": range(len(items))})["text"],
+    ],
+)
+def test_any_kind_of_column_gives_the_same_texts(make):
+    assert as_texts(make(TEXTS)) == ["Hi, café", "=1+1", ""]
+    assert as_texts(make([["Hi", "Bye"], ["So"]])) == ["Hi\nBye", "So"]
+
+
+def test_the_names_of_hugging_face_classes_reach_the_model():
+    rows = datasets.Dataset.from_dict(dict(zip(WANTED, make_rows(), strict=True)))
+    rows, script = rows.class_encode_column("label"), Script()
+    assert run(script, (rows["text"], rows["label"])).classes == [0, 1]
+    assert "0 (calm), 1 (urgent)" in script.sent("proposer")[0].messages[-1].text
+    with pytest.raises(InputError, match=r"Pass table\[NAME\]"):
+        run(script, (rows, rows["label"]))
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet", ".XLSX"])
+def test_a_written_table_reads_back_as_it_was(tmp_path, suffix):
+    table = pd.DataFrame({"Text": TEXTS, "label": [1, None, 2.5], "id": ["007", 8, "#N/A"]})
+    write_table(table, path := tmp_path / f"rows{suffix}")
+    assert columns(path) == [["Hi, café", "=1+1", ""], ["1", "", "2.5"]]
+    assert read_table(path, ["id"])[1][0].tolist() == ["007", "8", "#N/A"]
+
+
+def test_a_formula_is_inert_in_csv_and_prose_and_numbers_are_unchanged(tmp_path):
+    formulas = ["=1+1", " =A1", "@SUM(A1)", "+1+1", "-2+cmd|' /C x'!A0"]
+    harmless = ["-1.5", "+", "@anna thanks", "- too sweet"]
+    write_table(pd.DataFrame({"=name": formulas + harmless}), tmp_path / "out.csv")
+    written = (tmp_path / "out.csv").read_text().splitlines()
+    assert written == [f"'{cell}" for cell in ["=name", *formulas]] + harmless
+
+
+def test_a_text_too_long_for_a_sheet_is_refused_and_not_cut(tmp_path):
+    with pytest.raises(InputError, match="32,767 characters"):
+        check_fits(pd.DataFrame({"text": ["a" * 40_000]}), tmp_path / "out.xlsx")
+
+
+def test_a_workbook_as_people_save_it(tmp_path):
+    rows = [
+        ["Export"],
+        [],
+        [None, " TEXT", "Label"],
+        [None, "=)", "NA"],
+        [],
+        [None, 42, 1.0],
+        [None, "So"],
+    ]
+    book = workbook(path := tmp_path / "rows.xlsx", notes=[["Read me"]], data=rows)
+    book["data"].merge_cells("C6:C7")
+    book.save(path)
+    assert columns(path) == [["=)", "42", "So"], ["NA", "1", "1"]]
+
+
+def test_two_sheets_with_the_columns_need_a_choice(tmp_path):
+    workbook(path := tmp_path / "rows.xlsx", May=[WANTED, ["a", 1]], June=[WANTED, ["b", 2]])
+    with pytest.raises(InputError, match=r"May, June\. Name one with --sheet"):
+        columns(path)
+    assert columns(path, sheet="june") == [["b"], ["2"]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '\ufeff{"text": ["a", "b"], "label": true}\r\n\r\n{"Label": "NA", "Text": "c\u2028d"}',
+        '[{"text": "a\\nb", "label": true},\n {"text": "c\u2028d", "label": "NA"}]',
+    ],
+)
+def test_json_as_people_save_it(tmp_path, content):
+    (path := tmp_path / "rows.jsonl").write_bytes(content.encode())
+    assert columns(path) == [["a\nb", "c\u2028d"], ["True", "NA"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", '{"text": "a", "label": 1}\n{"text": ', "Line 2 .* is not JSON"),
+        ("a.jsonl", '{"text": {"en": "a"}, "label": 1}', "Row 1 .* Expected a text"),
+        ("a.jsonl", '{"body": "a", "label": 1}', "no column named 'text'.*'body'"),
+        ("a.jsonl", '"a"', "must be a JSON object"),
+        ("a.jsonl", "", "no rows"),
+        ("a.xlsx", "text,label", "is no workbook"),
+        ("a.parquet", "text,label", "is no Parquet"),
+        ("a.xls", "", r"as \.xlsx or \.csv"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        columns(tmp_path / name)
