@@ -10,7 +10,7 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-live: .venv/installed
 	@test -n "$(SERVER)" || { echo "Name a server: make test-live SERVER=http://host:8000/v1"; exit 2; }

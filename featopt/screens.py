@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.text import Text
 
 _BAR_WIDTH = 20
-_SECONDS_BETWEEN_LOG_LINES = 30
+_SECONDS_BETWEEN_LOG_LINES = 60
 _LEAST_SHARE_TO_FORECAST = 0.1
 
 
@@ -98,8 +98,8 @@ class _Log:
         self._best: Sequence[str] = ()
 
     def draw(self, frame: Frame) -> None:
-        news = frame.best_lines if frame.best != self._best else []
-        if news or frame.seconds - self._seconds >= _SECONDS_BETWEEN_LOG_LINES:
+        if frame.seconds - self._seconds >= _SECONDS_BETWEEN_LOG_LINES:
+            news = frame.best_lines if set(frame.best) != set(self._best) else []
             print("\n".join([frame.status, *news]), file=sys.stderr)
             self._seconds, self._best = frame.seconds, frame.best
 

@@ -93,6 +93,8 @@ class Script:
 
     def complete(self, request):
         self.requests.append(request)
+        if not (request.config.logprobs or request.config.response_format):
+            return response("Once upon a time.")
         reply = getattr(self, role_of(request))(request)
         if isinstance(reply, lm15.Response):
             return reply

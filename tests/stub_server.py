@@ -35,7 +35,7 @@ class StubServer(ThreadingHTTPServer):
             return self.queue.pop(0)
         if body.get("logprobs"):
             return 400, {"error": {"message": "This server has no logprobs."}}
-        known = {key: body[key] for key in ("model", "messages", "response_format")}
+        known = {key: body[key] for key in ("model", "messages", "response_format") if key in body}
         text = self.script.complete(lm15.request_from_openai_chat(known)).text
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
         usage = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}

@@ -86,9 +86,41 @@ def test_a_mistake_gives_one_line_and_no_folder(featopt, tmp_path, rows, more, m
     assert not (tmp_path / "run").exists()
 
 
-def test_the_command_starts_without_heavy_imports():
-    program = "import sys, featopt.cli; print({'torch', 'dspy', 'pandas'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+def test_help_has_examples_and_loads_nothing_heavy():
+    program = """
+import atexit, sys, featopt, featopt.cli
+atexit.register(lambda: print({"torch", "shap", "dspy", "pandas"} & set(sys.modules)))
+featopt.cli.main()"""
+    shown = subprocess.check_output([sys.executable, "-c", program, "--help"], text=True)
+    assert "Examples:" in shown
+    assert shown.endswith("set()\n")
+
+
+def test_a_dry_run_prints_an_estimate_and_saves_nothing(featopt, server, tmp_path):
+    status, shown, _ = featopt(*FIT, "--lm", server.url, "--dry-run")
+    assert (status, "reads" in shown, "tokens" in shown) == (0, True, True)
+    assert not (tmp_path / "run").exists()
+    assert "with --out" in featopt("fit", "train.csv", "--task", TASK)[2]
+
+
+def test_a_workbook_in_a_report_and_inert_predictions_out(featopt, server, tmp_path):
+    texts, labels = make_rows()
+    pd.DataFrame({"Body": texts, "label": labels}).to_excel("train.xlsx")
+    steered = ["--require", "The text has the word hello.", "--avoid", "red", "--effort", "quick"]
+    _, shown, errors = featopt(
+        "fit", "train.xlsx", *FIT[2:], "--lm", server.url, *steered, "--quiet"
+    )
+    assert ("word_hello" in shown, "says_red" in shown, len(errors.splitlines())) == (
+        True,
+        False,
+        1,
+    )
+    assert featopt("report", "run", "--tables", "tables.xlsx")[0] == 0
+    assert "held-out rows" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert "says_refund" in pd.read_excel("tables.xlsx", "features").feature.tolist()
+    (tmp_path / "new.jsonl").write_text('{"body": "=refund()"}')
+    assert featopt("predict", "run", "new.jsonl", "--out", "out.csv")[0] == 0
+    assert (tmp_path / "out.csv").read_text().splitlines()[1] == "'=refund(),urgent"
 
 
 def test_a_memory_is_filled_listed_and_cleared(featopt, server):

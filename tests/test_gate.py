@@ -10,7 +10,7 @@ from featopt.modules.interpretability import Rating
 from featopt.search.pooled.gate import LeakGate
 from featopt.search.wording import same_meaning, wording_fault
 
-SURE, UNSURE, UNRELATED = 3.0, -4.5, -9.0
+SURE, UNSURE, UNRELATED = 3.0, -3.5, -9.0
 LINK = Feature(name="has_link", description="The text contains a link.")
 
 

@@ -39,7 +39,8 @@ def test_the_wheel_has_every_module_and_prompt_under_one_package(unpacked):
         return {path.relative_to(folder) for path in folder.rglob(pattern)}
 
     assert [path.name for path in unpacked.iterdir() if "dist-info" not in path.name] == ["featopt"]
-    assert files(ROOT / "featopt", "*.py") <= files(unpacked / "featopt", "*.py")
+    for pattern in ("*.py", "*.html", "*.css"):
+        assert files(ROOT / "featopt", pattern) <= files(unpacked / "featopt", pattern)
     for pattern in ("*.txt", "*.json"):
         assert files(ROOT / "signatures", pattern) == files(
             unpacked / "featopt/signatures", pattern

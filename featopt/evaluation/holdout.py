@@ -9,7 +9,7 @@ from featopt.evaluation.association import holm, unit_columns
 from featopt.evaluation.metrics import Metric
 
 _RESAMPLES = 1000
-_SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.05
 
 
 class _Figures(pydantic.BaseModel, frozen=True):
@@ -142,7 +142,7 @@ class HoldoutRows:
             interval=_interval(spread),
             baselines=compared,
             p_value=p_value,
-            beats_chance=p_value <= _SIGNIFICANCE,
+            beats_chance=p_value <= SIGNIFICANCE,
             mean_absolute_error=np.abs(outputs - targets).mean() if outputs.ndim == 1 else None,
             associations=associations,
             with_encoder=with_encoder,

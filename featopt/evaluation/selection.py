@@ -9,7 +9,6 @@ from featopt.evaluation.linear import out_of_fold
 
 _RIDGE = 0.1
 _LEAST_GAIN = 0.003  # of the likelihood score below
-_LUCKY_GAIN = 1.5  # summed over the rows
 
 
 def most_promising(
@@ -37,13 +36,13 @@ def forward_selection(
     n_classes: int,
     folds: Sequence[np.ndarray],
     count: int,
-    strict: bool = False,
+    lucky_gain: float = 0,
     may_be_empty: bool = False,
 ) -> list[int]:
     """Up to `count` blocks, each adding the most in cross-validation; fewer once none adds.
 
     The measure is likelihood: on a few hundred rows F1 moves in steps, and rewards luck.
-    With `strict`, a gain must also exceed what luck tends to give on this many rows.
+    A gain, summed over the rows, must also exceed the `lucky_gain` that noise tends to give.
     """
 
     def validated(chosen: list[int]) -> float:
@@ -58,8 +57,7 @@ def forward_selection(
         losses = np.log(np.maximum(outputs[np.arange(len(targets)), targets], 1e-6))
         return float(np.average(losses, weights=1 / np.bincount(targets)[targets]))
 
-    luck = _LUCKY_GAIN / len(targets) if strict else 0
-    return _greedy(validated, len(blocks), count, max(_LEAST_GAIN, luck))
+    return _greedy(validated, len(blocks), count, max(_LEAST_GAIN, lucky_gain / len(targets)))
 
 
 def _greedy(

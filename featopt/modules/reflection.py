@@ -1,5 +1,6 @@
 """ReflectiveProposer: from an instruction and how it fared to a better instruction."""
 
+import re
 from collections.abc import Sequence
 
 import dspy
@@ -65,6 +66,6 @@ class ReflectiveProposer(dspy.Module):
             reply = with_fitted_examples(examples, ask)
         # At the schema's limit, less a last space that was stripped, it stopped mid-sentence.
         if len(reply.new_instruction) >= self.instruction_chars - 1:
-            whole, stop, _ = f"{reply.new_instruction} ".rpartition(". ")
-            reply.new_instruction = f"{whole}." if stop else reply.new_instruction
+            whole = re.match(r""".*\.['"]?(?=\s|$)""", reply.new_instruction, re.DOTALL)
+            reply.new_instruction = whole[0] if whole else reply.new_instruction
         return reply

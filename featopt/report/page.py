@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from featopt.evaluation.holdout import SIGNIFICANCE
 from featopt.modules.prompting import shorten
 from featopt.report import verdict
 from featopt.report.plots import all_plots
@@ -44,8 +45,7 @@ def render(state: State, whole_page: bool) -> str:
         headline=verdict.headline(record),
         comparison=verdict.comparison(record.holdout) if record.holdout else [],
         warnings=verdict.warnings_about(record),
-        model_names={"features": "these features", "with_encoder": "with the encoder"}
-        | verdict.BASELINE_NAMES,
+        model_names=verdict.MODEL_NAMES,
         cards=list(_cards(state, tables)),
         tables=tables,
         confusions=_commonest_confusions(tables.get("confusion")),
@@ -59,14 +59,17 @@ def _cards(state: State, tables: dict[str, pd.DataFrame]) -> Iterator[dict[str, 
     for name, row in tables["features"].iterrows():
         feature, values = by_name[name], state.values[row["column"]].dropna()
         is_yes_or_no = feature.type in ("bool", "literal")
-        direction = row["effect"] if pd.isna(row["correlation"]) else row["correlation"]
+        direction = row["correlation"] if row["p_value"] <= SIGNIFICANCE else row["effect"]
+        low, high = values.quantile([0.1, 0.9])
         own = [] if examples is None else examples[examples["feature"] == name].itertuples()
         yield dict(row) | {
             "feature": feature,
             "category": row["column"].partition("=")[2],
             "is_rising": direction >= 0,
             "share": (values > 0.5).mean() if is_yes_or_no else None,
-            "range": values.quantile([0.1, 0.9]).tolist(),
+            "is_unconfirmed": row["p_value"] > SIGNIFICANCE,
+            "range": (low, high),
+            "share_unusual": (values != low).mean(),
             "examples": list(own),
         }
 

@@ -14,6 +14,7 @@ from featopt.evaluation.association import ranks
 from featopt.evaluation.importance import against_other_classes, feature_shap_values
 from featopt.modules.prompting import shorten
 from featopt.report.tables import all_tables
+from featopt.report.verdict import MODEL_NAMES, metric_name
 from featopt.state import State
 
 _WIDTH = 4.6  # inches; narrow enough to read on a phone
@@ -38,7 +39,7 @@ def all_plots(state: State) -> dict[str, Plot]:
     tables = all_tables(state)
     plots = {"shap": _shap(state, tables["features"])}
     if holdout := state.record.holdout:
-        plots["scores"] = _scores(tables["scores"], holdout.metric)
+        plots["scores"] = _scores(tables["scores"], metric_name(holdout))
     if "confusion" in tables:
         plots["confusion"] = _confusion(tables["confusion"])
     elif "predictions" in tables:
@@ -87,7 +88,7 @@ def _scores(table: pd.DataFrame, metric: str) -> Plot:
     colours = [_BLUE if name == "features" else _GREY for name in table.index]
     axes.hlines(range(len(table)), table["low"], table["high"], colors=colours, linewidth=2)
     axes.scatter(table["score"], range(len(table)), c=colours, zorder=2)
-    _name_rows(axes, list(table.index))
+    _name_rows(axes, [MODEL_NAMES.get(name, name) for name in table.index])
     axes.set_xlabel(f"{_short(metric)}, with 95% interval", parse_math=False)
     return plot
 

@@ -4,12 +4,14 @@ from featopt.evaluation.holdout import Holdout
 from featopt.store.run_folder import RunRecord
 
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
-BASELINE_NAMES = {
+MODEL_NAMES = {
+    "features": "these features",
+    "with_encoder": "with the encoder",
     "chance": "chance",
     "length": "text length",
     "tfidf": "TF-IDF",
     "embeddings": "sentence embeddings",
-    "ask_label": "asking the reader for the label",
+    "ask_label": "asking for the label",
 }
 
 
@@ -41,7 +43,7 @@ def comparison(holdout: Holdout) -> list[str]:
         # Chance has a test of its own, and the words must agree with it.
         is_above = holdout.beats_chance if name == "chance" else low > 0
         side = above if is_above else below if high < 0 else level
-        side.append(f"{BASELINE_NAMES.get(name, name)} ({each.score:.2f})")
+        side.append(f"{MODEL_NAMES.get(name, name)} ({each.score:.2f})")
     return [f"{opening} {_joined(names)}." for opening, names in sides.items() if names]
 
 

@@ -11,6 +11,9 @@ from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.search.base import Problem
 
+_LUCKY_GAIN = 1.5
+_LUCKY_GAIN_AMONG_STATISTICS = 3.0  # the luckiest of twenty: about the logarithm of their number
+
 
 def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
     """They cost no read, so they are judged on the propose rows, which are many."""
@@ -18,14 +21,15 @@ def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
         return []
     taken = {feature.name for feature in problem.required}
     offered = [each for each in TEXT_STATISTICS if each.name not in taken]
-    return add_by_gain(problem, offered, [], problem.propose, most, strict=True, may_be_empty=True)
+    luck = _LUCKY_GAIN_AMONG_STATISTICS
+    return add_by_gain(problem, offered, [], problem.propose, most, luck, may_be_empty=True)
 
 
 def settle(problem: Problem, finalists: list[Feature], n_features: int) -> list[Feature]:
     """The user's features, and the finalists that hold up on all the final model's rows."""
     required = problem.required
     room, others = n_features - len(required), [x for x in finalists if x not in required]
-    return required + add_by_gain(problem, others, required, problem.final, room, strict=True)
+    return required + add_by_gain(problem, others, required, problem.final, room, _LUCKY_GAIN)
 
 
 def add_by_gain(
@@ -34,14 +38,14 @@ def add_by_gain(
     given: list[Feature],
     rows: Dataset,
     count: int,
-    strict: bool = False,
+    lucky_gain: float = 0,
     may_be_empty: bool = False,
 ) -> list[Feature]:
     blocks, kept = blocks_of(problem, features, given, rows.texts)
     # Where only the order is scored, a few extreme scores must not decide.
     targets = ranks(rows.targets) if problem.metric.score is spearman else rows.targets
     places = forward_selection(
-        blocks, kept, targets, len(rows.classes), folds(rows), count, strict, may_be_empty
+        blocks, kept, targets, len(rows.classes), folds(rows), count, lucky_gain, may_be_empty
     )
     return [features[at] for at in places]
 

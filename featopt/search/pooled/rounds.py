@@ -83,6 +83,7 @@ class PooledSearch:
                 chosen = self.pool.choose(settings.n_features)
                 progress.show_best([each.description for each in chosen])
                 advance()
+        progress.show_activity("settling the list")
         # Statistics come last, so that none keeps out a feature that says why it works.
         statistics = predictive_statistics(self.problem, settings.text_statistics)
         statistics = self.problem.screen(statistics, self.pool.rejected)

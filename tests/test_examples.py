@@ -1,0 +1,94 @@
+"""The examples and the README's code, as they stand. DSPy's configured LM is a scripted one."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import dspy
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from scripted import Script, response
+
+from featopt.cli import main
+
+ROOT = Path(__file__).parent.parent
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+class AnyFormat(Script):
+    """Also answers DSPy's own adapters, and proposes bare statements where those are asked for."""
+
+    def complete(self, request):
+        if request.config.logprobs or "schema" in (request.config.response_format or {}):
+            return super().complete(request)
+        return response('{"feedback": "Call them."}')
+
+    def proposer(self, request):
+        wanted = request.config.response_format["schema"]["properties"]["features"]
+        if wanted["items"] == {"type": "string"}:
+            return {"features": ["The text has the word twice."]}
+        return super().proposer(request)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    with dspy.context(lm=AnyFormat().lm("scripted")):
+        yield tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("demo", "Holdout macro_f1"),
+        ("pipeline", "Accuracy: 0."),
+        ("dspy_program", "advice='Call them.'"),
+        ("review_quality", "Wrote review_quality.html"),
+    ],
+)
+def test_an_example_runs(clone, monkeypatch, capsys, name, printed):
+    monkeypatch.setattr(sys, "argv", [name])
+    runpy.run_path(f"examples/{name}.py")
+    assert printed in capsys.readouterr().out
+
+
+def test_the_readmes_python_runs(clone):
+    blocks = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+    exec("\n".join(blocks), names := {})
+    assert names["result"].holdout.beats_chance
+    assert (clone / "report.html").exists()
+
+
+def test_the_readmes_commands_run(clone, monkeypatch):
+    commands = re.findall(r"^featopt (?:fit|report|predict) .*", README, re.MULTILINE)
+    for command in commands:
+        monkeypatch.setattr(sys, "argv", shlex.split(command, comments=True))
+        with pytest.raises(SystemExit) as ending:
+            main()
+        assert ending.value.code == 0
+    assert (clone / "run/report.html").exists()
+    assert (clone / "predictions.csv").exists()
+
+
+def test_the_notebook_runs_in_a_kernel_without_noise(clone, monkeypatch):
+    monkeypatch.delenv("TQDM_DISABLE")
+    notebook = nbformat.read("examples/quick_start.ipynb", as_version=4)
+    setup = f"""
+import asyncio, sys
+asyncio.get_running_loop()
+sys.path.insert(0, {str(ROOT / "tests")!r})
+import dspy, scripted
+dspy.configure(lm=scripted.Script().lm())"""
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(setup))
+    NotebookClient(notebook, resources={"metadata": {"path": "examples"}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    shown = [output.get("data", {}) for output in outputs]
+    assert any("held-out rows" in each.get("text/html", "") for each in shown)
+    assert any("image/png" in each for each in shown)
+    noise = "".join(output.text for output in outputs if output.get("name") == "stderr")
+    assert [line.split()[0] for line in noise.splitlines()] == ["Method"]

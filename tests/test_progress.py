@@ -1,0 +1,61 @@
+import time
+
+import pytest
+from scripted import TASK, Script, make_rows, run
+
+import featopt
+from featopt import progress
+from featopt.errors import InputError
+
+
+class Recorder:
+    def __init__(self):
+        self.frames = []
+
+    def draw(self, frame):
+        self.frames.append(frame)
+
+    def clear(self):
+        pass
+
+
+@pytest.fixture
+def screens(monkeypatch):
+    opened = []
+    monkeypatch.delenv("TQDM_DISABLE")
+    monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0.005)
+    monkeypatch.setattr(progress, "choose_screen", lambda: opened.append(Recorder()) or opened[-1])
+    return opened
+
+
+def test_a_run_has_one_display_that_shows_the_best_features_so_far(screens):
+    def slow_reflector(request):
+        drawn = len(screens[0].frames)
+        while len(screens[0].frames) < drawn + 2:
+            time.sleep(0.005)
+        return Script().reflector(request)
+
+    run(Script(reflector=slow_reflector), method="pooled")
+    (screen,) = screens
+    between_rounds = next(frame for frame in screen.frames if "reflecting" in frame.doing)
+    assert "Best so far:\n" in repr(between_rounds)
+    assert "The text mentions the word refund." in between_rounds.best
+    assert 0 < between_rounds.share_done < 1
+
+
+def test_a_quiet_run_and_its_result_show_nothing(screens, capsys):
+    run(verbose=False).refit(add="The text has the word hello.").predict(["Hello."])
+    assert (screens, *capsys.readouterr()) == ([], "", "")
+
+
+def test_an_estimate_checks_the_call_and_searches_nothing(tmp_path):
+    script = Script()
+    options = {"task": TASK, "lm": script.lm(), "method": "apo", "run_dir": tmp_path / "run"}
+    quick, standard = (featopt.estimate(*make_rows(), effort=x, **options) for x in ("quick", None))
+    assert 0 < quick.reads < standard.reads
+    assert 0 < quick.tokens < standard.tokens
+    assert "at effort standard: about" in repr(standard)
+    assert len(script.requests) < 40
+    assert not (tmp_path / "run").exists()
+    with pytest.raises(InputError, match="Every row has the label"):
+        featopt.estimate(make_rows()[0], ["calm"] * 120, **options)
