@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 from featopt import Feature, connect
-from featopt.cost import Cost
 from featopt.engines.connect import DEFAULT_MODEL
 from featopt.engines.helpers import open_leak_judge
 from featopt.modules.role import Role
@@ -20,7 +19,7 @@ from featopt.search.pooled.gate import LeakGate, restate_labels
 def main(path):
     notes = []
     judge = open_leak_judge(notes) or sys.exit(f"No judge. {' '.join(notes)}")
-    role = Role(connect(DEFAULT_MODEL), Cost())
+    role = Role(connect(DEFAULT_MODEL))
     rejected = {"leaks": [], "honest": []}
     for case in json.loads(Path(path).read_bytes())["tasks"]:
         restated = restate_labels(role, case["task"], case["labels"])

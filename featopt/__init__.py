@@ -1,9 +1,12 @@
 """Discover interpretable features in labelled text."""
 
+import warnings
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from featopt.budget import Budget
     from featopt.engines.connect import connect
     from featopt.engines.vllm import VLLM
     from featopt.errors import FeatoptError
@@ -22,6 +25,7 @@ __all__ = [
     "APO",
     "VLLM",
     "AutoQual",
+    "Budget",
     "DatasetOptimizer",
     "FeatoptError",
     "Feature",
@@ -41,6 +45,7 @@ _HOMES = {
     "APO": "search.apo",
     "VLLM": "engines.vllm",
     "AutoQual": "search.autoqual.settings",
+    "Budget": "budget",
     "DatasetOptimizer": "integrations.optimizer",
     "FeatoptError": "errors",
     "Feature": "features.feature",
@@ -57,6 +62,10 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in (*_HOMES, "modules"):
+        # DSPy and Optuna import this, which in a notebook without widgets prints a warning.
+        with warnings.catch_warnings(action="ignore"), suppress(ImportError):
+            import_module("tqdm.auto")
     if name == "modules":
         return import_module("featopt.modules")
     if name not in _HOMES:

@@ -3,7 +3,6 @@
 import io
 import sys
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,7 +55,9 @@ OtherReader = Annotated[str | None, _option("Read with this model, not the one `
 def fit(
     file: Table,
     task: Annotated[str, _option("What the label means, in a sentence.")],
-    out: Annotated[Path | None, _option("The folder to save the result in.")] = None,
+    out: Annotated[
+        Path | None, _option("The folder for the result. The same command resumes it.")
+    ] = None,
     text: Annotated[str, _option("The column of texts.")] = "text",
     label: Annotated[str, _option("The column of labels.")] = "label",
     test: Annotated[Path | None, _option("A file to score on, in place of a holdout.")] = None,
@@ -76,6 +77,10 @@ def fit(
     groups: Annotated[str | None, _option("A column of ids that must not be split.")] = None,
     memory: Annotated[Path | None, _option("A folder of earlier tasks, to use and add to.")] = None,
     encoder: Annotated[str | None, _option("Also fit with an encoder: frozen or trained.")] = None,
+    max_reads: Annotated[int | None, _option("A cap on the values that are read.")] = None,
+    max_tokens: Annotated[int | None, _option("A cap on the tokens of all requests.")] = None,
+    max_seconds: Annotated[float | None, _option("A cap on this command's time.")] = None,
+    max_trials: Annotated[int | None, _option("A cap on the search's trials.")] = None,
     seed: Annotated[int, _option("Fixes the splits and the sampling.")] = 0,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only estimate the reads, tokens and time.")
@@ -85,10 +90,11 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Discover features, fit a model on them, and score it on unseen rows."""
+    from featopt.conducting import carry_out
     from featopt.data.cells import parse_labels
     from featopt.data.table import read_table
     from featopt.job import check_method
-    from featopt.store.run_folder import check_writable
+    from featopt.run import as_call
 
     if out is None and not dry_run:
         raise InputError("Name a folder for the result with --out.")
@@ -98,14 +104,15 @@ def fit(
         raise InputError("The method apo does not use a memory.")
     extras = {"memory": memory, "encoder": encoder and encoder.lower()}
     settings = check_method(method, effort, **{name: x for name, x in extras.items() if x})
+    budget = featopt.Budget(
+        reads=max_reads, tokens=max_tokens, seconds=max_seconds, trials=max_trials
+    )
     columns = [text, label, *filter(None, [groups])]
     _, (texts, labels, *ids) = read_table(file, columns, encoding, sheet)
     holdout: Any = "auto"
     if test is not None:
         _, (test_texts, test_labels, *test_ids) = read_table(test, columns, encoding, sheet)
         holdout = (test_texts, parse_labels(test_labels), *test_ids)
-    if out is not None:
-        check_writable(out)
     options: dict[str, Any] = {
         "task": task,
         "method": settings,
@@ -119,16 +126,16 @@ def fit(
         "kind": kind,
         "groups": ids[0] if ids else None,
         "holdout": holdout,
+        "budget": budget,
+        "run_dir": out,
         "seed": seed,
         "verbose": not quiet,
     }
-    if dry_run or out is None:
+    if dry_run:
         print(featopt.estimate(texts, parse_labels(labels), **options))
         return
-    with featopt.optimize(texts, parse_labels(labels), **options) as result:
+    with carry_out(as_call(texts, parse_labels(labels), **options), text_column=text) as result:
         print(result)
-        record = result._record.model_copy(update={"text_column": text})
-        featopt.Result(replace(result._state, record=record)).save(out)
     print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
 
 

@@ -9,12 +9,20 @@ class InputError(FeatoptError, ValueError):
     """The data, a file or an argument cannot be used."""
 
 
+class BudgetError(InputError):
+    """A budget is too small for any result."""
+
+
 class ModelError(FeatoptError, RuntimeError):
     """A model could not be loaded, reached or made to answer."""
 
 
 class UnreachableError(ModelError):
     """Nothing answers at a server's address."""
+
+
+class RequestFailedError(ModelError):
+    """A server fails on one request every time. Other requests may still succeed."""
 
 
 class BadReplyError(ModelError):

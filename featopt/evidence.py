@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from featopt import progress
+from featopt.budget import Stop, current_meter
 from featopt.data.dataset import Dataset
 from featopt.data.splits import folds
 from featopt.evaluation.association import correlations, label_columns, ranks
@@ -61,14 +62,21 @@ def baseline_outputs(problem: Problem, train: Dataset, holdout: Dataset) -> dict
         "length": length_outputs(train.texts, train.targets, n_classes, holdout.texts),
         "tfidf": tuned(train, *tfidf_vectors(train.texts, holdout.texts)),
     }
-    if embed := problem.embed:
+    if (embed := problem.embed) and current_meter().seconds_left <= 0:
+        problem.notes.append("The budget left no room for the embeddings baseline.")
+    elif embed:
         if len(train) > _MOST_ROWS_EMBEDDED:
             problem.notes.append(f"The embeddings baseline uses {_MOST_ROWS_EMBEDDED:,} rows.")
             order = np.random.default_rng(problem.seed).permutation(len(train))
             train = train.take(order[:_MOST_ROWS_EMBEDDED])
         found["embeddings"] = tuned(train, embed(train.texts), embed(holdout.texts))
     if problem.label_features and problem.values.reader.record.is_soft:
-        asked = problem.values.table(holdout.texts, problem.label_features, "Asking for the label")
+        try:
+            title = "Asking for the label"
+            asked = problem.values.table(holdout.texts, problem.label_features, title)
+        except Stop:
+            problem.notes.append("The budget left no room for the ask_label baseline.")
+            return found
         chances = np.nan_to_num(asked.to_numpy()) + 1e-12
         shares = chances / chances.sum(axis=1, keepdims=True)
         found["ask_label"] = shares if n_classes else np.quantile(train.targets, shares[:, -1])

@@ -1,12 +1,11 @@
 """From a list of features and their values to the final model and its evidence."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from featopt import progress
 from featopt.evaluation.importance import importance_of
 from featopt.evaluation.linear import fit_linear
 from featopt.evaluation.metrics import Metric
@@ -16,27 +15,13 @@ from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.hybrid import Hybrid, fit_hybrid, open_encoder
 from featopt.readers.base import ReaderRecord
-from featopt.search.base import Discovery, Method, Problem
+from featopt.search.base import Method
 from featopt.store.rows import Rows
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import SentenceEncoder
 
 _MOST_CLASSES_PER_COLUMN = 3
-
-
-def search_and_read(
-    settings: Method, problem: Problem, rows: Rows
-) -> tuple[Discovery, pd.DataFrame, Rows]:
-    """What a search finds, its values on `rows.fit`, and the rows with the holdout's values."""
-    discovery = settings.search(problem)
-    problem.cost.search_reads, found = problem.cost.reads, discovery.features
-    progress.show_best([each.description for each in found])
-    values = problem.values.table(rows.fit.texts, found, "Reading for the final model")
-    if rows.holdout is not None:
-        held = problem.values.table(rows.holdout.texts, found, "Reading the holdout")
-        rows = replace(rows, holdout_values=held)
-    return discovery, values, rows
 
 
 def by_position(values: pd.DataFrame, rows: Rows) -> pd.DataFrame:

@@ -8,13 +8,13 @@ import dspy
 from dspy.lm15 import Config, Message, Reasoning, Request
 
 from featopt import progress
-from featopt.data.task import label_questions
 from featopt.engines.connect import concurrency_of, engine_of
+from featopt.engines.requests import send
 from featopt.features.feature import Feature
 from featopt.features.rubric import rubric_levels
 from featopt.job import Job
-from featopt.modules.adapter import send
 from featopt.modules.prompting import read_start_that_fits
+from featopt.planning import rounded
 from featopt.screens import duration
 from featopt.threads import concurrently
 
@@ -40,19 +40,10 @@ class Estimate:
         )
 
 
-def expected_reads(job: Job) -> int:
-    work = job.settings.workload(job.parts, len(job.brief.label_wordings))
-    is_soft = job.lineup.reader.record.is_soft
-    for_baseline = len(label_questions(job.brief.label_wordings)) * is_soft
-    return _rounded(work.reads + (work.features + for_baseline) * len(job.parts.holdout or ()))
-
-
 def forecast(job: Job) -> Estimate:
     """Counts follow from the settings, and rates from timing a few requests."""
-    work, reads = (
-        job.settings.workload(job.parts, len(job.brief.label_wordings)),
-        expected_reads(job),
-    )
+    work = job.settings.workload(job.parts, len(job.brief.label_wordings))
+    reads = min(job.expected_reads, job.budget.reads or job.expected_reads)
     progress.show_activity("timing the reader")
     read_tokens, read_seconds = _time_a_read(job, max(1, round(work.features)))
     progress.show_activity("timing the model")
@@ -61,7 +52,10 @@ def forecast(job: Job) -> Estimate:
     request_seconds += work.reply_tokens * per_reply_token
     tokens = reads * read_tokens + work.requests * (work.prompt_tokens + work.reply_tokens)
     seconds = reads * read_seconds + work.requests * request_seconds
-    return Estimate(job.settings.name, job.effort, reads, _rounded(tokens), round(seconds, 1))
+    caps = [(job.budget.tokens, tokens), (job.budget.seconds, seconds)]
+    share = min([1, *(cap / needed for cap, needed in caps if cap and needed)])
+    counts = (rounded(share * reads), rounded(share * tokens), round(share * seconds, 1))
+    return Estimate(job.settings.name, job.effort, *counts)
 
 
 def _time_a_read(job: Job, n_features: int) -> tuple[float, float]:
@@ -111,8 +105,3 @@ def _time_the_lm(lm: dspy.BaseLM) -> tuple[float, float]:
 def _timed(work: Callable[[], float]) -> tuple[float, float]:
     started = time.monotonic()
     return work(), time.monotonic() - started
-
-
-def _rounded(count: float) -> int:
-    """To two digits, since more would claim too much."""
-    return int(float(f"{count:.2g}"))

@@ -7,9 +7,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from featopt.budget import Budget, check_budget
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, training_data
-from featopt.data.splits import Parts, check_holdout, split
+from featopt.data.splits import Parts, check_holdout
 from featopt.data.task import Brief, describe_task, label_wordings, summarise_data
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
@@ -17,6 +18,7 @@ from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
 from featopt.features.feature import Feature
 from featopt.features.naming import check_features
 from featopt.lineup import Lineup, line_up
+from featopt.planning import Planner
 from featopt.readers.base import check_readable
 from featopt.readers.code_values import check_code
 from featopt.search.apo import APO
@@ -48,6 +50,7 @@ class Call:
     scoring: str | Callable[..., float] | None
     groups: Any
     holdout: Any
+    budget: Budget | None
     run_dir: str | os.PathLike[str] | None
     seed: int
     verbose: bool
@@ -56,10 +59,14 @@ class Call:
 @dataclass(frozen=True)
 class Job:
     data: Dataset
+    holdout: Dataset | float | str | None  # as it was asked for
     parts: Parts
     brief: Brief
     metric: Metric
     settings: Method
+    settings_before_budget: Method
+    budget: Budget
+    expected_reads: int
     effort: str
     seed: int
     lineup: Lineup
@@ -80,7 +87,9 @@ def prepare(call: Call) -> Job:
     check_code(required, data.texts)
     settings = check_method(call.method, call.effort)
     most = None if call.n_features is None else whole_number("n_features", call.n_features, 1)
-    seed = whole_number("seed", call.seed, 0)
+    seed, budget = whole_number("seed", call.seed, 0), check_budget(call.budget)
+    if budget.tokens and settings.student and settings.student.adapter:
+        raise InputError("A budget of tokens cannot hold a student that has your own DSPy adapter.")
     if call.run_dir is not None:
         check_writable(Path(call.run_dir).expanduser())
     memory, known = None, []
@@ -99,30 +108,37 @@ def prepare(call: Call) -> Job:
             f"n_features={settings.n_features}. Raise n_features."
         )
     check_readable(lineup.reader, required)
-    parts = split(data, held, settings.row_plan(len(set(data.strata))), seed, notes)
+    wordings = label_wordings(data, meanings)
+    planner = Planner(data, held, wordings, lineup.reader.record.is_soft, seed)
+    planned = planner.within(budget.reads, settings, len(required), notes)
+    parts = planner.split(planned, notes)
     check_scorable(metric, parts.select.targets, len(data.classes))
     brief = Brief(
         question=call.task.strip(),
         task=described_task,
         data_summary=summarise_data(described_task, parts.train),
-        label_wordings=label_wordings(data, meanings),
+        label_wordings=wordings,
         required=required,
         avoid=avoid,
         scoring=None if callable(call.scoring) else metric.name,
     )
     return Job(
-        data,
-        parts,
-        brief,
-        metric,
-        settings,
-        effort,
-        seed,
-        lineup,
-        memory,
-        known,
-        notes,
-        call.verbose,
+        data=data,
+        holdout=held,
+        parts=parts,
+        brief=brief,
+        metric=metric,
+        settings=planned,
+        settings_before_budget=settings,
+        budget=budget,
+        expected_reads=planner.expected_reads(planned, parts),
+        effort=effort,
+        seed=seed,
+        lineup=lineup,
+        memory=memory,
+        experiences=known,
+        notes=notes,
+        verbose=call.verbose,
     )
 
 

@@ -31,6 +31,7 @@ class _Display:
     def __init__(self, share_done: Callable[[], float] | None, is_shown: bool) -> None:
         self.steps: list[_Step] = []
         self.activity = ""
+        self.waiting = "", 0.0  # and when that was last said
         self.best: Sequence[str] = ()
         self.screen = choose_screen() if is_shown else None
         self.drawing = threading.Lock()
@@ -50,9 +51,12 @@ class _Display:
         doing = [f"{step.title} {step.done:,}/{step.total:,}" for step in steps]
         if self.activity and len(doing) < 2:
             doing.append(self.activity)
+        if time.monotonic() - self.waiting[1] < _REDRAW_SECONDS:
+            doing.append(self.waiting[0])
         share = steps[0].done / max(steps[0].total, 1) if steps else 0
+        words = ", ".join(doing) or "working"
         return Frame(
-            ", ".join(doing).capitalize() or "Working",
+            words[0].upper() + words[1:],
             self._share_done() if self._share_done else share,
             time.monotonic() - self._started,
             self.best,
@@ -101,6 +105,12 @@ def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
 def show_activity(activity: str) -> None:
     if shown := _open.get():
         shown.activity = activity
+
+
+def show_waiting(words: str) -> None:
+    """Shown for as long as it is repeated."""
+    if shown := _open.get():
+        shown.waiting = words, time.monotonic()
 
 
 def show_best(definitions: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ from featopt.engines.helpers import Embedder
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.search.wording import quotes
+from featopt.store.journal import current_journal
 from featopt.store.memory import Experience, Memory, most_similar, remember
 from featopt.store.run_folder import RunRecord
 
@@ -16,7 +17,13 @@ _SHORTEST_PRIVATE_ROW = 3  # words
 def recall(
     known: Sequence[Experience], task: str, count: int, embed: Embedder | None, notes: list[str]
 ) -> list[Experience]:
-    recalled = most_similar(known, task, count, embed)
+    # By the time that a run is resumed, the memory may hold more, and even this very run.
+    journal = current_journal()
+    if (before := journal.get("recalled")) is None:
+        recalled = most_similar(known, task, count, embed)
+        journal.put({"recalled": [each.model_dump(mode="json") for each in recalled]})
+    else:
+        recalled = list(map(Experience.model_validate, before))
     for each in recalled:
         notes.append(f"Seeded from the memory of: {each.task.splitlines()[0]}")
     if any(each.task == task for each in recalled):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from featopt import progress
+from featopt.budget import Budget
 from featopt.cost import Cost
 from featopt.data.columns import as_texts, index_of
 from featopt.data.labels import Label
@@ -85,6 +86,11 @@ class Result:
     @property
     def cost(self) -> Cost:
         return self._record.cost
+
+    @property
+    def stop_reason(self) -> str:
+        """Either "completed", "interrupted", or the cap that was reached, as in "reads budget"."""
+        return self._record.discovery.stop_reason
 
     @property
     def notes(self) -> list[str]:
@@ -177,14 +183,15 @@ class Result:
         self,
         rounds: int = 1,
         *,
+        budget: Budget | None = None,
         lm: "ModelSource | None" = None,
         scoring: str | Callable[..., float] | None = None,
     ) -> "Result":
         """A new result, after more rounds of this search on the same rows. Edits are kept.
 
-        `lm` names another model to propose and reflect. The reader stays the same.
+        `budget` caps this call. `lm` names another model to propose; the reader stays the same.
         """
-        return Result(Steering(self._state, scoring).search_on(rounds, lm))
+        return Result(Steering(self._state, scoring).search_on(rounds, lm, budget))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The report's tables, by name."""

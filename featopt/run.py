@@ -1,30 +1,20 @@
-"""`optimize`: check the input, search, fit the final model, and score the holdout once."""
+"""The front door: `optimize`, and `estimate` for its cost."""
 
 import inspect
 import os
-import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 from featopt import progress
-from featopt.cost import Cost
+from featopt.budget import Budget
+from featopt.conducting import carry_out
 from featopt.engines.connect import ModelSource
-from featopt.engines.helpers import open_embedder
-from featopt.evidence import baseline_outputs
 from featopt.features.feature import Feature
-from featopt.fitting import Fitter, by_position, cautions, search_and_read
-from featopt.forecast import Estimate, expected_reads, forecast
-from featopt.job import Call, Job, prepare
-from featopt.readers.choose import OpenReader
-from featopt.readers.value_source import ValueSource
-from featopt.remembering import leave_experience, recall
+from featopt.forecast import Estimate, forecast
+from featopt.job import Call, prepare
 from featopt.result import Result
-from featopt.search.base import Method, Problem, RememberingMethod
-from featopt.state import Live, State
-from featopt.store.rows import Rows
-from featopt.store.run_folder import RunRecord
+from featopt.search.base import Method
 
 
 def optimize(
@@ -44,6 +34,7 @@ def optimize(
     scoring: str | Callable[..., float] | None = None,
     groups: Any = None,
     holdout: Any = "auto",
+    budget: Budget | None = None,
     run_dir: str | os.PathLike[str] | None = None,
     seed: int = 0,
     verbose: bool = True,
@@ -71,30 +62,15 @@ def optimize(
         groups: An id per row. Rows with one id stay on the same side of every split.
         holdout: A share of the rows, (texts, labels), (texts, labels, groups), or None. By default
             a quarter, up to a number of rows that the effort sets.
-        run_dir: A folder to save the result in.
+        budget: Hard caps on reads, tokens, seconds and trials.
+        run_dir: A folder for the result. The same call resumes a run that stopped there.
         seed: Fixes the splits, the example sets and the sampling.
         verbose: Whether to show progress.
+
+    Raises:
+        KeyboardInterrupt: After Ctrl-C, with the best result until then as its `result`.
     """
-    call, started, cost = Call(**locals()), time.monotonic(), Cost()
-    job = prepare(call)
-    reads = expected_reads(job)
-    with (
-        progress.display(lambda: cost.reads / max(reads, 1), verbose),
-        job.lineup.closed_on_error(),
-    ):
-        in_use = ", ".join(dict.fromkeys(job.lineup.names.values()))
-        opening = f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
-        progress.say("\n".join([f"{opening} About {reads:,} reads.", *job.notes]))
-        state = _discover(job, cost)
-    cost.seconds = round(time.monotonic() - started, 1)
-    if job.memory:
-        state.record.notes.extend(
-            leave_experience(job.memory, job.brief.task, state.record, job.data)
-        )
-    result = Result(state)
-    if run_dir is not None:
-        result.save(run_dir)
-    return result
+    return carry_out(Call(**locals()))
 
 
 def estimate(texts: Any, labels: Any, **options: Any) -> Estimate:
@@ -102,65 +78,14 @@ def estimate(texts: Any, labels: Any, **options: Any) -> Estimate:
 
     It checks them all, loads the models and times a few requests. It searches and saves nothing.
     """
-    arguments = inspect.signature(optimize).bind(texts, labels, **options)
-    arguments.apply_defaults()
-    job = prepare(Call(**arguments.arguments))
+    job = prepare(as_call(texts, labels, **options))
     with progress.display(verbose=job.verbose), closing(job.lineup):
         for note in job.notes:
             progress.say(note)
         return forecast(job)
 
 
-def _discover(job: Job, cost: Cost) -> State:
-    settings, parts, lineup, notes = job.settings, job.parts, job.lineup, job.notes
-    fitter = Fitter.of(settings, job.metric, job.seed, lineup.reader.record)
-    embed = open_embedder(notes)
-    n_recalled = settings.recalled_tasks if isinstance(settings, RememberingMethod) else 0
-    rows = Rows(parts.propose, parts.select, parts.fit, parts.holdout)
-    problem = Problem(
-        brief=job.brief,
-        propose=rows.propose,
-        select=rows.select,
-        final=rows.fit,
-        metric=job.metric,
-        values=ValueSource(lineup.reader, cost),
-        embed=embed,
-        recalled=recall(job.experiences, job.brief.task, n_recalled, embed, notes),
-        lms=lineup.lms,
-        cost=cost,
-        seed=job.seed,
-        notes=notes,
-    )
-    discovery, values, rows = search_and_read(settings, problem, rows)
-    if parts.holdout is not None:
-        rows = replace(rows, baselines=baseline_outputs(problem, parts.train, parts.holdout))
-    found = discovery.features
-    fitted, hybrid = fitter(found, values, rows)
-    notes += cautions(found, job.brief.required, len(job.data.classes))
-    record = RunRecord(
-        task=job.brief.question,
-        classes=job.data.classes,
-        method=settings.name,
-        effort=job.effort,
-        settings=settings.model_dump(),
-        seed=job.seed,
-        models=lineup.names,
-        sources=lineup.stored_sources,
-        reader=lineup.reader.record,
-        rows={name: len(part or ()) for name, part in vars(parts).items()},
-        brief=job.brief,
-        discovery=discovery,
-        cost=cost,
-        notes=notes + problem.values.problems(found),
-        **fitted,
-    )
-    lms = {f"{role}_lm": source for role, source in lineup.sources.items()}
-    live = Live(settings.model_copy(update=lms), job.metric, job.verbose)
-    return State(
-        record,
-        by_position(values, rows),
-        rows,
-        OpenReader(record.reader, lineup.reader),
-        hybrid,
-        live,
-    )
+def as_call(texts: Any, labels: Any, **options: Any) -> Call:
+    arguments = inspect.signature(optimize).bind(texts, labels, **options)
+    arguments.apply_defaults()
+    return Call(**arguments.arguments)

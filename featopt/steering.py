@@ -9,6 +9,7 @@ import dspy
 import pandas as pd
 
 from featopt import progress
+from featopt.budget import Budget, Meter, check_budget
 from featopt.cost import Cost
 from featopt.data.task import Brief
 from featopt.engines.connect import ModelSource
@@ -18,7 +19,8 @@ from featopt.evaluation.metrics import Metric, choose_metric
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import check_features
-from featopt.fitting import Fitter, by_position, cautions, search_and_read
+from featopt.finishing import search_and_read
+from featopt.fitting import Fitter, by_position, cautions
 from featopt.job import METHODS, whole_number
 from featopt.lineup import line_up
 from featopt.readers.code_values import check_code
@@ -73,7 +75,10 @@ class Steering:
         new = [each for each in features if each not in old.values()]
         check_code(new, self.rows.fit.texts)
 
-        with progress.display(verbose=self.state.live.verbose):
+        with (
+            progress.display(verbose=self.state.live.verbose),
+            Meter(Budget(), self.cost).running(),
+        ):
             values, rows, problems = self._values(features, new)
             gone = [each for each in old.values() if each not in features]
             change = _Change(
@@ -91,13 +96,18 @@ class Steering:
             )
             return self._after(change)
 
-    def search_on(self, rounds: int, lm: "ModelSource | None") -> State:
+    def search_on(self, rounds: int, lm: "ModelSource | None", budget: Budget | None) -> State:
+        meter = Meter(check_budget(budget), self.cost, self.started)
         rounds, notes = whole_number("rounds", rounds, 1), list[str]()
         # Edits may have filled the list, and the search needs a place to compete for.
         most = max(self.settings.n_features, len(self.brief.required) + 1)
         settings = self._with_models(lm).model_copy(update={"n_features": most})
         lineup = line_up(settings, lm, None, notes, opened=self.state.reader())
-        with progress.display(verbose=self.state.live.verbose), lineup.closed_on_error():
+        with (
+            progress.display(verbose=self.state.live.verbose),
+            lineup.closed_on_error(),
+            meter.running(),
+        ):
             problem = Problem(
                 brief=self.brief,
                 propose=self.rows.propose,
@@ -114,8 +124,10 @@ class Steering:
                 earlier=self.record.discovery,
             )
             found, values, rows = search_and_read(
-                settings.for_more_rounds(rounds), problem, self.rows
+                settings.for_more_rounds(rounds), problem, self.rows, meter
             )
+            if len(rows.holdout or ()) < len(self.rows.holdout or ()):
+                rows = replace(rows, baselines={})  # they are of the whole holdout
             notes += problem.values.problems(found.features)
             if (names := lineup.names) != self.record.models:
                 notes.append(f"The search went on with {names['proposer']}.")

@@ -18,7 +18,7 @@ class StubServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.models = {"data": [{"id": "stub", "max_model_len": 16384}]}
-        self.script = Script()
+        self.script, self.has_logprobs, self.retry_after = Script(), False, "0"
         self.bodies, self.headers_seen, self.queue = [], [], []
 
     def __enter__(self):
@@ -29,15 +29,22 @@ class StubServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def handle_error(self, request, client_address):
+        """A client that gave up is no error."""
+
     def chat(self, body):
         self.bodies.append(body)
         if self.queue:
             return self.queue.pop(0)
-        if body.get("logprobs"):
+        if body.get("logprobs") and not self.has_logprobs:
             return 400, {"error": {"message": "This server has no logprobs."}}
-        known = {key: body[key] for key in ("model", "messages", "response_format") if key in body}
-        text = self.script.complete(lm15.request_from_openai_chat(known)).text
-        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        fields = ("model", "messages", "response_format", "logprobs", "top_logprobs")
+        request = lm15.request_from_openai_chat({key: body[key] for key in fields if key in body})
+        reply = self.script.complete(request)
+        choice = {"message": {"role": "assistant", "content": reply.text}, "finish_reason": "stop"}
+        if reply.logprobs:
+            top = [{"token": x.token, "logprob": x.logprob} for x in reply.logprobs[0].top]
+            choice["logprobs"] = {"content": [top[0] | {"top_logprobs": top}]}
         usage = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
         return 200, {"model": body["model"], "choices": [choice], "usage": usage}
 
@@ -52,10 +59,12 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(*self.server.chat(body))
 
     def _send(self, status, body):
-        content = json.dumps(body).encode()
+        if status is None:  # the connection drops
+            return
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Retry-After", "0")
+        self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.wfile.write(content)
 

@@ -12,6 +12,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 from scripted import Script, response
+from scripted_agent import AgentScript
 
 from featopt.cli import main
 
@@ -26,6 +27,8 @@ class AnyFormat(Script):
         if request.config.logprobs or "schema" in (request.config.response_format or {}):
             return super().complete(request)
         return response('{"feedback": "Call them."}')
+
+    persona_lister = AgentScript.persona_lister
 
     def proposer(self, request):
         wanted = request.config.response_format["schema"]["properties"]["features"]

@@ -33,7 +33,9 @@ def test_the_encoder_adds_what_the_features_miss_and_is_saved(encoder, tmp_path)
     before, after = (each.predict_proba(NEW, with_encoder=True) for each in (result, loaded))
     assert np.allclose(before, after)
     assert (tmp_path / "encoder.safetensors").exists() == (encoder == "trained")
-    is_changed = not np.allclose(loaded._hybrid._encoder(NEW), open_encoder(DEFAULT_ENCODER)(NEW))
+    is_changed = not np.allclose(
+        loaded._state.hybrid._encoder(NEW), open_encoder(DEFAULT_ENCODER)(NEW)
+    )
     assert is_changed == (encoder == "trained")
 
 

@@ -112,10 +112,13 @@ def test_a_server_that_dies_while_starting_shows_its_log_and_is_tried_once(start
     assert soon(lambda: not running(starts()[0]))
 
 
-def test_a_server_that_dies_later_is_reported(starts):
+def test_a_server_that_dies_later_is_started_again_but_not_for_ever(starts, monkeypatch):
+    monkeypatch.setattr("featopt.engines.vllm._MOST_RESTARTS", 1)
     with featopt.VLLM("model") as server, dspy.context(lm=featopt.connect(server)):
         os.kill(starts()[0]["pids"][0], signal.SIGKILL)
-        with pytest.raises(ModelError, match="vLLM died"):
+        assert Extractor([says("red")])(text="red").answers == {"says_red": True}
+        os.kill(starts()[1]["pids"][0], signal.SIGKILL)
+        with pytest.raises(ModelError, match="vLLM died 2 times"):
             Extractor([says("red")])(text="red")
 
 

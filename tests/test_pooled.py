@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import threading
 
 import numpy as np
 import pytest
@@ -345,7 +346,7 @@ def test_model_written_code_joins_the_pool_unless_it_fails(monkeypatch):
 class WordModel:
     """An entailment model that finds a statement's last word, or one that it takes for that."""
 
-    on_cpu = True
+    on_cpu, in_use = True, threading.Lock()
 
     def __init__(self, name, **mistakes):
         self.name, self.identity, self.mistakes = name, {"name": name}, mistakes

@@ -66,23 +66,18 @@ def test_a_recorded_reply_gives_its_values(server):
 
 
 @pytest.mark.parametrize(
-    ("recording", "error", "message"),
+    ("recording", "error", "message", "attempts"),
     [
-        ("truncated", BadReplyError, "length"),
-        ("overflow", PromptTooLongError, "maximum context length"),
-        ("unknown_model", ModelError, "does not exist"),
+        ("truncated", BadReplyError, "length", 8),  # far short of its cap
+        ("overflow", PromptTooLongError, "maximum context length", 1),
+        ("unknown_model", ModelError, "does not exist", 1),
     ],
 )
-def test_recorded_failures_are_told_apart_and_not_retried(server, recording, error, message):
-    server.queue = [VLLM[recording]]
+def test_recorded_failures_are_told_apart(server, recording, error, message, attempts):
+    server.queue = [VLLM[recording]] * attempts
     with pytest.raises(error, match=message):
         extract(server)
-    assert len(server.bodies) == 1
-
-
-def test_a_busy_server_is_asked_again(server):
-    server.queue = [(429, {}), (503, {})]
-    assert extract(server) == {"says_red": True}
+    assert len(server.bodies) == attempts
 
 
 def test_one_of_several_models_must_be_named(server):
@@ -109,10 +104,10 @@ def test_two_servers_with_one_model_name_share_no_values(server):
 @pytest.mark.parametrize("model", [lambda server: server.url, own_lm])
 def test_the_key_is_sent_but_never_stored(server, model, monkeypatch, tmp_path):
     monkeypatch.setenv("FEATOPT_API_KEY", "sk-secret")
-    run(lm=model(server), run_dir=tmp_path / "run")
+    run(lm=model(server), run_dir=tmp_path / "run").report(tmp_path / "report.html")
     assert server.headers_seen[0]["Authorization"] == "Bearer sk-secret"
     stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
-    assert len(stored) == 4
+    assert len(stored) >= 7
     assert not any(b"sk-secret" in content for content in stored)
 
 

@@ -55,7 +55,10 @@ def test_a_failed_read_is_missing_counted_and_tried_again_by_a_later_run():
     table, cost, problems = read(Script(extractor=lambda _: response("{", "length")))
     assert table.isna().all(axis=None)
     assert cost.missing_reads == 1
-    assert problems == ["1 of 1 values could not be read, and are missing."]
+    assert problems == [
+        "1 of 1 values could not be read, and are missing. "
+        "The reply did not reach its end (length)."
+    ]
     assert read(Script())[0].says_red[0] == 1
 
 

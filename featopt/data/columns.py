@@ -8,6 +8,8 @@ import pandas as pd
 
 from featopt.errors import InputError
 
+LONGEST_TEXT = 5_000_000  # characters: longer than almost any book
+
 
 def as_list(column: Any, name: str) -> list[Any]:
     """The items as plain Python values, with None for each kind of missing."""
@@ -42,6 +44,11 @@ def as_texts(column: Any, name: str = "texts") -> list[str]:
         if not all(part is None or isinstance(part, str) for part in parts):
             raise InputError(f"`{name}` must hold strings, but row {row} is {item!r:.60}.")
         text = "\n".join(part or "" for part in parts).replace("\r\n", "\n").strip()
+        if len(text) > LONGEST_TEXT:
+            raise InputError(
+                f"Row {row} of `{name}` has {len(text):,} characters, and the limit is "
+                f"{LONGEST_TEXT:,}. Split it, or pass its start."
+            )
         # Half an emoji, left by a cut in UTF-16, cannot be sent to any model.
         texts.append(text.encode(errors="replace").decode())
     return texts

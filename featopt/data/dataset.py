@@ -1,5 +1,6 @@
 """Checked, labelled rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from featopt.errors import InputError
 
 FEWEST_UNITS = 20
 FEWEST_PER_CLASS = 5
+MOST_CLASSES = 2000
 # Thai, Lao, Japanese and Chinese put no spaces between words, so each letter counts as one.
 UNSPACED_LETTERS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _SCORE_BANDS = 4
@@ -60,9 +62,15 @@ def training_data(
     """Check the user's rows. What was dropped or decided is added to `notes`."""
     kept_texts, kept_labels, kept_groups, rows = _usable_rows(texts, labels, groups, "", notes)
     classes = find_classes(kept_labels, kind, notes)
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"There are {len(classes):,} different labels, and the limit is {MOST_CLASSES:,} "
+            "classes. Is this the right column? For a score, pass numbers."
+        )
     targets = to_targets(kept_labels, classes)
     data = Dataset(kept_texts, targets, classes, _units(kept_texts, kept_groups), rows)
     check_learnable(data)
+    notes += _notes_on_repeats(data)
     if classes:
         counts = np.bincount(targets)
         if rare := [classes[at] for at in np.flatnonzero(counts < FEWEST_PER_CLASS)]:
@@ -129,6 +137,16 @@ def _usable_rows(
         [all_groups[row] for row in rows],
         np.array(rows),
     )
+
+
+def _notes_on_repeats(data: Dataset) -> list[str]:
+    labels_of = defaultdict(set)
+    for text, target in zip(data.texts, data.targets, strict=True):
+        labels_of[text_key(text)].add(target)
+    repeats, conflicts = len(data) - len(labels_of), sum(len(x) > 1 for x in labels_of.values())
+    notes = [f"Rows that repeat an earlier text, and stay on its side of every split: {repeats}."]
+    notes.append(f"Texts that come with different labels, all of which are kept: {conflicts}.")
+    return notes[: bool(repeats) + bool(conflicts)]
 
 
 def _units(texts: list[str], groups: list[Any]) -> np.ndarray:

@@ -13,6 +13,10 @@ from featopt.data.records import read_json_lines, read_parquet
 from featopt.data.workbook import read_workbook
 from featopt.errors import InputError
 
+# A file is held in memory, and a workbook grows many times over when it is unpacked.
+LARGEST_FILE_MB, LARGEST_WORKBOOK_MB = 4000, 200
+_WORKBOOKS = (".xlsx", ".xlsm")
+
 
 def read_table(
     path: Path, wanted: Sequence[str], encoding: str = "utf-8", sheet: str | None = None
@@ -23,7 +27,8 @@ def read_table(
     """
     suffix = path.suffix.lower()
     try:
-        if suffix in (".xlsx", ".xlsm"):
+        _check_size(path, LARGEST_WORKBOOK_MB if suffix in _WORKBOOKS else LARGEST_FILE_MB)
+        if suffix in _WORKBOOKS:
             table = read_workbook(path, wanted, sheet)
         elif suffix in (".xls", ".ods", ".numbers"):
             raise InputError(f"Save {path} as .xlsx or .csv: featopt does not read {suffix}.")
@@ -38,6 +43,14 @@ def read_table(
     if not len(table):
         raise InputError(f"{path} has no rows of data.")
     return table, [_as_strings(path, column_named(path, table, name)) for name in wanted]
+
+
+def _check_size(path: Path, most_megabytes: int) -> None:
+    if (megabytes := path.stat().st_size / 1e6) > most_megabytes:
+        raise InputError(
+            f"{path} has {megabytes:,.0f} MB, and the limit for this format is "
+            f"{most_megabytes:,} MB. Split it: discovery needs only some thousands of rows."
+        )
 
 
 def _text_of(path: Path, encoding: str) -> str:

@@ -10,7 +10,7 @@ class Engine(ABC):
     """One chat model that `dspy.LM(name, engine=...)` can drive.
 
     `complete` obeys the request's JSON schema, may be called from many threads, and raises
-    `dspy.lm15` errors, by which DSPy decides what to retry.
+    `dspy.lm15` errors, whose kind decides what is retried.
     """
 
     supports_response_schema = True
@@ -23,6 +23,7 @@ class Engine(ABC):
     source: str  # what `connect` needs to open this model again; never holds a key
     identity: dict[str, Any]  # all that is known of the model that can change its replies
     concurrency: int  # how many requests in flight keep it busy
+    is_in_process: bool = False
     on_cpu: bool = False  # true only for a model in this process
 
     @abstractmethod

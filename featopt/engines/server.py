@@ -1,24 +1,31 @@
 """A running vLLM or other OpenAI-compatible server."""
 
+import math
 import os
 import ssl
+import time
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
 from dspy import lm15
 from dspy.lm15 import Request, Response
 
+from featopt.budget import current_meter
 from featopt.engines.base import Engine, chat_messages, is_overflow, reply_room, wants_thinking
 from featopt.errors import InputError, ModelError, UnreachableError
 from featopt.threads import stop_if_abandoned
 
 API_KEY_VARIABLE = "FEATOPT_API_KEY"
+TIMEOUT_VARIABLE = "FEATOPT_TIMEOUT"
 
-# A long reply from a busy or CPU-bound server takes minutes; a connection does not.
-_REPLY_TIMEOUT = httpx.Timeout(1800, connect=5)
+# A busy or CPU-bound server takes minutes to start on a reply, and up to a second a token.
+_SECONDS_TO_START, _LONGEST_REPLY_SECONDS = 300, 1800
+_LOOKUPS = 6
 _LOOKUP_TIMEOUT = httpx.Timeout(15, connect=5)
 _THINKING_FIELDS = ("chat_template_kwargs", "reasoning_effort")
+_SAMPLING_FIELDS = ("max_tokens", "temperature", "top_p", "seed")
 
 
 class ServerEngine(Engine):
@@ -40,10 +47,7 @@ class ServerEngine(Engine):
     def complete(self, request: Request) -> Response:
         body = self._body(request)
         reply = self._post(body)
-        # Servers disagree on the switch for thinking, and some refuse the one they do not know.
-        while reply.status_code in (400, 422) and (
-            refused := {name for name in _THINKING_FIELDS if name in body and name in reply.text}
-        ):
+        while refused := _refused_fields(body, reply):
             self._refused_fields |= refused
             body = self._body(request)
             reply = self._post(body)
@@ -51,8 +55,10 @@ class ServerEngine(Engine):
             raise _error_for(reply)
         try:
             return lm15.response_from_openai_chat(reply.json(), model=self.name)
-        except ValueError as error:
-            raise lm15.ServerError(f"{self.url} sent no chat completion: {error}") from error
+        except (ValueError, TypeError, lm15.LM15Error) as error:
+            raise lm15.ServerError(
+                f"{self.url} sent no chat completion: {error}", status=500
+            ) from error
 
     def close(self) -> None:
         self._client.close()
@@ -60,6 +66,8 @@ class ServerEngine(Engine):
 
     def _new_client(self) -> httpx.Client:
         key = os.environ.get(API_KEY_VARIABLE, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"The key in {API_KEY_VARIABLE} holds a line break or odd character.")
         return httpx.Client(
             headers={"Authorization": f"Bearer {key}"} if key else {},
             verify=ssl.create_default_context(),
@@ -67,13 +75,7 @@ class ServerEngine(Engine):
         )
 
     def _look_up(self, wanted_model: str) -> dict[str, Any]:
-        try:
-            reply = self._client.get(f"{self.url}/models", timeout=_LOOKUP_TIMEOUT)
-        except httpx.RequestError as error:
-            raise UnreachableError(
-                f"Cannot reach a server at {self.url} ({error}). "
-                "Check that it is running, and its address and port."
-            ) from None
+        reply = self._list_models()
         if reply.status_code in (401, 403):
             raise ModelError(f"{self.url} refused the request. Put its key in {API_KEY_VARIABLE}.")
         try:
@@ -92,6 +94,24 @@ class ServerEngine(Engine):
             f"{f', but not {wanted_model}' if wanted_model else ''}. Name one as {self.url}#MODEL."
         )
 
+    def _list_models(self) -> httpx.Response:
+        """A server that stumbles is asked again. An address where none listens fails at once."""
+        for attempt in range(1, _LOOKUPS + 1):
+            try:
+                reply = self._client.get(f"{self.url}/models", timeout=_LOOKUP_TIMEOUT)
+                if not _is_passing(reply):
+                    return reply
+                problem = f"HTTP {reply.status_code}; it may still be loading"
+            except httpx.RequestError as error:
+                problem = str(error)
+                if isinstance(error, httpx.ConnectError | httpx.TimeoutException):
+                    break
+            time.sleep(0.1 * attempt)
+        raise UnreachableError(
+            f"Cannot reach a server at {self.url} ({problem}). "
+            "Check that it is running, and its address and port."
+        )
+
     def _body(self, request: Request) -> dict[str, Any]:
         config = request.config
         window = self._context_window
@@ -105,6 +125,8 @@ class ServerEngine(Engine):
             "stop": list(config.stop) or None,
             "response_format": _wire_format(config.response_format),
         }
+        if "max_tokens" in self._refused_fields:
+            body["max_completion_tokens"] = body["max_tokens"]
         if config.logprobs is not None:
             body |= {"logprobs": True, "top_logprobs": config.logprobs}
         if (thinking := wants_thinking(request)) is not None:
@@ -118,12 +140,37 @@ class ServerEngine(Engine):
 
     def _post(self, body: dict[str, Any]) -> httpx.Response:
         stop_if_abandoned()
+        tokens = body.get("max_tokens") or body.get("max_completion_tokens") or math.inf
+        usual = min(_SECONDS_TO_START + tokens, _LONGEST_REPLY_SECONDS)
+        seconds = min(seconds_from(TIMEOUT_VARIABLE, usual), max(current_meter().seconds_left, 0.1))
         try:
-            return self._client.post(
-                f"{self.url}/chat/completions", json=body, timeout=_REPLY_TIMEOUT
-            )
+            timeout = httpx.Timeout(seconds, connect=5)
+            return self._client.post(f"{self.url}/chat/completions", json=body, timeout=timeout)
         except httpx.RequestError as error:
             raise lm15.TransportError(f"No reply from {self.url}: {error!r}") from error
+
+
+def seconds_from(variable: str, default: float) -> float:
+    try:
+        return float(os.environ.get(variable) or default)
+    except ValueError:
+        raise InputError(f"{variable} must be a number of seconds.") from None
+
+
+def _refused_fields(body: dict[str, Any], reply: httpx.Response) -> set[str]:
+    """Servers disagree on the switch for thinking, and OpenAI's reasoning models fix sampling."""
+    if reply.status_code not in (400, 422):
+        return set()
+    quoted = {name: name for name in _THINKING_FIELDS}
+    if "unsupported" in reply.text.lower():
+        quoted |= {name: f"'{name}'" for name in _SAMPLING_FIELDS}
+    return {name for name, mention in quoted.items() if name in body and mention in reply.text}
+
+
+def _is_passing(reply: httpx.Response) -> bool:
+    """A spent quota comes with the status of a rate limit, and does not pass."""
+    is_busy = reply.status_code in (408, 429) and "insufficient_quota" not in reply.text
+    return is_busy or (reply.status_code >= 500 and reply.status_code != 501)
 
 
 def _parse_address(address: str) -> tuple[str, str]:
@@ -152,12 +199,19 @@ def _error_for(reply: httpx.Response) -> Exception:
     if status in (401, 403):
         # The body is left out: some servers quote the key that they refused.
         return lm15.AuthError(f"The server refused the key in {API_KEY_VARIABLE}.", status=status)
-    if status < 500 and is_overflow(message):
+    if is_overflow(message):
         return lm15.ContextLengthError(message, status=status)
-    if status < 500 and status not in (408, 429):
+    if not _is_passing(reply):
         return lm15.InvalidRequestError(message, status=status)
-    retry_after = None
-    with suppress(KeyError, ValueError):
-        retry_after = float(reply.headers["Retry-After"])
     kind = lm15.RateLimitError if status == 429 else lm15.ServerError
-    return kind(message, status=status, retry_after=retry_after)
+    return kind(f"HTTP {status}: {message}", status=status, retry_after=_retry_after(reply))
+
+
+def _retry_after(reply: httpx.Response) -> float | None:
+    """The header holds seconds or a date."""
+    written = reply.headers.get("Retry-After", "")
+    with suppress(ValueError):
+        return max(float(written), 0)
+    with suppress(ValueError):
+        return max(parsedate_to_datetime(written).timestamp() - time.time(), 0)
+    return None

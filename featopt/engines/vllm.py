@@ -18,6 +18,7 @@ from dspy import lm15
 from dspy.lm15 import Request, Response
 
 from featopt import progress
+from featopt.budget import current_meter
 from featopt.engines.base import Engine
 from featopt.engines.server import ServerEngine
 from featopt.errors import InputError, ModelError, UnreachableError
@@ -30,6 +31,7 @@ _DEFAULT_FLAGS = {
     "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True},
 }
 _LOG_LINES_SHOWN = 40
+_MOST_RESTARTS = 3
 
 
 class VLLM(Engine):
@@ -68,6 +70,7 @@ class VLLM(Engine):
         served = flags.get("served_model_name") or self.name
         self._served_name = served if isinstance(served, str) else served[0]
         self._failure: ModelError | None = None
+        self._restarts = 0
         self._lock = threading.RLock()
         self._server: ServerEngine | None = None
         self._process: _ServerProcess | None = None
@@ -86,16 +89,13 @@ class VLLM(Engine):
         try:
             return self._running_server().complete(request)
         except lm15.TransportError:
-            with self._lock:
-                if self._process is not None and self._process.has_ended():
-                    raise lm15.ConfigurationError(self._process.report("died")) from None
+            self._clear_if_dead()
             raise
 
     def close(self) -> None:
         with self._lock:
-            if self._process is not None:
-                self._process.stop()
-            self._process = self._server = None
+            self._stop()
+            self._restarts = 0
 
     def __enter__(self) -> Self:
         return self.start()
@@ -118,6 +118,22 @@ class VLLM(Engine):
         if (found := shutil.which(Path(self._python).expanduser())) is None:
             raise ModelError(f"There is no Python at {self._python} to run vLLM with.")
         return Path(found).absolute()
+
+    def _clear_if_dead(self) -> None:
+        """So that the retry of a request starts it again."""
+        with self._lock:
+            if self._process is not None and self._process.has_ended():
+                if self._restarts == _MOST_RESTARTS:
+                    died = self._process.report(f"died {_MOST_RESTARTS + 1} times")
+                    raise lm15.ConfigurationError(died) from None
+                progress.say("vLLM died. It is started again.")
+                self._stop()
+                self._restarts += 1
+
+    def _stop(self) -> None:
+        if self._process is not None:
+            self._process.stop()
+        self._process = self._server = None
 
     def _running_server(self) -> ServerEngine:
         earlier_failure = self._failure
@@ -146,6 +162,7 @@ class VLLM(Engine):
                 return ServerEngine(f"http://127.0.0.1:{port}/v1#{self._served_name}")
             except UnreachableError:
                 stop_if_abandoned()
+                current_meter().check_time()
                 if time.monotonic() > deadline:
                     waited = f"gave no answer within {self._startup_timeout:g} s"
                     raise ModelError(process.report(waited)) from None

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from featopt.budget import Budget
 from featopt.engines.connect import ModelSource, is_name
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns
@@ -49,6 +50,7 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
         kind: str | None = None,
         scoring: str | Callable[..., float] | None = None,
         holdout: Any = None,
+        budget: Budget | None = None,
         seed: int = 0,
         verbose: bool = True,
     ) -> None:
@@ -64,6 +66,7 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
         self.kind = kind
         self.scoring = scoring
         self.holdout = holdout
+        self.budget = budget
         self.seed = seed
         self.verbose = verbose
 

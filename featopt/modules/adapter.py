@@ -1,12 +1,9 @@
 """How featopt's signatures become requests, and replies become values."""
 
 import json
-import logging
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -16,25 +13,21 @@ from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
 from dspy.lm15 import Message, Request, Response
 
-from featopt.cost import Cost
-from featopt.engines.base import chat_messages, is_overflow
+from featopt.budget import current_meter
+from featopt.engines.base import chat_messages
 from featopt.engines.connect import engine_of, identity_of, name_of
-from featopt.errors import BadReplyError, ModelError, PromptTooLongError
+from featopt.engines.requests import ask, is_refusal
+from featopt.errors import BadReplyError
 from featopt.features.feature import first_problem
-from featopt.store.cache import Cache, digest
+from featopt.store.answers import Answer, Answers, Key
+from featopt.store.cache import digest
 
 _THINKING_TOKENS = 4096
 # The marks with which the common model families open and close a turn.
 _CONTROL_TOKEN = re.compile(
-    r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]>|</?(?:s|think|bos|eos|(?:start|end)_of_turn)>|\[/?INST\]"
-)
-_cost_lock = threading.Lock()
-_sending = ContextVar("featopt_sending", default=False)
-
-# DSPy warns of every reply that reaches its cap, which a one-token answer always does. Our own
-# requests handle that themselves; the user's keep the warning.
-logging.getLogger("dspy.clients.lm").addFilter(
-    lambda record: not (_sending.get() and "truncated" in record.getMessage())
+    r"<[|\uff5c][^<>\s]{1,40}>|<[^<>\s]{1,40}\|>|\[\|\w{1,40}\|\]|<</?SYS>>"
+    r"|</?(?:s|think|bos|eos|sop|seed:\w+|(?:start|end)_of_turn)>"
+    r"|\[/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|gMASK)\]"
 )
 
 
@@ -45,11 +38,10 @@ class SchemaAdapter(dspy.Adapter):
     length, and repairs truncated JSON. Its prompts are also several times as long.
     """
 
-    def __init__(
-        self, *, thinking: bool = False, replies: Cache | None = None, cost: Cost | None = None
-    ) -> None:
+    def __init__(self, *, thinking: bool = False, replies: Answers | None = None) -> None:
         super().__init__()
-        self._thinking, self._replies, self._cost = thinking, replies, cost or Cost()
+        self._thinking, self._replies = thinking, replies
+        self.tokens = 0  # of the replies that it asked for
 
     def __call__(
         self,
@@ -60,18 +52,36 @@ class SchemaAdapter(dspy.Adapter):
         inputs: dict[str, Any],
     ) -> list[dict[str, Any]]:
         request = self.request(lm, lm_kwargs, signature, demos, inputs)
-        key = digest("reply", identity_of(lm), describe_request(request))
-        if self._replies and (cached := self._replies.get(key)):
-            return [self.parse(signature, cached)]
-        response = send(lm, request)
-        with _cost_lock:
-            self._cost.tokens += response.usage.total_tokens or 0
-        if response.finish_reason != "stop":
-            raise BadReplyError(f"The reply did not reach its end ({response.finish_reason}).")
-        outputs = self.parse(signature, response.text or "")
-        if self._replies:
-            self._replies.put({key: response.text})
-        return [outputs]
+        described = describe_request(request)
+        key = Key(*(digest("reply", x, described) for x in (identity_of(lm), name_of(lm))))
+        if self._replies and (answer := self._replies.find([key]).get(key)):
+            current_meter().replay_tokens(answer.tokens)
+        else:
+            answer = self._answer(lm, request, signature)
+            self.tokens += answer.tokens
+            if self._replies:
+                self._replies.keep({key: answer})
+        if answer.has_failed:
+            raise BadReplyError(answer.content)
+        return [self.parse(signature, answer.content)]
+
+    def _answer(self, lm: dspy.BaseLM, request: Request, signature: dspy.SignatureMeta) -> Answer:
+        tokens = 0
+
+        def whole_text(response: Response) -> str:
+            nonlocal tokens
+            tokens += response.usage.total_tokens or 0
+            if is_refusal(response):
+                raise BadReplyError("The model refused to answer.")
+            if response.finish_reason != "stop":
+                raise BadReplyError(f"The reply did not reach its end ({response.finish_reason}).")
+            self.parse(signature, text := response.text or "")
+            return text
+
+        try:
+            return Answer(ask(lm, request, whole_text), tokens)
+        except BadReplyError as error:
+            return Answer(str(error), tokens, has_failed=True)
 
     def request(
         self,
@@ -139,18 +149,6 @@ def describe_request(request: Request) -> list[Any]:
         config.reasoning and config.reasoning.effort,
         config.extensions,
     ]
-
-
-def send(lm: dspy.BaseLM, request: Request) -> Response:
-    sending = _sending.set(True)
-    try:
-        return lm(request, cache=False)
-    except dspy.LMError as error:
-        if isinstance(error, dspy.ContextWindowExceededError) or is_overflow(str(error)):
-            raise PromptTooLongError(error.message) from error
-        raise ModelError(f"A request to {name_of(lm)} failed: {error.message}") from error
-    finally:
-        _sending.reset(sending)
 
 
 def _user_turn(signature: dspy.SignatureMeta, inputs: dict[str, Any]) -> Message:

@@ -11,6 +11,7 @@ import pydantic
 from featopt.errors import BadReplyError, InputError
 from featopt.features.feature import Feature, Rejection, first_problem
 from featopt.features.naming import as_features
+from featopt.modules.adapter import as_data
 from featopt.modules.prompting import LabelledText, fit_examples, list_examples
 from featopt.modules.proposer import SAMPLING
 
@@ -24,7 +25,7 @@ class OwnProposer:
     def __init__(self, student: dspy.Module) -> None:
         if not isinstance(student, dspy.Module):
             raise InputError(f"The student must be a dspy.Module, not {type(student).__name__}.")
-        self.module, self._adapter = student.deepcopy(), dspy.settings.adapter
+        self.module, self.adapter = student.deepcopy(), dspy.settings.adapter
         self.module._compiled = False
         self._predictor = _proposing_predictor(self.module)
         self._input_types = _input_types(self.module, self._predictor)
@@ -35,7 +36,7 @@ class OwnProposer:
 
     def with_instruction(self, text: str) -> "OwnProposer":
         copy = OwnProposer(self.module)
-        copy._adapter = self._adapter
+        copy.adapter = self.adapter
         copy._predictor.signature = copy._predictor.signature.with_instructions(text)
         return copy
 
@@ -48,6 +49,7 @@ class OwnProposer:
             predictor.config = unset | {"seed": seed} | predictor.config
 
         def ask(shown: list[LabelledText]) -> Any:
+            shown = [(as_data(text), label) for text, label in shown]
             texts, labels = map(list, zip(*shown, strict=True))
             offered = dict(zip(_INPUTS, (task, shown, texts, labels, seed), strict=True))
             as_text = {"examples": list_examples(shown), "texts": "\n".join(texts)}
@@ -58,7 +60,7 @@ class OwnProposer:
             return module(**inputs)
 
         try:
-            with dspy.context(adapter=self._adapter) if self._adapter else nullcontext():
+            with dspy.context(adapter=self.adapter) if self.adapter else nullcontext():
                 reply = fit_examples(examples, ask)
         except dspy.AdapterParseError as error:
             raise BadReplyError("The student's reply could not be parsed.") from error

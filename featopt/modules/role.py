@@ -5,21 +5,19 @@ from contextlib import AbstractContextManager
 
 import dspy
 
-from featopt.cost import Cost
 from featopt.engines.connect import concurrency_of, identity_of
 from featopt.errors import BadReplyError
 from featopt.modules.adapter import SchemaAdapter
-from featopt.store.cache import Cache
+from featopt.store.answers import Answers
 from featopt.threads import Item, Outcome, concurrently
 
 
 class Role:
     """Modules called inside `with role.active():` use this model, cache and thinking switch."""
 
-    def __init__(self, lm: dspy.BaseLM, cost: Cost, thinking: bool = False) -> None:
+    def __init__(self, lm: dspy.BaseLM, thinking: bool = False) -> None:
         self.lm = lm
-        replies = Cache(on_disk=identity_of(lm) is not None)
-        self._adapter = SchemaAdapter(thinking=thinking, replies=replies, cost=cost)
+        self._adapter = SchemaAdapter(thinking=thinking, replies=Answers(identity_of(lm)))
 
     def active(self) -> AbstractContextManager[None]:
         return dspy.context(lm=self.lm, adapter=self._adapter)

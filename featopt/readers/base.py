@@ -32,6 +32,7 @@ class Reading:
     values: dict[str, list[float] | None]
     was_cut: bool = False
     tokens: int = 0
+    failure: str = ""  # why a value is None
 
 
 class Reader(Protocol):

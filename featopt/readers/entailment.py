@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from scipy.special import expit
 
+from featopt.budget import current_meter
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord, Reading
 
@@ -47,10 +48,13 @@ class EntailmentReader:
         with self._model.in_use:
             windowed = [self._model.windows(text, self._windows) for text in texts]
             pieces = [piece for own, _ in windowed for piece in own]
-            odds, tokens = self._model.judge(
+            pairs = (
                 [piece for piece in pieces for _ in features],
                 [feature.description for feature in features] * len(pieces),
             )
+            with current_meter().request(lambda: self._model.count_tokens(*pairs)) as report:
+                odds, tokens = self._model.judge(*pairs)
+                report(int(tokens.sum()))
         odds, tokens = odds.reshape(len(pieces), -1), tokens.reshape(len(pieces), -1)
         start = 0
         for text, (own, was_cut) in zip(texts, windowed, strict=True):

@@ -6,9 +6,8 @@ from typing import Any, get_args
 
 import dspy
 
-from featopt.cost import Cost
 from featopt.engines.connect import concurrency_of, engine_of, identity_of, name_of
-from featopt.errors import BadReplyError
+from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.encoding import encode
 from featopt.features.feature import Feature, FeatureType
 from featopt.modules.adapter import SchemaAdapter, describe_request
@@ -54,16 +53,17 @@ class JSONReader:
         return concurrently(work, items, concurrency_of(self._lm))
 
     def _extract(self, extractor: Extractor, text: str) -> Reading:
-        cost, features = Cost(), extractor.features
+        adapter, features = SchemaAdapter(), extractor.features
         try:
-            with dspy.context(lm=self._lm, adapter=SchemaAdapter(cost=cost)):
+            with dspy.context(lm=self._lm, adapter=adapter):
                 reply, was_cut = read_start_that_fits(text, lambda shown: extractor(text=shown))
-        except BadReplyError:  # a greedy retry would fail the same way
-            return Reading(text, {feature.name: None for feature in features}, tokens=cost.tokens)
+        except (BadReplyError, RequestFailedError) as error:
+            missing: dict[str, list[float] | None] = {feature.name: None for feature in features}
+            return Reading(text, missing, tokens=adapter.tokens, failure=str(error))
         values: dict[str, list[float] | None] = {
             feature.name: encode(feature, reply.answers[feature.name]) for feature in features
         }
-        return Reading(text, values, was_cut, cost.tokens)
+        return Reading(text, values, was_cut, adapter.tokens)
 
 
 class SeparateJSONReader(JSONReader):

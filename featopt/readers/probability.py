@@ -5,11 +5,12 @@ from string import ascii_uppercase
 from typing import Any
 
 import dspy
-from dspy.lm15 import Request
+from dspy.lm15 import Request, Response
 
-from featopt.errors import ModelError
+from featopt.engines.requests import ask
+from featopt.errors import BadReplyError, ModelError, RequestFailedError
 from featopt.features.feature import Feature
-from featopt.modules.adapter import describe_request, send
+from featopt.modules.adapter import describe_request
 from featopt.modules.answers import answer_chances, one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
 from featopt.readers.base import Reading
@@ -40,15 +41,20 @@ class ProbabilityReader(JSONReader):
         yield from super().read(texts, [feature for feature in features if feature not in asked])
 
     def _ask(self, text: str, feature: Feature) -> Reading:
-        response, was_cut = read_start_that_fits(
-            text, lambda shown: send(self._lm, self._request(shown, feature))
-        )
+        try:
+            response, was_cut = read_start_that_fits(
+                text, lambda shown: ask(self._lm, self._request(shown, feature), _with_logprobs)
+            )
+        except (BadReplyError, RequestFailedError) as error:
+            return Reading(text, {feature.name: None}, failure=str(error))
         chances = answer_chances(response, list(self._answers(feature)))
         if chances is not None and feature.type == "bool":
             chances = chances[:1]
         elif chances is not None and feature.type == "int":
             chances = [sum(level * chance for level, chance in enumerate(chances, start=1))]
-        return Reading(text, {feature.name: chances}, was_cut, response.usage.total_tokens or 0)
+        failure = "" if chances else "The model favoured none of the valid answers."
+        tokens = response.usage.total_tokens or 0
+        return Reading(text, {feature.name: chances}, was_cut, tokens, failure)
 
     def _request(self, text: str, feature: Feature) -> Request:
         if feature.type == "bool":
@@ -75,9 +81,15 @@ class ProbabilityReader(JSONReader):
 def gives_probabilities(lm: dspy.BaseLM) -> bool:
     """Some servers refuse a request for logprobs, and some ignore it."""
     try:
-        response = send(lm, one_token_request(lm, instruction("answer_question"), ["Say Yes."]))
+        ask(lm, one_token_request(lm, instruction("answer_question"), ["Say Yes."]), _with_logprobs)
     except ModelError as error:
         if "logprobs" in str(error).lower():
             return False
         raise
-    return bool(response.logprobs and response.logprobs[0].top)
+    return True
+
+
+def _with_logprobs(response: Response) -> Response:
+    if not (response.logprobs and response.logprobs[0].top):
+        raise BadReplyError("The reply had no logprobs.")
+    return response

@@ -1,6 +1,7 @@
-"""Tables of values, from the cache where possible and from a reader otherwise."""
+"""Tables of values, from what is stored where possible and from a reader otherwise."""
 
-from collections import defaultdict
+import time
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -8,12 +9,20 @@ import numpy as np
 import pandas as pd
 
 from featopt import progress
+from featopt.budget import current_meter
 from featopt.cost import Cost
+from featopt.errors import ModelError
 from featopt.features.encoding import all_columns, chance_columns, column_places
 from featopt.features.feature import Feature
-from featopt.readers.base import Reader
+from featopt.readers.base import Reader, Reading
 from featopt.readers.code_values import CodeValues
-from featopt.store.cache import Cache, digest
+from featopt.store.answers import Answer, Answers, Key
+from featopt.store.cache import digest
+
+# Enough that one feature or trial that cannot be read does not stop a run.
+_RECENT_READINGS = 600
+
+_Keys = dict[str, dict[str, Key]]  # by text, and then by the feature's name
 
 
 class ValueSource:
@@ -22,23 +31,20 @@ class ValueSource:
     def __init__(self, reader: Reader, cost: Cost) -> None:
         self.reader, self._cost = reader, cost
         self.code = CodeValues()
-        self._cache = Cache(on_disk=reader.record.identity is not None)
-        # Failures are kept here but not on disk, so that a later run tries them again.
-        self._known: dict[str, list[float] | None] = {}
+        self._stored = Answers(reader.record.identity)
+        self._known: dict[Key, list[float] | None] = {}
         self._cut_texts: set[str] = set()
+        self._recent_failures: deque[bool] = deque(maxlen=_RECENT_READINGS)
+        self._last_failure = ""
 
     def table(
         self, texts: Sequence[str], features: Sequence[Feature], title: str = "Reading"
     ) -> pd.DataFrame:
         """A row per text and the features' columns. An empty text's values are missing."""
         asked = [feature for feature in features if not feature.code]
-        stems = self._key_stems(asked) if asked else {}
-        keys = {
-            text: {name: digest(stem, text) for name, stem in stems.items()}
-            for text in texts
-            if text.strip()
-        }
-        self._fill(keys, asked, title)
+        keys = self._keys(texts, asked)
+        self._recall(keys)
+        self._read(keys, asked, title)
         columns = all_columns(features)
         numbers = np.full((len(texts), len(columns)), np.nan)
         for feature, own in zip(features, column_places(features), strict=True):
@@ -50,6 +56,11 @@ class ValueSource:
                         numbers[row, own] = value
         return pd.DataFrame(numbers, columns=columns)
 
+    def known_rows(self, texts: Sequence[str], features: Sequence[Feature]) -> list[int]:
+        """The places of the texts whose values would cost no read."""
+        keys = self._keys(texts, [feature for feature in features if not feature.code])
+        return [at for at, x in enumerate(texts) if all(y in self._known for y in keys[x].values())]
+
     def chance_columns(self, features: Sequence[Feature]) -> list[bool]:
         return chance_columns(features, self.reader.record.is_soft)
 
@@ -59,7 +70,7 @@ class ValueSource:
         if self._cost.missing_reads:
             found.append(
                 f"{self._cost.missing_reads} of {self._cost.reads} values could not be read, "
-                "and are missing."
+                f"and are missing. {self._last_failure}".strip()
             )
         if self._cut_texts:
             found.append(
@@ -68,53 +79,78 @@ class ValueSource:
             )
         return found
 
-    def _key_stems(self, features: Sequence[Feature]) -> dict[str, str]:
-        reader, record = self.reader, self.reader.record
-        model = ("value", record.kind, record.identity)
-        if reader.joint:
-            shared = reader.fingerprint(features)
-            return {feature.name: digest(model, shared, feature.name) for feature in features}
-        return {feature.name: digest(model, reader.fingerprint([feature])) for feature in features}
+    def too_many_failures(self, of_what: str) -> ModelError:
+        return ModelError(
+            f"{self.reader.record.model} gave no valid answer for most of {of_what}. "
+            f"{self._last_failure} What was read is kept: mend the server and run this again, or "
+            "use a larger reader."
+        )
 
-    def _fill(
-        self, keys: dict[str, dict[str, str]], features: Sequence[Feature], title: str
-    ) -> None:
+    def _keys(self, texts: Sequence[str], features: Sequence[Feature]) -> _Keys:
+        reader, record = self.reader, self.reader.record
+        if reader.joint and features:
+            shared = reader.fingerprint(features)
+            asked = {feature.name: [shared, feature.name] for feature in features}
+        else:
+            asked = {feature.name: [reader.fingerprint([feature])] for feature in features}
+        models = [("value", record.kind, model) for model in (record.identity, record.model)]
+        stems = {name: [digest(x, *parts) for x in models] for name, parts in asked.items()}
+        return {
+            text: {name: Key(*(digest(x, text) for x in own)) for name, own in stems.items()}
+            for text in texts
+            if text.strip()
+        }
+
+    def _recall(self, keys: _Keys) -> None:
+        meter = current_meter()
+        text_of = {x: text for text in keys for x in keys[text].values() if x not in self._known}
+        meter.allow_reads(len(text_of))
+        for key, answer in self._stored.find(list(text_of)).items():
+            meter.replay_tokens(answer.tokens)
+            if not answer.was_cached:
+                meter.note_reads(1, answer.tokens, seconds=None)
+            self._remember(key, answer, text_of[key])
+
+    def _read(self, keys: _Keys, features: Sequence[Feature], title: str) -> None:
         unread: dict[tuple[Feature, ...], list[str]] = defaultdict(list)
         for text, by_name in keys.items():
-            absent = [each for each in features if not self._recall(by_name[each.name], text)]
-            if absent:
+            if absent := [each for each in features if by_name[each.name] not in self._known]:
                 unread[tuple(features if self.reader.joint else absent)].append(text)
         if not unread:
             return
-        total = sum(len(wanted) * len(texts) for wanted, texts in unread.items())
+        meter, total = current_meter(), sum(len(x) * len(texts) for x, texts in unread.items())
         with progress.counter(title, total) as advance:
             for wanted, texts in unread.items():
+                since = time.monotonic()
                 with closing(self.reader.read(texts, wanted)) as readings:
                     for reading in readings:
-                        by_name = keys[reading.text]
-                        values = {by_name[name]: value for name, value in reading.values.items()}
-                        self._remember(values, reading.text, reading.was_cut)
-                        self._cost.tokens += reading.tokens
-                        self._cache.put(
-                            {
-                                key: {"value": value, "was_cut": reading.was_cut}
-                                for key, value in values.items()
-                                if value is not None
-                            }
-                        )
-                        advance(len(values))
+                        self._keep(reading, keys[reading.text])
+                        seconds, since = time.monotonic() - since, time.monotonic()
+                        meter.note_reads(len(reading.values), reading.tokens, seconds)
+                        advance(len(reading.values))
 
-    def _recall(self, key: str, text: str) -> bool:
-        if key not in self._known and (entry := self._cache.get(key)):
-            self._remember({key: entry["value"]}, text, entry["was_cut"])
-            self._cost.cached_reads += 1
-        return key in self._known
+    def _keep(self, reading: Reading, keys: dict[str, Key]) -> None:
+        answers = {
+            keys[name]: Answer(
+                {"value": value, "was_cut": reading.was_cut},
+                tokens=0 if place else reading.tokens,
+                has_failed=value is None,
+            )
+            for place, (name, value) in enumerate(reading.values.items())
+        }
+        self._stored.keep(answers)
+        for key, answer in answers.items():
+            self._remember(key, answer, reading.text)
+        self._last_failure = reading.failure or self._last_failure
+        self._recent_failures.append(not any(reading.values.values()))
+        if sum(self._recent_failures) > _RECENT_READINGS / 2:
+            raise self.too_many_failures("the latest requests")
 
-    def _remember(self, values: dict[str, list[float] | None], text: str, was_cut: bool) -> None:
-        for key, value in values.items():
-            if key not in self._known:
-                self._known[key] = value
-                self._cost.reads += 1
-                self._cost.missing_reads += value is None
-        if was_cut:
+    def _remember(self, key: Key, answer: Answer, text: str) -> None:
+        if key not in self._known:
+            self._known[key] = answer.content["value"]
+            self._cost.reads += 1
+            self._cost.cached_reads += answer.was_cached
+            self._cost.missing_reads += answer.has_failed
+        if answer.content["was_cut"]:
             self._cut_texts.add(text)

@@ -12,7 +12,7 @@ def as_study(discovery: Discovery) -> optuna.Study | None:
     """One study for all rounds, which each had their own while their choices were growing."""
     if not any(discovery.instructions):
         return None
-    n_sets = 1 + max(trial.example_set for trial in discovery.trials)
+    n_sets = 1 + max((trial.example_set for trial in discovery.trials), default=0)
     choices: dict[str, optuna.distributions.BaseDistribution] = {
         "instruction": CategoricalDistribution(range(len(discovery.instructions))),
         "example_set": CategoricalDistribution(range(n_sets)),

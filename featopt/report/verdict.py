@@ -54,9 +54,10 @@ def warnings_about(record: RunRecord) -> list[str]:
             f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
         )
     if holdout and not holdout.is_untouched:
+        edits = _joined(record.edits) or "ran the search again"
         found.append(
             f"This score is no longer untouched: the holdout has been scored {holdout.looks} "
-            f"times, and you {_joined(record.edits)} after seeing it. Confirm it on new rows."
+            f"times, and you {edits} after seeing it. Confirm it on new rows."
         )
     return found
 

@@ -1,12 +1,14 @@
 """Dataset-level prompt optimisation: Algorithm 2 of Cosma et al."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from featopt import progress
+from featopt.budget import Stop, current_meter
 from featopt.cost import Workload
 from featopt.data.labels import Label
 from featopt.data.splits import Parts, RowPlan
@@ -99,6 +101,7 @@ class _Search:
     def run(self) -> Discovery:
         settings, first = self.settings, self.first_set
         start = self._best_trial().instruction if self.trials else 0
+        self.problem.best.so_far = self._so_far
         steps = settings.example_sets * settings.feedback_rounds + settings.trials
         with progress.counter("Searching", steps) as advance:
             refined = []
@@ -117,6 +120,15 @@ class _Search:
                 self.problem.seed,
                 advance,
             )
+        return self._discovery()
+
+    def _so_far(self) -> Discovery | None:
+        with suppress(Stop):
+            if any(trial.objective is not None for trial in self.trials):
+                return self._discovery()
+        return None
+
+    def _discovery(self) -> Discovery:
         best = self._best_trial()
         if failed := sum(trial.objective is None for trial in self.trials):
             self.problem.notes.append(
@@ -134,6 +146,7 @@ class _Search:
         )
 
     def _try(self, stage: str, instruction: int, example_set: int) -> Trial:
+        current_meter().start_trial()
         # A pair that was scored for a reflection can be drawn again by the search.
         pair = {"stage": stage, "instruction": instruction, "example_set": example_set}
         for earlier in self.trials if stage == "search" else ():

@@ -2,8 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -31,6 +31,21 @@ from featopt.store.memory import Experience
 
 _SHORT_TEXT_CHARS = 200
 _WINDOW_CHARS = 1000
+_FEWEST_ROWS = {
+    "select_rows": 32,
+    "screen_rows": 24,
+    "error_rows": 0,
+    "fit_rows": 32,
+    "holdout_rows": 30,
+}
+
+
+@dataclass
+class Best:
+    """A search sets this, to be asked for its outcome if it must stop. It may try to read more,
+    but must then settle for the values that are known. None if it has nothing yet."""
+
+    so_far: Callable[[], "Discovery | None"] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -50,6 +65,7 @@ class Problem:
     seed: int
     notes: list[str]  # for the user; a search may add to them
     earlier: "Discovery | None" = None  # a finished search on these rows, to go on from
+    best: Best = field(default_factory=Best)
 
     @property
     def task(self) -> str:
@@ -214,11 +230,19 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
             filled["n_features"] = n_features
         return self.model_copy(update=filled)
 
+    def with_fewer_rows(self, parts: Parts, share: float) -> Self:
+        """A copy that reads about this share of the rows, down to the fewest that make sense."""
+        now = {"select_rows": parts.select, "fit_rows": parts.fit, "holdout_rows": parts.holdout}
+        sizes = {name: getattr(self, name) for name in _FEWEST_ROWS if hasattr(self, name)}
+        sizes |= {name: len(part) for name, part in now.items() if part}
+        fewer = {x: min(n, max(round(n * share), _FEWEST_ROWS[x])) for x, n in sizes.items()}
+        return self.model_copy(update=fewer)
+
     def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
         return self.efforts[effort]
 
     def role(self, name: str, problem: Problem) -> Role:
-        return Role(problem.lms[name], problem.cost, getattr(self, f"{name}_thinking"))
+        return Role(problem.lms[name], getattr(self, f"{name}_thinking"))
 
     @abstractmethod
     def row_plan(self, n_strata: int) -> RowPlan: ...

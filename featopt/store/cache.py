@@ -23,44 +23,53 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-class Cache:
-    """JSON by key, shared safely between threads and processes.
+class Database:
+    """JSON by key, shared safely between threads and processes. Each write is atomic."""
 
-    With `on_disk` false it lasts as long as the object: for a model that has no stable identity.
-    """
-
-    def __init__(self, on_disk: bool = True) -> None:
-        folder = Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("featopt"))
-        self._path = folder.expanduser() / FILE_NAME if on_disk else None
+    def __init__(self, path: Path | None, subject: str, remedy: str) -> None:
+        self._subject, self._remedy = f"{subject} at {path}", remedy
         self._lock = threading.Lock()
         with self._guard():
-            if self._path:
-                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._database = sqlite3.connect(
-                self._path or ":memory:", timeout=60, check_same_thread=False
-            )
-            self._database.execute(
+            if path:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._sqlite = sqlite3.connect(path or ":memory:", timeout=60, check_same_thread=False)
+            self._sqlite.execute(
                 "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT NOT NULL)"
             )
 
     def get(self, key: str) -> Any | None:
         with self._guard():
-            query = self._database.execute("SELECT value FROM entries WHERE key = ?", (key,))
-            row = query.fetchone()
-        return None if row is None else json.loads(row[0])
+            row = self._sqlite.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
+            return None if row is None else json.loads(row[0])
 
     def put(self, entries: dict[str, Any]) -> None:
         rows = [(key, json.dumps(value)) for key, value in entries.items()]
-        with self._guard(), self._database:
-            self._database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows)
+        with self._guard(), self._sqlite:
+            self._sqlite.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows)
+
+    def delete(self, prefix: str) -> None:
+        with self._guard(), self._sqlite:
+            self._sqlite.execute("DELETE FROM entries WHERE key LIKE ?", (f"{prefix}%",))
+
+    def close(self) -> None:
+        with self._lock:
+            self._sqlite.close()
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
         try:
             with self._lock:
                 yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, ValueError) as error:
             raise FeatoptError(
-                f"The cache at {self._path} cannot be used: {error}. "
-                f"Delete it if it is damaged, or name another folder in {FOLDER_VARIABLE}."
+                f"{self._subject} cannot be used: {error}. {self._remedy}"
             ) from error
+
+
+class Cache(Database):
+    """With `on_disk` false it lasts as long as the object: for a model with no stable identity."""
+
+    def __init__(self, on_disk: bool = True) -> None:
+        folder = Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("featopt"))
+        remedy = f"Delete it if it is damaged, or name another folder in {FOLDER_VARIABLE}."
+        super().__init__(folder.expanduser() / FILE_NAME if on_disk else None, "The cache", remedy)

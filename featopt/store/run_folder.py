@@ -1,10 +1,15 @@
 """A result on disk: JSON, Parquet and safetensors, with no pickle and no key in it."""
 
 import json
+import os
+import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
 import pandas as pd
 import pydantic
 
@@ -18,11 +23,13 @@ from featopt.evaluation.linear import LinearModel
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord
 from featopt.search.base import Discovery
+from featopt.store.journal import FILE_NAME as JOURNAL
 from featopt.store.rows import Rows, from_table, to_table
 from featopt.store.versions import parse_versioned
 
 FORMAT_VERSION = 3
 _WEIGHTS, _ROWS = "encoder.safetensors", "rows.parquet"
+_STAGING, _COMMITTED = ".saving", ".saved"
 
 
 class HybridRecord(pydantic.BaseModel, frozen=True):
@@ -87,31 +94,84 @@ def save_run(
         "summary.json": json.dumps(record.summary(), indent=2, ensure_ascii=False).encode(),
         "result.json": record.model_dump_json(indent=2).encode(),
     }
+    with locked(folder):
+        try:
+            _write_all(folder, contents)
+        except OSError as error:
+            raise FeatoptError(
+                f"Cannot save the result in {folder}: {error.strerror}. What was there is unharmed."
+            ) from error
+
+
+def _write_all(folder: Path, contents: dict[str, bytes]) -> None:
+    _move_in(folder)
+    # One rename commits all the files, so that a kill or a full disk spares an earlier result.
+    staging = folder / _STAGING
+    try:
+        staging.mkdir(exist_ok=True)
+        for name, content in contents.items():
+            with (staging / name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        if _ROWS not in contents:
+            (folder / _ROWS).unlink(missing_ok=True)
+        staging.rename(folder / _COMMITTED)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    _move_in(folder)
+    if _WEIGHTS not in contents:
+        (folder / _WEIGHTS).unlink(missing_ok=True)  # of the result that was here before
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """For one writer. The system frees the lock when its process ends, even by a kill."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        # All are written before any is moved in, so that a full disk spares an earlier result.
-        with tempfile.TemporaryDirectory(dir=folder) as staging:
-            for name, content in contents.items():
-                Path(staging, name).write_bytes(content)
-            for name in contents:
-                Path(staging, name).replace(folder / name)
-        for name in {_WEIGHTS, _ROWS} - set(contents):
-            (folder / name).unlink(missing_ok=True)  # of the result that was here before
+        lock = filelock.FileLock(folder.resolve() / ".lock", timeout=0, is_singleton=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"Another run is writing to {folder}. Name another folder.") from None
     except OSError as error:
-        raise FeatoptError(f"Cannot save the result in {folder}: {error.strerror}.") from error
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _move_in(folder: Path) -> None:
+    shutil.rmtree(folder / _STAGING, ignore_errors=True)
+    if (committed := folder / _COMMITTED).is_dir():
+        for path in committed.iterdir():
+            path.replace(folder / path.name)
+        committed.rmdir()
+
+
+def _newest(folder: Path, name: str) -> Path:
+    return path if (path := folder / _COMMITTED / name).exists() else folder / name
+
+
+def load_record(folder: Path) -> RunRecord | None:
+    if not (path := _newest(folder, "result.json")).is_file():
+        return None
+    return parse_versioned(path, RunRecord, FORMAT_VERSION, f"The result in {folder}")
 
 
 def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, bytes | None, Rows | None]:
-    if not (folder / "result.json").is_file():
-        raise InputError(f"{folder} holds no featopt result: there is no result.json in it.")
-    subject = f"The result in {folder}"
-    record = parse_versioned(folder / "result.json", RunRecord, FORMAT_VERSION, subject)
+    if (record := load_record(folder)) is None:
+        is_begun = (folder / JOURNAL).exists()
+        reason = (
+            "its run is unfinished, so repeat it" if is_begun else "there is no result.json in it"
+        )
+        raise InputError(f"{folder} holds no featopt result: {reason}.")
     try:
         is_trained = record.hybrid and record.hybrid.is_trained
-        weights = (folder / _WEIGHTS).read_bytes() if is_trained else None
+        weights = _newest(folder, _WEIGHTS).read_bytes() if is_trained else None
         rows = None
-        if record.brief and (folder / _ROWS).exists():
-            rows = from_table(pd.read_parquet(folder / _ROWS), record.classes)
-        return record, pd.read_parquet(folder / "values.parquet"), weights, rows
+        if record.brief and (path := _newest(folder, _ROWS)).exists():
+            rows = from_table(pd.read_parquet(path), record.classes)
+        return record, pd.read_parquet(_newest(folder, "values.parquet")), weights, rows
     except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"{subject} is damaged: {error}") from None
+        raise InputError(f"The result in {folder} is damaged: {error}") from None

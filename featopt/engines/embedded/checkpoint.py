@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import transformers
+from huggingface_hub import try_to_load_from_cache
 from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
 
@@ -15,6 +16,9 @@ from featopt.engines.embedded.hardware import detect_hardware
 from featopt.engines.embedded.int8 import quantize
 from featopt.errors import ModelError
 
+_WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+_VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "spm.model", "tokenizer.model")
+
 
 class Checkpoint:
     def __init__(self, name: str, dtype: str | None = None) -> None:
@@ -22,8 +26,8 @@ class Checkpoint:
         self.name = str(folder.resolve()) if folder.is_dir() else name
         self.hardware = detect_hardware(dtype)
         with self._loading():
-            self.config = transformers.AutoConfig.from_pretrained(self.name)
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.name)
+            self.config = self._open(transformers.AutoConfig)
+            self.tokenizer = self._open(transformers.AutoTokenizer)
             revision = _folder_revision(folder) if folder.is_dir() else _hub_revision(name)
         self.identity = {"model": self.name, "revision": revision, "dtype": self.hardware.dtype}
 
@@ -33,10 +37,17 @@ class Checkpoint:
         with progress.making_room(), self._loading():
             # int8 converts layer by layer, from the stored type, to keep the peak of memory low.
             load_as = "auto" if dtype == "int8" else self.hardware.float_type
-            model = auto_class.from_pretrained(self.name, dtype=load_as).to(device).eval()
+            model = self._open(auto_class, dtype=load_as).to(device).eval()
         if dtype == "int8":
             quantize(model)
         return model
+
+    def _open(self, auto_class: Any, **options: Any) -> Any:
+        """Once a model is on disk the hub hears nothing more, and its version stays the same."""
+        if Path(self.name).is_dir() or _is_downloaded(self.name):
+            with suppress(OSError):  # the download was cut short
+                return auto_class.from_pretrained(self.name, local_files_only=True, **options)
+        return auto_class.from_pretrained(self.name, **options)
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
@@ -54,6 +65,14 @@ class Checkpoint:
         finally:
             transformers_logging.set_verbosity(verbosity)
             transformers_logging.set_tqdm_hook(hook)
+
+
+def _is_downloaded(name: str) -> bool:
+    # Without its files a tokenizer may still open, with no vocabulary.
+    return all(
+        any(isinstance(try_to_load_from_cache(name, file), str) for file in files)
+        for files in (_WEIGHT_FILES, _VOCABULARY_FILES)
+    )
 
 
 def _hub_revision(name: str) -> str:

@@ -10,6 +10,7 @@ import torch
 import transformers
 from scipy.special import logsumexp
 
+from featopt.budget import current_meter
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.deberta import skip_unused_distances
 from featopt.errors import ModelError
@@ -55,17 +56,24 @@ class EntailmentModel:
         if self._model is None:
             self._model = self._checkpoint.load(transformers.AutoModelForSequenceClassification)
             skip_unused_distances(self._model)
-        # A text that holds "</s>" must not be taken for the end of the text.
-        pairs = self._tokenizer(texts, statements, truncation=True, split_special_tokens=True)
+        pairs = self._encoded(texts, statements)
         logits = np.zeros((len(texts), self._model.config.num_labels))
         for rows, batch in _batches(self._checkpoint, pairs):
+            current_meter().check_time()
             with torch.inference_mode():
                 logits[rows] = self._model(**batch).logits.float().cpu()
         odds = logits[:, self._yes] - logsumexp(np.delete(logits, self._yes, axis=1), axis=1)
         return odds, np.array([len(tokens) for tokens in pairs["input_ids"]])
 
+    def count_tokens(self, texts: list[str], statements: list[str]) -> int:
+        return sum(map(len, self._encoded(texts, statements)["input_ids"]))
+
     def close(self) -> None:
         self._model = None
+
+    def _encoded(self, texts: list[str], statements: list[str]) -> Any:
+        # A text that holds "</s>" must not be taken for the end of the text.
+        return self._tokenizer(texts, statements, truncation=True, split_special_tokens=True)
 
 
 class SentenceEncoder:

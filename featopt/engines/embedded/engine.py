@@ -38,11 +38,15 @@ _THOUGHT_END = "</think>"
 
 
 class EmbeddedEngine(Engine):
+    is_in_process = True
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
         self._tokenizer = checkpoint.tokenizer
         if not self._tokenizer.chat_template:
             raise ModelError(f"{checkpoint.name} has no chat template. Name a model tuned to chat.")
+        added = self._tokenizer.added_tokens_decoder.values()
+        self._control_tokens = [token.content for token in added if token.special]
         self.name = self.source = checkpoint.name
         template = hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest()[:16]
         self.identity = {**checkpoint.identity, "chat_template": template}
@@ -104,7 +108,7 @@ class EmbeddedEngine(Engine):
                 "In process, logprobs need a greedy, one-token reply."
             )
         text = self._tokenizer.apply_chat_template(
-            chat_messages(request),
+            [turn | {"content": self._inert(turn["content"])} for turn in chat_messages(request)],
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=thinking,
@@ -132,6 +136,12 @@ class EmbeddedEngine(Engine):
             grammar=self._grammar(config.response_format),
             thought_end=self._tokenizer.get_added_vocab().get(_THOUGHT_END) if thinking else None,
         )
+
+    def _inert(self, text: str) -> str:
+        """Breaks up this model's own control tokens, whatever form they have."""
+        for token in self._control_tokens:
+            text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
 
     def _grammar(self, response_format: dict[str, Any] | None) -> LLMatcher | None:
         if response_format is None:

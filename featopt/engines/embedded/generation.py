@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from llguidance import LLMatcher
 
+from featopt.budget import current_meter
 from featopt.engines.embedded.branches import Branches, shared_length
 from featopt.threads import stop_if_abandoned
 
@@ -88,6 +89,7 @@ def generate(branches: Branches, generations: list[Generation]) -> None:
         if generations[number].finish_reason is None
     }:
         stop_if_abandoned()
+        current_meter().check_time()
         logits = branches.extend(additions).cpu()
         additions = {
             number: generations[number].advance(row)

@@ -1,10 +1,12 @@
 """AutoQual's loop: hypothesise, make tools, search, and reflect on what the search found."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from featopt import progress
+from featopt.budget import Stop, current_meter
 from featopt.errors import BadReplyError, ModelError, PromptTooLongError
 from featopt.evaluation.association import ranks
 from featopt.evaluation.information import mutual_information
@@ -48,6 +50,7 @@ class Agent:
         settings, chosen = self.settings, list[Feature]()
         if earlier := self.problem.earlier:
             chosen = self._take_up(earlier)
+        self.problem.best.so_far = self._so_far
         rounds = range(1 if earlier else 0, settings.reflections + 1)
         with progress.counter("Searching", 2 * len(rounds)) as advance:
             for number in rounds:
@@ -67,6 +70,14 @@ class Agent:
             )
         if not self.scores:
             self.problem.notes.append("No tool worked; `rejected` gives the reasons.")
+        return self._discovery(chosen)
+
+    def _so_far(self) -> Discovery | None:
+        with suppress(Stop):
+            return self._discovery(self._best_beam()[0]) if self.scores else None
+        return None
+
+    def _discovery(self, chosen: list[Feature]) -> Discovery:
         return Discovery(
             features=chosen,
             candidates=list(self.scores),
@@ -93,11 +104,11 @@ class Agent:
         tools, failed = self.toolmaker.make(hypotheses, self.settings.tools, taken)
         self.rejected += failed
         tools = self.problem.screen(tools, self.rejected)
-        self._columns([tool for tool in tools if not tool.code])  # under one count of progress
         for tool in tools:
             if fault := self._fault(tool):
                 self.rejected.append(Rejection(name=tool.name, reason=fault, feature=tool))
             else:
+                current_meter().start_trial()
                 self.scores[tool] = self._information(self._columns([tool]))
                 self.trials.append(
                     Trial(stage="tool", features=[tool], objective=self.scores[tool])
@@ -115,9 +126,18 @@ class Agent:
 
     def _search(self) -> list[Feature]:
         stage = f"beam search {1 + sum(x.stage.startswith('beam') for x in self.trials)}"
+        chosen, information = self._best_beam()
+        if chosen:
+            current_meter().start_trial()
+            score = self.problem.cross_validated(chosen, self.problem.select)
+            self.trials.append(
+                Trial(stage=stage, features=chosen, score=score, objective=information)
+            )
+        return chosen
+
+    def _best_beam(self) -> tuple[list[Feature], float]:
         progress.show_activity("beam search")
-        required, select = self.problem.required, self.problem.select
-        candidates = list(self.scores)
+        required, candidates = self.problem.required, list(self.scores)
         kept, columns = self._columns(required), self._columns(candidates)
         places, information = beam_search(
             lambda members: self._information(np.hstack([kept, columns[:, sorted(members)]])),
@@ -125,14 +145,10 @@ class Agent:
             self.settings.beam_width,
             self.settings.n_features - len(required),
         )
-        if chosen := required + [candidates[at] for at in places]:
-            score = self.problem.cross_validated(chosen, select)
-            self.trials.append(
-                Trial(stage=stage, features=chosen, score=score, objective=information)
-            )
-        return chosen
+        return required + [candidates[at] for at in places], information
 
     def _reflect(self, chosen: list[Feature]) -> list[str]:
+        current_meter().start_trial()
         progress.show_activity("reflecting")
         reflector = SearchReflector(self.settings.ideas_per_prompt)
         try:

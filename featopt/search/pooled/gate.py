@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import compress, product
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from featopt.features.words import stems
 from featopt.modules.interpretability import Rating
 from featopt.modules.restater import LabelRestater
 from featopt.modules.role import Role
+from featopt.store.answers import Answer, Answers, Key
+from featopt.store.cache import digest
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import EntailmentModel
 
 Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
 Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
@@ -157,6 +163,20 @@ class LeakGate:
         categories = list(map(stems, feature.values))
         named = [label for label in self._labels if stems(label) in categories]
         return named[0] if len(named) > 1 else None
+
+
+def remembered(model: "EntailmentModel") -> Judge:
+    """On a CPU the verdicts take minutes, which a resumed run must not spend again."""
+    stored = Answers(model.identity)
+
+    def judge(premises: list[str], statements: list[str]) -> np.ndarray:
+        question = (premises, statements)
+        key = Key(*(digest("entails", x, question) for x in (model.identity, model.name)))
+        if (answer := stored.find([key]).get(key)) is None:
+            stored.keep({key: (answer := Answer(model.entails(*question).tolist()))})
+        return np.array(answer.content)
+
+    return judge
 
 
 def restate_labels(role: Role, task: str, label_wordings: list[list[str]]) -> list[str]:

@@ -1,10 +1,12 @@
 """Every trial's features in one place: which get in, how far they are read, and which are kept."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featopt.budget import Stop
 from featopt.evaluation.association import correlations
 from featopt.evaluation.selection import most_promising
 from featopt.features.feature import Feature, Rejection
@@ -72,7 +74,10 @@ class Pool:
         self._gate.examine(asked)
         leaks = [each for each in asked if not self._passes(each, self._gate.fault(each))]
         fresh = [each for each in fresh if each.feature not in leaks]
-        self.columns([each for each in asked if each not in leaks], len(self.screen))
+        with suppress(Stop):  # together, in full batches; or below, as many as a budget allows
+            if unread := [each for each in asked if each not in leaks]:
+                self.columns(self._problem.label_features, len(self.screen))
+                self.columns(unread, len(self.screen))
 
         admitted = [self._twin_in_words(each.feature) for each in known]
         for candidate in fresh:
@@ -92,6 +97,12 @@ class Pool:
             places = most_promising(blocks, kept, select.targets[:rows], n_classes, count)
             running, rows = [running[at] for at in places], max(rows, more_rows)
         return required + add_by_gain(problem, self._confirmed(running), required, select, room)
+
+    def choose_on_screen(self, n_features: int) -> list[Feature]:
+        """From the values that every member already has."""
+        required = self._problem.required
+        room = n_features - len(required)
+        return required + add_by_gain(self._problem, self.members, required, self.screen, room)
 
     def columns(self, features: Sequence[Feature], rows: int) -> np.ndarray:
         """The linear model's inputs for the first select rows."""

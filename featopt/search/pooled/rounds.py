@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from featopt import progress
+from featopt.budget import Stop, current_meter
 from featopt.data.task import FEW_LABELS
 from featopt.engines.helpers import open_leak_judge
 from featopt.errors import BadReplyError, ModelError
@@ -26,7 +27,7 @@ from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pairs import search_pairs
 from featopt.search.pooled.choosing import predictive_statistics, settle
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
-from featopt.search.pooled.gate import LeakGate, restate_labels
+from featopt.search.pooled.gate import LeakGate, remembered, restate_labels
 from featopt.search.pooled.pool import Candidate, Pool
 from featopt.search.pooled.proposing import (
     name_patterns,
@@ -56,7 +57,7 @@ class PooledSearch:
         rate = self._rate if settings.rate_features or judge is None else None
         labelling = (problem.brief.question, problem.brief.label_wordings)
         restated = restate_labels(self.scorer_role, *labelling) if judge else []
-        self.gate = LeakGate(*labelling, judge.entails if judge else None, rate, restated)
+        self.gate = LeakGate(*labelling, remembered(judge) if judge else None, rate, restated)
         second_reader = None
         # A chat model may well read better than the judge does, so only its peers are checked.
         if judge and problem.needs_statements:
@@ -67,29 +68,26 @@ class PooledSearch:
         self.instructions = [self.student.instruction if self.student else self.guidance]
         self.example_sets: list[ExampleSet] = []
         self.trials: list[Trial] = []
+        self.chosen: list[Feature] = []
 
     def run(self) -> Discovery:
-        settings = self.settings
-        personas = 0 if self.problem.earlier else settings.personas
-        steps = settings.rounds * (settings.trials + 1) + personas
+        settings, earlier = self.settings, self.problem.earlier
+        self.problem.best.so_far = self._so_far
+        steps = settings.rounds * (settings.trials + 1) + (0 if earlier else settings.personas)
         with progress.counter("Searching", steps) as advance:
-            chosen = self._take_up(earlier) if (earlier := self.problem.earlier) else []
-            if not earlier:
+            if earlier:
+                self._take_up(earlier)
+            else:
                 self._seed_pool()
             for _ in range(settings.rounds):
                 if self.trials:
-                    self._reflect(chosen)
-                self._search_round(self._errors(chosen), advance)
-                chosen = self.pool.choose(settings.n_features)
-                progress.show_best([each.description for each in chosen])
+                    current_meter().check_trials()
+                    self._reflect(self.chosen)
+                self._search_round(self._errors(self.chosen), advance)
+                self.chosen = self.pool.choose(settings.n_features)
+                progress.show_best([each.description for each in self.chosen])
                 advance()
-        progress.show_activity("settling the list")
-        # Statistics come last, so that none keeps out a feature that says why it works.
-        statistics = predictive_statistics(self.problem, settings.text_statistics)
-        statistics = self.problem.screen(statistics, self.pool.rejected)
-        incumbents = [x for x in earlier.features if x in self.pool.members] if earlier else []
-        finalists = list(dict.fromkeys(chosen + incumbents + statistics))
-        chosen = settle(self.problem, finalists, settings.n_features)
+        chosen, statistics = self._settled(self.chosen)
         if not chosen:
             reasons = [trial.failure for trial in self.trials if trial.failure]
             reasons += [f"{each.name}: {each.reason}" for each in self.pool.rejected]
@@ -99,6 +97,40 @@ class PooledSearch:
             )
         self._note_limits()
         return self.discovery(chosen, statistics)
+
+    def _so_far(self) -> Discovery | None:
+        if not self.pool.members:
+            return None
+        most = self.settings.n_features
+        try:
+            chosen, is_checked = self.pool.choose(most), True
+        except Stop:
+            chosen, is_checked = self.chosen, bool(self.chosen)
+        try:
+            chosen, statistics = chosen or self.pool.choose_on_screen(most), list[Feature]()
+        except Stop:
+            return None
+        with suppress(Stop):
+            chosen, statistics = self._settled(chosen)
+        if not is_checked:
+            self.problem.notes.append(
+                f"These features were chosen on {len(self.pool.screen)} rows, and no second model "
+                "checked them."
+            )
+        self._note_limits()
+        return self.discovery(chosen, statistics)
+
+    def _settled(self, chosen: list[Feature]) -> tuple[list[Feature], list[Feature]]:
+        """The final list, and the statistics that competed for it. They come last, so that none
+        keeps out a feature that says why it works."""
+        progress.show_activity("settling the list")
+        problem, settings = self.problem, self.settings
+        statistics = predictive_statistics(problem, settings.text_statistics)
+        statistics = problem.screen(statistics, self.pool.rejected)
+        earlier = problem.earlier.features if problem.earlier else []
+        incumbents = [each for each in earlier if each in self.pool.members]
+        finalists = list(dict.fromkeys(chosen + incumbents + statistics))
+        return settle(problem, finalists, settings.n_features), statistics
 
     def _note_limits(self) -> None:
         if failures := [trial.failure for trial in self.trials if trial.failure]:
@@ -124,26 +156,27 @@ class PooledSearch:
             )
 
     def discovery(self, chosen: list[Feature], statistics: list[Feature]) -> Discovery:
-        best = self._best_trial()
+        best = self._best_trial() if self.trials else Trial(stage="")
+        shown = self.example_sets[best.example_set].rows if self.trials else []
         return Discovery(
             features=chosen,
             candidates=self.pool.members + statistics,
             instruction=self.instructions[best.instruction],
-            examples=self.problem.propose.take(self.example_sets[best.example_set].rows).examples,
+            examples=self.problem.propose.take(shown).examples,
             instructions=self.instructions,
             example_sets=[each.rows for each in self.example_sets],
             trials=self.trials,
             rejected=self.pool.rejected,
         )
 
-    def _take_up(self, earlier: Discovery) -> list[Feature]:
-        """Go on from a finished search. Returns its features."""
+    def _take_up(self, earlier: Discovery) -> None:
+        """Go on from a finished search."""
         self.instructions, self.trials = list(earlier.instructions), list(earlier.trials)
         self.example_sets = [ExampleSet(rows, []) for rows in earlier.example_sets]
         self.sources.skip(earlier.example_sets)
         self.pool.take_up(earlier)
         progress.show_best([each.description for each in earlier.features])
-        return earlier.features
+        self.chosen = earlier.features
 
     def _seed_pool(self) -> None:
         """With what needs no example set: memory, and model-written code."""
@@ -191,6 +224,7 @@ class PooledSearch:
         )
 
     def try_pair(self, stage: str, choice: int, example_set: int) -> Trial:
+        current_meter().start_trial()
         outcome: dict[str, Any] = {}
         try:
             admitted = self.pool.offer(self._candidates(choice, self.example_sets[example_set]))

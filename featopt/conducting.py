@@ -1,0 +1,137 @@
+"""One run from end to end: search, fit the final model, score the holdout once, and save."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from featopt import progress
+from featopt.budget import Meter
+from featopt.cost import Cost
+from featopt.engines.helpers import open_embedder
+from featopt.evidence import baseline_outputs
+from featopt.finishing import Found, found_before_interruption, search_and_read
+from featopt.fitting import Fitter, by_position, cautions
+from featopt.job import Call, Job, prepare
+from featopt.readers.choose import OpenReader
+from featopt.readers.value_source import ValueSource
+from featopt.remembering import leave_experience, recall
+from featopt.result import Result
+from featopt.resuming import RunDir, opened
+from featopt.search.base import Problem, RememberingMethod
+from featopt.state import Live, State
+from featopt.store.rows import Rows
+from featopt.store.run_folder import RunRecord
+
+
+def carry_out(call: Call, text_column: str | None = None) -> Result:
+    started, job = time.monotonic(), prepare(call)
+    folder = None if call.run_dir is None else Path(call.run_dir).expanduser()
+    meter = Meter(job.budget, Cost(), started)
+    expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)
+    with (
+        job.lineup.closed_on_error(),
+        opened(folder, job) as run_dir,
+        progress.display(lambda: meter.cost.reads / expected, job.verbose),
+        meter.running(),
+    ):
+        in_use = ", ".join(dict.fromkeys(job.lineup.names.values()))
+        opening = f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
+        resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
+        progress.say("\n".join([f"{opening} About {expected:,} reads.", *resuming, *job.notes]))
+        return _Run(job, meter, folder, run_dir, text_column).result()
+
+
+class _Run:
+    def __init__(
+        self, job: Job, meter: Meter, folder: Path | None, run_dir: RunDir, text_column: str | None
+    ) -> None:
+        self.job, self.meter, self.folder, self.run_dir = job, meter, folder, run_dir
+        self.text_column, settings, parts = text_column, job.settings, job.parts
+        self.fitter = Fitter.of(settings, job.metric, job.seed, job.lineup.reader.record)
+        self.rows = Rows(parts.propose, parts.select, parts.fit, parts.holdout)
+        embed = open_embedder(job.notes)
+        n_recalled = settings.recalled_tasks if isinstance(settings, RememberingMethod) else 0
+        self.problem = Problem(
+            brief=job.brief,
+            propose=parts.propose,
+            select=parts.select,
+            final=parts.fit,
+            metric=job.metric,
+            values=ValueSource(job.lineup.reader, meter.cost),
+            embed=embed,
+            recalled=recall(job.experiences, job.brief.task, n_recalled, embed, job.notes),
+            lms=job.lineup.lms,
+            cost=meter.cost,
+            seed=job.seed,
+            notes=job.notes,
+        )
+
+    def result(self) -> Result:
+        job, problem = self.job, self.problem
+        try:
+            discovery, values, rows = search_and_read(job.settings, problem, self.rows, self.meter)
+            if rows.holdout is not None:
+                baselines = baseline_outputs(problem, job.parts.train, rows.holdout)
+                rows = replace(rows, baselines=baselines)
+            state = self._state((discovery, values, rows), self.fitter)
+        except KeyboardInterrupt as interruption:
+            interruption.result = self._keep_best_so_far()  # type: ignore[attr-defined]
+            raise
+        if job.memory:
+            state.record.notes.extend(
+                leave_experience(job.memory, job.brief.task, state.record, job.data)
+            )
+        if (earlier := self.run_dir.earlier) and earlier.edits:
+            state.record.notes.append(f"{self.folder} keeps your edited result, and not this one.")
+        elif self.folder:
+            state.save(self.folder, with_rows=True)
+        return Result(state)
+
+    def _keep_best_so_far(self) -> Result | None:
+        if (found := found_before_interruption(self.problem, self.rows, self.meter)) is None:
+            progress.say("Interrupted before any feature was found.")
+            return None
+        state, earlier = (
+            self._state(found, replace(self.fitter, encoder=None)),
+            self.run_dir.earlier,
+        )
+        if self.folder and (earlier is None or earlier.discovery.stop_reason == "interrupted"):
+            state.save(self.folder, with_rows=True)
+            progress.say(f"The best result so far is in {self.folder}. Repeat the call to go on.")
+        else:
+            progress.say("The best result so far is sys.last_value.result.")
+        return Result(state)
+
+    def _state(self, found: Found, fitter: Fitter) -> State:
+        job, lineup, (discovery, values, rows) = self.job, self.job.lineup, found
+        features, cost = discovery.features, self.meter.cost
+        look, earlier = 1, self.run_dir.earlier
+        if earlier and earlier.holdout and not earlier.edits:
+            # A repeat that ends in the same features has learned nothing from the first score.
+            look = earlier.holdout.looks + (earlier.discovery.features != features)
+        fitted, hybrid = fitter(features, values, rows, look)
+        cost.seconds = round(self.run_dir.earlier_seconds + self.meter.seconds, 1)
+        notes = [*job.notes, *cautions(features, job.brief.required, len(job.data.classes))]
+        parts = replace(job.parts, fit=rows.fit, holdout=rows.holdout)
+        record = RunRecord(
+            task=job.brief.question,
+            classes=job.data.classes,
+            method=job.settings.name,
+            effort=job.effort,
+            settings=job.settings.model_dump(),
+            seed=job.seed,
+            models=lineup.names,
+            sources=lineup.stored_sources,
+            reader=lineup.reader.record,
+            rows={name: len(part or ()) for name, part in vars(parts).items()},
+            brief=job.brief,
+            discovery=discovery,
+            cost=cost,
+            notes=list(dict.fromkeys(notes + self.problem.values.problems(features))),
+            text_column=self.text_column,
+            **fitted,
+        )
+        lms = {f"{role}_lm": source for role, source in lineup.sources.items()}
+        live = Live(job.settings.model_copy(update=lms), job.metric, job.verbose)
+        reader = OpenReader(record.reader, lineup.reader)
+        return State(record, by_position(values, rows), rows, reader, hybrid, live)

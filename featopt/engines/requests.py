@@ -1,0 +1,145 @@
+"""Sends one request: within the budget, and again for as long as that can help."""
+
+import copy
+import logging
+import math
+import os
+import random
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
+
+import dspy
+from dspy.lm15 import Request, Response
+from dspy.utils.exceptions import is_retryable_lm_error
+
+from featopt import progress
+from featopt.budget import current_meter
+from featopt.engines.base import chat_messages, is_overflow
+from featopt.engines.connect import engine_of, name_of
+from featopt.engines.server import seconds_from
+from featopt.errors import BadReplyError, ModelError, PromptTooLongError, RequestFailedError
+from featopt.threads import stop_if_abandoned
+
+Parsed = TypeVar("Parsed")
+
+PATIENCE_VARIABLE = "FEATOPT_PATIENCE"
+
+_PATIENCE_SECONDS = 600  # a large model takes minutes to load again
+_FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
+_MOST_SERVER_ERRORS = 10  # of status 500, which one prompt can cause every time
+_MOST_BAD_REPLIES = 8
+_COSTLY_REPLY_TOKENS = 256
+_TEMPLATE_TOKENS, _TOKENS_PER_TURN = 128, 8
+_sending = ContextVar("featopt_sending", default=False)
+
+# DSPy warns of every reply that reaches its cap, which a one-token answer always does. Our own
+# requests handle that themselves; the user's keep the warning.
+logging.getLogger("dspy.clients.lm").addFilter(
+    lambda record: not (_sending.get() and "truncated" in record.getMessage())
+)
+
+
+def ask(lm: dspy.BaseLM, request: Request, parse: Callable[[Response], Parsed]) -> Parsed:
+    """`parse` raises BadReplyError for a reply that will not do. A server may have garbled it."""
+    for _ in range(_MOST_BAD_REPLIES - 1):
+        response = send(lm, request)
+        try:
+            return parse(response)
+        except BadReplyError:
+            if not _may_differ_next_time(lm, request, response):
+                raise
+    return parse(send(lm, request))
+
+
+def send(lm: dspy.BaseLM, request: Request) -> Response:
+    """Waits for a server that is busy, restarting or out of reach."""
+    failures: list[dspy.LMError] = []
+    deadline = math.inf
+    while True:
+        try:
+            return _send_once(lm, request)
+        except dspy.LMError as error:
+            failures.append(error)
+        if len(failures) == 1:
+            deadline = time.monotonic() + seconds_from(PATIENCE_VARIABLE, _PATIENCE_SECONDS)
+        _sleep(lm, _wait_after(lm, failures, deadline))
+
+
+def _send_once(lm: dspy.BaseLM, request: Request) -> Response:
+    if type(lm) is dspy.LM and lm.num_retries:
+        lm = copy.copy(lm)  # DSPy's own retries know no deadline and no Ctrl-C
+        lm.num_retries = 0
+    sending = _sending.set(True)
+    try:
+        with current_meter().request(lambda: _most_tokens(request)) as report:
+            stop_if_abandoned()
+            response = lm(request, cache=False)
+            report(response.usage.total_tokens)
+            return response
+    finally:
+        _sending.reset(sending)
+
+
+def _most_tokens(request: Request) -> int:
+    """No tokenizer makes more tokens than there are bytes."""
+    turns = [len(turn["content"].encode()) + _TOKENS_PER_TURN for turn in chat_messages(request)]
+    return _TEMPLATE_TOKENS + sum(turns) + (request.config.max_tokens or 0)
+
+
+def _wait_after(lm: dspy.BaseLM, failures: list[dspy.LMError], deadline: float) -> float:
+    """Seconds until the next attempt. Raises if there is to be none."""
+    error = failures[-1]
+    message = _without_keys(lm, error.message)
+    # The chained error would show in a traceback, with any key that the server quoted.
+    cause = error if message == error.message else None
+    if isinstance(error, dspy.ContextWindowExceededError) or is_overflow(message):
+        raise PromptTooLongError(message) from cause
+    failed = f"A request to {name_of(lm)} failed"
+    if not (lm.num_retries and is_retryable_lm_error(error)):
+        raise ModelError(f"{failed}: {message}") from cause
+    if sum(getattr(each, "status", None) == 500 for each in failures) == _MOST_SERVER_ERRORS:
+        raise RequestFailedError(f"{failed} {len(failures)} times: {message}") from cause
+    backoff = min(_FIRST_WAIT * 2 ** min(len(failures) - 1, 10), _LONGEST_WAIT)
+    # Its own generator, since the user may have seeded the module's.
+    wait = max(getattr(error, "retry_after", None) or 0, random.Random().uniform(0.5, 1) * backoff)
+    if time.monotonic() + wait > deadline:
+        raise ModelError(
+            f"{failed}, and the server needs longer than featopt waits ({PATIENCE_VARIABLE} sets "
+            f"the seconds): {message}"
+        ) from cause
+    return wait
+
+
+def _sleep(lm: dspy.BaseLM, seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        if seconds > 1:
+            progress.show_waiting(f"waiting for {name_of(lm)}")
+        stop_if_abandoned()
+        current_meter().check_time()
+        time.sleep(min(left, 0.25))
+
+
+def _may_differ_next_time(lm: dspy.BaseLM, request: Request, response: Response) -> bool:
+    engine, written = engine_of(lm), response.usage.output_tokens or 0
+    if not lm.num_retries or (engine and engine.is_in_process) or is_refusal(response):
+        return False
+    is_one_token = request.config.logprobs is not None
+    return is_one_token or written < min(
+        request.config.max_tokens or math.inf, _COSTLY_REPLY_TOKENS
+    )
+
+
+def is_refusal(response: Response) -> bool:
+    kinds = {part.type for part in response.message.parts}
+    return response.finish_reason == "content_filter" or "refusal" in kinds
+
+
+def _without_keys(lm: dspy.BaseLM, message: str) -> str:
+    keys = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
+    for key in (*keys, lm.kwargs.get("api_key")):
+        if isinstance(key, str) and len(key.strip()) > 3:
+            message = message.replace(key.strip(), "[key]")
+    return message

@@ -1,0 +1,61 @@
+"""How many rows a run reads, and how many reads that comes to."""
+
+from dataclasses import dataclass
+
+from featopt.data.dataset import Dataset
+from featopt.data.splits import Parts, split
+from featopt.data.task import label_questions
+from featopt.errors import BudgetError
+from featopt.search.base import Method
+
+_MOST_FOR_THE_HOLDOUT = 0.5  # of a budget's reads
+_PLANNED_SHARE = 0.9  # the forecast is rough
+
+
+@dataclass(frozen=True)
+class Planner:
+    data: Dataset
+    holdout: Dataset | float | str | None
+    label_wordings: list[list[str]]
+    values_are_soft: bool
+    seed: int
+
+    def split(self, settings: Method, notes: list[str]) -> Parts:
+        plan = settings.row_plan(len(set(self.data.strata)))
+        return split(self.data, self.holdout, plan, self.seed, notes)
+
+    def expected_reads(self, settings: Method, parts: Parts) -> int:
+        work = settings.workload(parts, len(self.label_wordings))
+        for_baseline = len(label_questions(self.label_wordings)) * self.values_are_soft
+        return rounded(work.reads + (work.features + for_baseline) * len(parts.holdout or ()))
+
+    def within(
+        self, cap: int | None, settings: Method, n_required: int, notes: list[str]
+    ) -> Method:
+        """A whole search on fewer rows finds more than its start on many."""
+        if cap is None:
+            return settings
+        planned, parts = settings, self.split(settings, [])
+        for _ in range(3):
+            if (expected := self.expected_reads(planned, parts)) > cap:
+                planned = planned.with_fewer_rows(parts, _PLANNED_SHARE * cap / expected)
+                parts = self.split(planned, [])
+        held = len(parts.holdout or ())
+        most = min(planned.n_features, int(_MOST_FOR_THE_HOLDOUT * cap / max(held, 1)))
+        if most <= n_required:
+            needed = int((n_required + 1) * max(held, 1) / _MOST_FOR_THE_HOLDOUT)
+            raise BudgetError(
+                f"The budget of {cap:,} reads is too small to find a feature and score it on "
+                f"{held:,} holdout rows. The least that could do is {needed:,}."
+            )
+        if (planned := planned.model_copy(update={"n_features": most})) != settings:
+            notes.append(
+                f"To fit the budget, at most {most} features are chosen on {len(parts.select)} "
+                f"rows, fitted on {len(parts.fit)} and scored on {held}."
+            )
+        return planned
+
+
+def rounded(count: float) -> int:
+    """To two digits, since more would claim too much of a forecast."""
+    return int(float(f"{count:.2g}"))

@@ -1,0 +1,82 @@
+"""A run's folder: one run owns it, and the same call takes it up again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from featopt.data.dataset import Dataset
+from featopt.errors import InputError
+from featopt.job import Job
+from featopt.store.cache import digest
+from featopt.store.journal import Journal
+from featopt.store.run_folder import RunRecord, load_record, locked
+
+_CALL = "call"
+# What a result can be compared on when no journal lies beside it.
+_OF_A_RESULT = ("task", "method", "effort", "seed", "classes")
+_HASHED = ("texts", "labels", "groups", "holdout", "features", "student")
+
+
+@dataclass(frozen=True)
+class RunDir:
+    earlier: RunRecord | None = None  # the result that is there now
+    is_resumed: bool = False
+    earlier_seconds: float = 0
+
+
+@contextmanager
+def opened(folder: Path | None, job: Job) -> Iterator[RunDir]:
+    if folder is None:
+        yield RunDir()
+        return
+    with locked(folder):
+        earlier, call = load_record(folder), _describe(job)
+        journal = Journal(folder)
+        with journal.recording():
+            if (before := journal.get(_CALL)) is not None:
+                _check_same(folder, before, call)
+            elif earlier:
+                _check_same(folder, {x: getattr(earlier, x) for x in _OF_A_RESULT}, call)
+            journal.put({_CALL: call})
+            yield RunDir(earlier, before is not None, journal.earlier_seconds)
+
+
+def _describe(job: Job) -> dict[str, Any]:
+    """All that decides the outcome, but for the budget, which a user may raise."""
+    data, brief, settings, held = job.data, job.brief, job.settings_before_budget, job.holdout
+    return {
+        "texts": digest(data.texts),
+        "labels": digest(data.targets.tolist()),
+        "classes": data.classes,
+        "groups": digest(data.units.tolist()),
+        "holdout": digest(held.examples if isinstance(held, Dataset) else held),
+        "task": brief.question,
+        "label_descriptions": brief.label_wordings,
+        "features": digest([each.model_dump() for each in brief.required]),
+        "avoid": brief.avoid,
+        "scoring": brief.scoring,
+        "seed": job.seed,
+        "method": settings.name,
+        "effort": job.effort,
+        "student": digest(settings.student and settings.student.instruction),
+        **{f"{role} model": name for role, name in job.lineup.names.items()},
+        "kind of reader": job.lineup.reader.record.kind,
+        **settings.model_dump(mode="json"),
+    }
+
+
+def _check_same(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
+    changed = [name for name in now if name in before and before[name] != now[name]]
+    # Other data, or another method or effort, changes much else with it.
+    changed = [name for name in changed if name in ("texts", "method", "effort")] or changed
+    if changed:
+        differences = "; ".join(
+            f"other {x}" if x in _HASHED else f"{x} was {before[x]!r:.80}, and is {now[x]!r:.80}"
+            for x in changed
+        )
+        raise InputError(
+            f"{folder} holds another run ({differences}). To resume it, repeat its call. For a "
+            "new run, name another folder or delete this one."
+        )

@@ -1,0 +1,66 @@
+"""What the models have told one run. A resumed run replays it, and so takes the same path."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from featopt.errors import ModelError
+from featopt.store.cache import Database
+
+FILE_NAME = "journal-v1.sqlite"
+_FAILED, _SECONDS = "failed:", "seconds"
+
+
+class Journal:
+    """Unlike the cache, it serves any model, holds failures, and outlasts a change of address.
+
+    With no folder it keeps nothing.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        remedy = "If the disk is full, make room. If it is damaged, delete it: the cache remains."
+        self._database = Database(folder / FILE_NAME, "The journal", remedy) if folder else None
+        self.earlier_seconds: float = self.get(_SECONDS) or 0  # until its last entry
+        self._opened = time.monotonic()
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Failures are forgotten once the user has been told of them, so that a next run tries
+        again. After a kill or Ctrl-C they stay, as part of the path."""
+        token = _current.set(self)
+        try:
+            yield
+            self._forget_failures()
+        except ModelError:
+            self._forget_failures()
+            raise
+        finally:
+            _current.reset(token)
+            if self._database:
+                self._database.close()
+
+    def get(self, key: str) -> Any | None:
+        if self._database is None:
+            return None
+        entry = self._database.get(key)
+        return self._database.get(_FAILED + key) if entry is None else entry
+
+    def put(self, entries: dict[str, Any], failures: dict[str, Any] | None = None) -> None:
+        entries = entries | {_FAILED + key: entry for key, entry in (failures or {}).items()}
+        if self._database and entries:
+            seconds = self.earlier_seconds + time.monotonic() - self._opened
+            self._database.put(entries | {_SECONDS: seconds})
+
+    def _forget_failures(self) -> None:
+        if self._database:
+            self._database.delete(_FAILED)
+
+
+_current: ContextVar[Journal | None] = ContextVar("featopt_journal", default=None)
+
+
+def current_journal() -> Journal:
+    return _current.get() or Journal()

@@ -1,0 +1,99 @@
+import dataclasses
+import types
+
+import pytest
+from dspy import lm15
+from scripted import TASK, Script, make_rows, run
+from scripted_agent import AgentScript
+
+import featopt
+from featopt import Budget
+from featopt.errors import BudgetError, InputError
+
+METHODS = ["pooled", "apo", "autoqual"]
+ROWS = make_rows(200)
+
+
+def counting(method):
+    """Its token counts follow the lengths of prompts and replies, as a real model's do."""
+
+    class Counting(AgentScript if method == "autoqual" else Script):
+        def complete(self, request):
+            reply = super().complete(request)
+            prompt = len(request.system + "".join(turn.text for turn in request.messages)) // 4
+            usage = lm15.Usage(input_tokens=prompt, output_tokens=len(reply.text) // 4)
+            self.usages.append(usage.total_tokens)
+            return dataclasses.replace(reply, usage=usage)
+
+    return Counting(usages=[])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("cap", ["reads", "tokens", "trials"])
+def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
+    def used(result):
+        return len(result.trials) if cap == "trials" else getattr(result.cost, cap)
+
+    whole = run(counting(method), ROWS, method=method)
+    assert whole.stop_reason == "completed"
+    reasons = set()
+    for share in (0.7, 0.9):
+        most, script = int(share * used(whole)), counting(method)
+        result = run(script, ROWS, method=method, budget=Budget(**{cap: most}))
+        assert used(result) <= most
+        assert result.cost.tokens == sum(script.usages[method != "apo" :])  # less the first probe
+        assert result.holdout.rows == min(result._record.settings["holdout_rows"], 50)
+        assert any("budget" in note for note in result.notes)
+        reasons.add(result.stop_reason)
+    assert cap == "reads" or f"{cap} budget" in reasons
+
+
+def test_a_search_that_outgrows_its_plan_stops_at_the_cap_on_reads(monkeypatch):
+    monkeypatch.setattr("featopt.planning.Planner.expected_reads", lambda *_: 1)
+    result = run(method="pooled", budget=Budget(reads=600))
+    assert (result.stop_reason, result.holdout.rows) == ("reads budget", 30)
+    assert result.cost.reads <= 600
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_cap_on_seconds_by_a_clock_that_ticks_with_each_request(method, monkeypatch):
+    whole, script = counting(method), counting(method)
+    run(whole, method=method)
+    clock = types.SimpleNamespace(monotonic=lambda: len(script.requests))
+    for module in ("budget", "conducting", "readers.value_source"):
+        monkeypatch.setattr(f"featopt.{module}.time", clock)
+    most = 0.75 * len(whole.requests)
+    result = run(script, method=method, budget=Budget(seconds=most))
+    assert (result.stop_reason, result.holdout.rows) == ("seconds budget", 30)
+    assert result.cost.seconds <= most
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("caps", [{"reads": 20}, {"tokens": 500}, {"seconds": 1e-9}])
+def test_a_budget_too_small_to_find_anything_says_so(method, caps):
+    script = counting(method)
+    with pytest.raises(BudgetError, match=f"{next(iter(caps))} is too small"):
+        run(script, method=method, budget=Budget(**caps))
+    assert sum(script.usages) <= 500
+
+
+def test_a_raised_budget_takes_the_run_further_and_counts_the_look(tmp_path):
+    short = run(run_dir=tmp_path, budget=Budget(trials=1))
+    longer = run(script := Script(), run_dir=tmp_path)
+    assert (short.stop_reason, longer.stop_reason) == ("trials budget", "completed")
+    assert longer.cost.tokens > 10 * len(script.requests)
+    assert (longer.holdout.score, longer.holdout.looks) == (1, 2)
+    more = short.continue_search(budget=Budget(trials=2))
+    assert len(more.trials) == 3
+
+
+def test_an_estimate_keeps_within_the_budget():
+    options = {"task": TASK, "lm": Script().lm(), "budget": Budget(reads=900)}
+    assert 450 < featopt.estimate(*make_rows(), **options).reads <= 900
+
+
+def test_a_wrong_budget_is_refused():
+    with pytest.raises(InputError, match="reads"):
+        Budget(reads=0)
+    with pytest.raises(InputError, match=r"featopt\.Budget"):
+        run(budget=5000)
