@@ -72,13 +72,13 @@ class _Rate:
 class Meter:
     """Work asks before it starts, so that a cap is never passed.
 
-    `reserved_reads` are kept for later, together with the tokens and seconds that they will take
+    Reads for the holdout are kept back, together with the tokens and seconds that they will take
     at the rate of the reads so far.
     """
 
     def __init__(self, budget: Budget, cost: Cost, started: float | None = None) -> None:
         self.budget, self.cost = budget, cost
-        self.reserved_reads = 0
+        self.holdout_rows = self._features_to_score = 0
         self.is_interrupted = False
         self._started = time.monotonic() if started is None else started
         self._trials = self._promised_tokens = 0
@@ -92,6 +92,14 @@ class Meter:
             yield
         finally:
             _current.reset(token)
+
+    def reserve_for(self, n_features: int) -> None:
+        """A search says how many it would keep if it ended now."""
+        self._features_to_score = n_features
+
+    @property
+    def _reserved_reads(self) -> int:
+        return self.holdout_rows * self._features_to_score
 
     @property
     def seconds(self) -> float:
@@ -107,10 +115,11 @@ class Meter:
 
     @property
     def affordable_reads(self) -> float:
-        """By the tokens and seconds that are left, at the rates so far."""
+        """At the rates so far."""
         tokens = self._tokens_left(self.budget.tokens) if self.budget.tokens else math.inf
         rates = [(tokens, self._read_tokens), (self.seconds_left, self._read_seconds)]
-        return min((left / rate.per_read for left, rate in rates if rate.used), default=math.inf)
+        reads = (self.budget.reads or math.inf) - self.cost.reads - self._reserved_reads
+        return min([reads, *(left / rate.per_read for left, rate in rates if rate.used)])
 
     def check_time(self) -> None:
         if self.is_interrupted:
@@ -120,7 +129,7 @@ class Meter:
 
     def allow_reads(self, count: int) -> None:
         cap = self.budget.reads
-        if count and cap and self.cost.reads + count + self.reserved_reads > cap:
+        if count and cap and self.cost.reads + count + self._reserved_reads > cap:
             raise Stop("reads")
 
     def check_trials(self) -> None:
@@ -172,7 +181,7 @@ class Meter:
         return cap - self.cost.tokens - self._reserved(cap, self._read_tokens)
 
     def _reserved(self, cap: float, rate: _Rate) -> float:
-        return min(self.reserved_reads * rate.per_read, _MOST_RESERVED * cap)
+        return min(self._reserved_reads * rate.per_read, _MOST_RESERVED * cap)
 
 
 _current: ContextVar[Meter | None] = ContextVar("featopt_meter", default=None)

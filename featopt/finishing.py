@@ -21,25 +21,25 @@ Found = tuple[Discovery, pd.DataFrame, Rows]  # with its values on `fit`, and th
 
 
 def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter) -> Found:
-    n_held = len(rows.holdout or ())
+    n_held = meter.holdout_rows = len(rows.holdout or ())
     # Reads on the fitted rows have no claim: the model can do with those that the search made.
-    meter.reserved_reads = settings.n_features * n_held
+    meter.reserve_for(len(problem.required) + 1)
     try:
         discovery = settings.search(problem)
     except Stop as reached:
         discovery = _stopped(problem, reached, meter)
-    meter.reserved_reads = 0
+    meter.reserve_for(0)
     if n_held and not problem.values.reader.joint:
         discovery = _within(discovery, problem, meter.affordable_reads / n_held)
     problem.cost.search_reads, found = problem.cost.reads, discovery.features
     problem.best.so_far = lambda: discovery
     progress.show_best([each.description for each in found])
 
-    meter.reserved_reads = n_held * sum(not each.code for each in found)
+    meter.reserve_for(sum(not each.code for each in found))
     fit, stop = _affordable(problem, rows.fit, found, "Reading for the final model")
     if stop and len(fit) < _FEWEST_ROWS:
         raise _too_small(stop, meter)
-    meter.reserved_reads = 0
+    meter.reserve_for(0)
     holdout, held_stop = _affordable_holdout(problem, rows.holdout, found)
     if (stop := stop or held_stop) and discovery.stop_reason == "completed":
         discovery = discovery.model_copy(update={"stop_reason": f"{stop.reason} budget"})

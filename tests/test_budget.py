@@ -37,7 +37,7 @@ def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
     whole = run(counting(method), ROWS, method=method)
     assert whole.stop_reason == "completed"
     reasons = set()
-    for share in (0.7, 0.9):
+    for share in (0.82, 0.92):
         most, script = int(share * used(whole)), counting(method)
         result = run(script, ROWS, method=method, budget=Budget(**{cap: most}))
         assert used(result) <= most

@@ -33,7 +33,7 @@ _TEMPLATES.filters |= {
     "duration": duration,
     "kind": describe_kind,
     "shorten": shorten,
-    "figure": lambda number, form=".2f": "" if pd.isna(number) else format(number, form),
+    "figure": lambda number, form="z.2f": "" if pd.isna(number) else format(number, form),
 }
 
 

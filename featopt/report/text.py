@@ -54,7 +54,7 @@ def _describe_association(category: str, found: Association) -> str:
 
 def _describe_holdout(holdout: Holdout) -> list[str]:
     low, high = holdout.interval
-    baselines = ", ".join(f"{name} {each.score:.2f}" for name, each in holdout.baselines.items())
+    baselines = ", ".join(f"{name} {each.score:z.2f}" for name, each in holdout.baselines.items())
     lines = [
         f"Holdout {holdout.metric}: {holdout.score:.2f} "
         f"(95% interval {low:.2f} to {high:.2f}, {holdout.rows:,} rows)",

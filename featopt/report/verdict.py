@@ -43,7 +43,7 @@ def comparison(holdout: Holdout) -> list[str]:
         # Chance has a test of its own, and the words must agree with it.
         is_above = holdout.beats_chance if name == "chance" else low > 0
         side = above if is_above else below if high < 0 else level
-        side.append(f"{MODEL_NAMES.get(name, name)} ({each.score:.2f})")
+        side.append(f"{MODEL_NAMES.get(name, name)} ({each.score:z.2f})")
     return [f"{opening} {_joined(names)}." for opening, names in sides.items() if names]
 
 

@@ -102,6 +102,7 @@ class _Search:
         settings, first = self.settings, self.first_set
         start = self._best_trial().instruction if self.trials else 0
         self.problem.best.so_far = self._so_far
+        current_meter().reserve_for(settings.n_features)
         steps = settings.example_sets * settings.feedback_rounds + settings.trials
         with progress.counter("Searching", steps) as advance:
             refined = []

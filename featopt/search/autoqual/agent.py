@@ -110,6 +110,8 @@ class Agent:
             else:
                 current_meter().start_trial()
                 self.scores[tool] = self._information(self._columns([tool]))
+                asked = sum(not each.code for each in (*self.problem.required, *self.scores))
+                current_meter().reserve_for(min(asked, self.settings.n_features))
                 self.trials.append(
                     Trial(stage="tool", features=[tool], objective=self.scores[tool])
                 )

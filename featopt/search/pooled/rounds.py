@@ -177,6 +177,11 @@ class PooledSearch:
         self.pool.take_up(earlier)
         progress.show_best([each.description for each in earlier.features])
         self.chosen = earlier.features
+        self._reserve_for_pool()
+
+    def _reserve_for_pool(self) -> None:
+        count = len(self.problem.required) + len(self.pool.members)
+        current_meter().reserve_for(min(count, self.settings.n_features))
 
     def _seed_pool(self) -> None:
         """With what needs no example set: memory, and model-written code."""
@@ -244,6 +249,7 @@ class PooledSearch:
             outcome = {"failure": str(error)}
         trial = Trial(stage=stage, instruction=choice, example_set=example_set, **outcome)
         self.trials.append(trial)
+        self._reserve_for_pool()
         return trial
 
     def _candidates(self, choice: int, shown: ExampleSet) -> list[Candidate]:
