@@ -71,6 +71,21 @@ def test_a_shared_prefix_is_computed_once_even_across_batches():
     assert sum(computed) == 40 + 5
 
 
+def test_prompts_that_start_alike_share_those_tokens_and_reply_as_they_would_alone():
+    model, computed = tiny("llama"), []
+    texts, questions = [[7, 8, 9, 10], [7, 8, 20], [30] * 600], [[1, 2], [1, 3], [1, 3], [4]]
+    prompts = [[60, 61, *text, *question] for text in texts for question in questions]
+    alone = [generation(prompt) for prompt in prompts]
+    for each in alone:
+        generate(SingleBranch(model), [each])
+    model.get_input_embeddings().register_forward_hook(
+        lambda _, ids, __: computed.append(ids[0].numel())
+    )
+    generate(PackedBranches(model), together := [generation(prompt) for prompt in prompts])
+    assert [each.tokens for each in together] == [each.tokens for each in alone]
+    assert sum(computed) == 2 + (4 + 1 + 600) + 3 * (2 + 1 + 1 + 1) + 5 * len(prompts)
+
+
 def test_a_sliding_window_model_runs_unpacked_and_matches_transformers():
     model, prompt = tiny("mistral", sliding_window=4), [3, 4, 5, 6, 7, 8, 9]
     assert not can_pack(model.config)

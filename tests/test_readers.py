@@ -12,7 +12,6 @@ from scripted import TINY_ENTAILMENT_MODEL, Script, answer, run, says
 import featopt
 from featopt import Feature
 from featopt.cost import Cost
-from featopt.engines.embedded.deberta import skip_unused_distances
 from featopt.errors import InputError
 from featopt.readers import choose
 from featopt.readers.choose import open_reader, reopen_reader
@@ -139,22 +138,3 @@ def test_a_default_reader_that_cannot_be_had_is_replaced_with_a_note(monkeypatch
     assert "Cannot load" in notes[0]
 
 
-@pytest.mark.parametrize("length", [1, 5, 40])
-def test_skipping_unused_distances_changes_no_output(length):
-    torch.manual_seed(0)
-    config = transformers.DebertaV2Config(
-        vocab_size=50,
-        hidden_size=16,
-        intermediate_size=16,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        relative_attention=True,
-        position_buckets=16,
-        max_position_embeddings=64,
-        pos_att_type=["c2p", "p2c"],
-        initializer_range=0.5,
-    )
-    model, tokens = transformers.DebertaV2Model(config).eval(), torch.randint(50, (2, length))
-    stock = model(tokens).last_hidden_state
-    skip_unused_distances(model)
-    torch.testing.assert_close(model(tokens).last_hidden_state, stock)

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
 
 DEFAULT_WINDOWS = 8
-_PAIRS_AT_ONCE = 256  # enough to sort by length, few enough for progress to show
+# Enough to fill a batch, few enough for progress to show and for a kill to lose little.
+_PAIRS_AT_ONCE_ON_CPU, _PAIRS_AT_ONCE = 256, 8192
 
 
 class EntailmentReader:
@@ -35,7 +36,8 @@ class EntailmentReader:
         return [feature.description for feature in features]
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
-        step = max(1, _PAIRS_AT_ONCE // len(features))
+        step = max(1, (_PAIRS_AT_ONCE_ON_CPU if self.on_cpu else _PAIRS_AT_ONCE) // len(features))
+        texts = sorted(texts, key=len)
         for start in range(0, len(texts), step):
             yield from self._read_together(texts[start : start + step], features)
 

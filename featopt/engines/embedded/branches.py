@@ -1,11 +1,13 @@
 """Runs many continuations of one prefix through a model."""
 
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
-_SHARED = -1
 _TOKENS_PER_PASS = 512
 
 
@@ -24,61 +26,75 @@ def can_pack(config: Any) -> bool:
     return bool(rotary) and all(type(layer) is DynamicLayer for layer in layers)
 
 
+@dataclass
+class _Token:
+    id: int
+    position: int
+    first: int  # it is part of the branches from this number
+    last: int  # to this one
+
+
 class PackedBranches:
     """All branches in one sequence, kept apart by the attention mask.
 
-    The prefix is computed and stored once, also across restarts, and no padding is computed.
+    The prefix is computed and stored once, also across restarts, and no padding is computed. A new
+    branch also shares its start with the one numbered before it, as one text's questions do.
     """
 
     def __init__(self, model: Any) -> None:
         self._model = model
         self._cache = Cache(layer_class_to_replicate=_GrowingLayer)
         self._prefix: list[int] = []
-        self._owners: list[int] = []  # the branch of each cached token
+        self._cached: list[_Token] = []
         self._lengths: dict[int, int] = {}
 
     def restart(self, prefix: list[int]) -> None:
         kept = shared_length([self._prefix, prefix])
         # Set first, so that an interrupted pass leaves a prefix that is true.
-        self._prefix, self._owners, self._lengths = prefix[:kept], [_SHARED] * kept, {}
+        self._prefix, self._cached, self._lengths = prefix[:kept], self._cached[:kept], {}
         for layer in self._cache.layers:
             layer.keep_first(kept)
-        if kept < len(prefix):
-            self.extend({_SHARED: prefix[kept:]})
-            self._prefix = prefix
+        self._compute([_Token(prefix[at], at, 0, sys.maxsize) for at in range(kept, len(prefix))])
+        self._prefix = prefix
 
     def extend(self, additions: dict[int, list[int]]) -> torch.Tensor:
-        tokens: list[int] = []
-        positions: list[int] = []
-        owners: list[int] = []
+        tokens: list[_Token] = []
+        path: list[_Token] = []  # of the branch before, if that is new as well
         ends = []
         for branch, added in additions.items():
+            is_new = branch not in self._lengths
             start = self._lengths.get(branch, len(self._prefix))
             self._lengths[branch] = start + len(added)
-            tokens += added
-            positions += range(start, start + len(added))
-            owners += [branch] * len(added)
+            follows = is_new and path and path[0].last == branch - 1
+            # Each branch needs a token of its own, to get logits from.
+            shared = shared_length([[x.id for x in path], added[:-1]]) if follows else 0
+            for token in path[:shared]:
+                token.last = branch
+            own = [_Token(added[at], start + at, branch, branch) for at in range(shared, len(added))]
+            path = path[:shared] + own if is_new else []
+            tokens += own
             ends.append(len(tokens) - 1)
+        return torch.cat(self._compute(tokens, ends))
+
+    def _compute(self, tokens: list[_Token], ends: Sequence[int] = ()) -> list[torch.Tensor]:
         logits = []
         for start in range(0, len(tokens), _TOKENS_PER_PASS):
             part = slice(start, start + _TOKENS_PER_PASS)
             wanted = [end - start for end in ends if part.start <= end < part.stop]
-            logits.append(self._forward(tokens[part], positions[part], owners[part], wanted))
-        return torch.cat(logits)
+            logits.append(self._forward(tokens[part], wanted))
+        return logits
 
-    def _forward(
-        self, tokens: list[int], positions: list[int], owners: list[int], wanted: list[int]
-    ) -> torch.Tensor:
+    def _forward(self, tokens: list[_Token], wanted: list[int]) -> torch.Tensor:
         device, dtype = self._model.device, self._model.dtype
-        self._owners += owners
-        all_owners = torch.tensor(self._owners, device=device)
-        places = torch.arange(len(all_owners), device=device)
-        related = (all_owners == all_owners[-len(tokens) :, None]) | (all_owners == _SHARED)
-        visible = related & (places <= places[-len(tokens) :, None])
+        self._cached += tokens
+        first, last = torch.tensor([(x.first, x.last) for x in self._cached], device=device).T
+        places = torch.arange(len(first), device=device)
+        own = first[-len(tokens) :, None]
+        visible = (first <= own) & (own <= last) & (places <= places[-len(tokens) :, None])
         mask = torch.zeros(visible.shape, dtype=dtype, device=device)
         output = self._model(
-            input_ids=torch.tensor([tokens], device=device),
-            position_ids=torch.tensor([positions], device=device),
+            input_ids=torch.tensor([[x.id for x in tokens]], device=device),
+            position_ids=torch.tensor([[x.position for x in tokens]], device=device),
             attention_mask=mask.masked_fill_(~visible, torch.finfo(dtype).min)[None, None],
             cache=self._cache,
             use_cache=True,

@@ -1,7 +1,7 @@
 """A Hugging Face model by name or folder: its small files at once, its weights on request."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -31,13 +31,14 @@ class Checkpoint:
             revision = _folder_revision(folder) if folder.is_dir() else _hub_revision(name)
         self.identity = {"model": self.name, "revision": revision, "dtype": self.hardware.dtype}
 
-    def load(self, auto_class: Any) -> Any:
+    def load(self, auto_class: Any, rebuild: Callable[[Any], Any] = lambda model: model) -> Any:
+        """`rebuild` gets the model while its weights are still floats."""
         device, dtype = self.hardware.device, self.hardware.dtype
         progress.say(f"Loading {self.name} on {device} in {dtype}.")
         with progress.making_room(), self._loading():
             # int8 converts layer by layer, from the stored type, to keep the peak of memory low.
             load_as = "auto" if dtype == "int8" else self.hardware.float_type
-            model = self._open(auto_class, dtype=load_as).to(device).eval()
+            model = rebuild(self._open(auto_class, dtype=load_as).to(device)).eval()
         if dtype == "int8":
             quantize(model)
         return model

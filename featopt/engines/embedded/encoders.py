@@ -1,7 +1,7 @@
 """Encoder models in this process: one judges entailment, one embeds sentences."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ import transformers
 from scipy.special import logsumexp
 
 from featopt.budget import current_meter
+from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
-from featopt.engines.embedded.deberta import skip_unused_distances
+from featopt.engines.embedded.deberta import leaner
 from featopt.errors import ModelError
 
-_BATCH_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 32768}
 _WINDOW_TOKENS = 256
 _WINDOW_OVERLAP = 32
 
@@ -34,6 +34,7 @@ class EntailmentModel:
         self.identity = {**checkpoint.identity, "window": [_WINDOW_TOKENS, _WINDOW_OVERLAP]}
         self._yes = _label_places(checkpoint)["entailment"]
         self._model: Any = None
+        self._batches = _batches_for(checkpoint)
         self.in_use = threading.Lock()  # the tokenizer and the model keep settings between steps
 
     def windows(self, text: str, most: int) -> tuple[list[str], bool]:
@@ -54,14 +55,13 @@ class EntailmentModel:
     def judge(self, texts: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """What `entails` gives, and each pair's count of tokens."""
         if self._model is None:
-            self._model = self._checkpoint.load(transformers.AutoModelForSequenceClassification)
-            skip_unused_distances(self._model)
+            classifier = transformers.AutoModelForSequenceClassification
+            self._model = self._checkpoint.load(classifier, leaner)
+        if not texts:
+            return np.zeros(0), np.zeros(0, dtype=int)
         pairs = self._encoded(texts, statements)
-        logits = np.zeros((len(texts), self._model.config.num_labels))
-        for rows, batch in _batches(self._checkpoint, pairs):
-            current_meter().check_time()
-            with torch.inference_mode():
-                logits[rows] = self._model(**batch).logits.float().cpu()
+        with torch.inference_mode():
+            logits = self._batches.run(pairs, self._logits).cpu().double().numpy()
         odds = logits[:, self._yes] - logsumexp(np.delete(logits, self._yes, axis=1), axis=1)
         return odds, np.array([len(tokens) for tokens in pairs["input_ids"]])
 
@@ -70,6 +70,10 @@ class EntailmentModel:
 
     def close(self) -> None:
         self._model = None
+
+    def _logits(self, batch: Batch) -> torch.Tensor:
+        current_meter().check_time()
+        return self._model(**batch).logits
 
     def _encoded(self, texts: list[str], statements: list[str]) -> Any:
         # A text that holds "</s>" must not be taken for the end of the text.
@@ -80,6 +84,7 @@ class SentenceEncoder:
     def __init__(self, name: str, trainable: bool = False) -> None:
         self._checkpoint = Checkpoint(name, "float32" if trainable else None)
         self.name, self.model = self._checkpoint.name, self._checkpoint.load(transformers.AutoModel)
+        self._batches = _batches_for(self._checkpoint)
 
     @property
     def revision(self) -> str:
@@ -91,17 +96,13 @@ class SentenceEncoder:
             return self.vectors(texts).cpu().numpy()
 
     def vectors(self, texts: Sequence[str]) -> torch.Tensor:
-        vectors = torch.zeros(len(texts), self.model.config.hidden_size, device=self.model.device)
         if not len(texts):
-            return vectors
+            return torch.zeros(0, self.model.config.hidden_size, device=self.model.device)
         encoded = self._checkpoint.tokenizer(
             list(texts), truncation=True, max_length=_WINDOW_TOKENS
         )
-        for rows, batch in _batches(self._checkpoint, encoded):
-            states = self.model(**batch).last_hidden_state.float()
-            summed = (states * batch["attention_mask"][..., None]).sum(dim=1)
-            vectors[rows] = torch.nn.functional.normalize(summed)
-        return vectors
+        means = self._batches.run(encoded, lambda batch: mean_state(self.model, batch))
+        return torch.nn.functional.normalize(means)
 
     def weights(self) -> bytes:
         """In the safetensors format, which holds no code."""
@@ -117,19 +118,14 @@ class SentenceEncoder:
             ) from error
 
 
+def mean_state(encoder: Any, batch: Batch) -> torch.Tensor:
+    is_token = batch["attention_mask"][..., None]
+    return (encoder(**batch).last_hidden_state.float() * is_token).sum(dim=1) / is_token.sum(dim=1)
+
+
 def _label_places(checkpoint: Checkpoint) -> dict[str, int]:
     return {name.lower(): place for place, name in checkpoint.config.id2label.items()}
 
 
-def _batches(checkpoint: Checkpoint, encoded: Any) -> Iterator[tuple[list[int], Any]]:
-    """Rows of like length together, so that little padding is computed."""
-    lengths = [len(tokens) for tokens in encoded["input_ids"]]
-    longest_first = sorted(range(len(lengths)), key=lambda row: -lengths[row])
-    device = checkpoint.hardware.device
-    start = 0
-    while start < len(lengths):
-        end = start + max(1, _BATCH_TOKENS[device] // lengths[longest_first[start]])
-        rows = longest_first[start:end]
-        batch = {name: [column[row] for row in rows] for name, column in encoded.items()}
-        yield rows, checkpoint.tokenizer.pad(batch, return_tensors="pt", verbose=False).to(device)
-        start = end
+def _batches_for(checkpoint: Checkpoint) -> Batches:
+    return Batches(checkpoint.hardware.device, checkpoint.tokenizer.pad_token_id or 0)

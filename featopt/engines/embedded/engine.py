@@ -34,6 +34,7 @@ _JSON_LAYOUT: Any = {
 }
 # Packed attention grows with the square of this, so long texts run a few at a time.
 _PACKED_PROMPT_TOKENS = {"cpu": 1024, "mps": 2048, "cuda": 8192}
+_MOST_PER_BATCH = 4  # times the concurrency: a reader sends all questions about a text at once
 _THOUGHT_END = "</think>"
 
 
@@ -56,7 +57,7 @@ class EmbeddedEngine(Engine):
         self._context_window = getattr(
             self._config, "max_position_embeddings", self._tokenizer.model_max_length
         )
-        self._batcher: Batcher[Generation] = Batcher(self.concurrency)
+        self._batcher: Batcher[Generation] = Batcher(_MOST_PER_BATCH * self.concurrency)
         self._lock = threading.Lock()  # the tokenizer is not safe to share between threads
         self._branches: Branches | None = None
 
@@ -163,16 +164,20 @@ class EmbeddedEngine(Engine):
 
 
 def _groups(generations: list[Generation], budget: int) -> Iterator[list[Generation]]:
-    """Split a batch so that each group's own prompt tokens fit the budget; at least one each."""
+    """Split a batch so that each group's own prompt tokens about fit the budget. Prompts that
+    share most of their tokens stay together."""
     shared = shared_length([generation.prompt for generation in generations])
     group: list[Generation] = []
     used = 0
-    # Sorted, so that the order in which threads arrived does not change the arithmetic.
+    # Sorted, so that prompts that start alike are neighbours, and the order in which threads
+    # arrived does not change the arithmetic.
     for generation in sorted(generations, key=lambda generation: generation.prompt):
-        own = len(generation.prompt) - shared + 1
-        if group and used + own > budget:
+        prompt = generation.prompt
+        own = len(prompt) + 1 - (shared_length([group[-1].prompt, prompt]) if group else shared)
+        is_cheaper_here = budget and 2 * own < len(prompt) - shared
+        if group and used + own > budget and not is_cheaper_here:
             yield group
-            group, used = [], 0
+            group, used, own = [], 0, len(prompt) + 1 - shared
         group.append(generation)
         used += own
     yield group

@@ -19,15 +19,15 @@ class Int8Linear(torch.nn.Module):
 
     def __init__(self, layer: torch.nn.Linear) -> None:
         super().__init__()
-        steps, scales = _in_steps(layer.weight.detach().float(), _WEIGHT_STEPS)
+        steps, scales = _in_steps(layer.weight.detach().float(), _WEIGHT_STEPS, 0)
         self.packed = torch.ops.onednn.qlinear_prepack(steps.round_().to(torch.int8), None)
         self.scales, self.zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.long)
         self.offset = None if layer.bias is None else layer.bias.detach().float()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        steps, scales = _in_steps(inputs.reshape(-1, inputs.shape[-1]), _INPUT_STEPS)
+        steps, scales = _in_steps(inputs.reshape(-1, inputs.shape[-1]), _INPUT_STEPS, _ZERO + 0.5)
         outputs = torch.ops.onednn.qlinear_pointwise(
-            steps.add_(_ZERO + 0.5).to(torch.uint8), 1.0, _ZERO,
+            steps.to(torch.uint8), 1.0, _ZERO,
             self.packed, self.scales, self.zeros,
             None, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
@@ -47,9 +47,9 @@ def quantize(model: torch.nn.Module) -> None:
     model.float()
 
 
-def _in_steps(rows: torch.Tensor, steps: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each row, rotated and scaled to lie within ±steps, and its scale."""
+def _in_steps(rows: torch.Tensor, steps: int, middle: float) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each row, rotated and scaled to lie within ±steps of the middle, and its scale."""
     rotated = (rows.reshape(-1, _BLOCK) @ _ROTATION).view(rows.shape)
     largest = torch.maximum(rotated.amax(dim=1, keepdim=True), -rotated.amin(dim=1, keepdim=True))
     scales = largest.clamp_min_(1e-12) / steps
-    return rotated.div_(scales), scales
+    return torch.addcmul(torch.tensor(float(middle)), rotated, 1 / scales, out=rotated), scales

@@ -1,0 +1,50 @@
+"""Runs an encoder over texts of like length together, so that little padding is computed."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+
+Encoded = Mapping[str, Sequence[Sequence[int]]]  # a tokenizer's output, not padded
+Batch = dict[str, torch.Tensor]
+
+# A CPU is fastest while a batch stays in its cache; a GPU, when it is full.
+_FIRST_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16_384}
+_MOST_TOKENS = {"cpu": 1024, "mps": 16_384, "cuda": 262_144}
+
+
+class Batches:
+    """A batch doubles each time that a full one succeeds, and is halved for good when the device
+    runs out of memory."""
+
+    def __init__(self, device: str, pad_token: int) -> None:
+        self._device, self._pad_token = device, pad_token
+        self.tokens, self.most_tokens = _FIRST_TOKENS[device], _MOST_TOKENS[device]
+
+    def run(self, encoded: Encoded, model: Callable[[Batch], torch.Tensor]) -> torch.Tensor:
+        """The model's output for each row, in the order of `encoded`."""
+        lengths = np.array([len(tokens) for tokens in encoded["input_ids"]])
+        longest_first = np.argsort(-lengths, kind="stable")
+        outputs, start = [], 0
+        while start < len(lengths):
+            room = max(1, self.tokens // lengths[longest_first[start]])
+            rows = longest_first[start : start + room]
+            try:
+                outputs.append(model(self._padded(encoded, rows, lengths[rows])))
+            except torch.OutOfMemoryError:
+                if len(rows) == 1:
+                    raise
+                self.tokens = self.most_tokens = len(rows) * lengths[rows[0]] // 2
+                continue
+            if len(rows) == room:
+                self.tokens = min(2 * self.tokens, self.most_tokens)
+            start += len(rows)
+        return torch.cat(outputs)[np.argsort(longest_first)]
+
+    def _padded(self, encoded: Encoded, rows: np.ndarray, lengths: np.ndarray) -> Batch:
+        is_token = np.arange(lengths[0]) < lengths[:, None]
+        batch = {"attention_mask": is_token.astype(np.int64)}
+        for name in encoded.keys() - batch.keys():
+            batch[name] = np.full(is_token.shape, self._pad_token if name == "input_ids" else 0)
+            batch[name][is_token] = [token for row in rows for token in encoded[name][row]]
+        return {name: torch.from_numpy(part).to(self._device) for name, part in batch.items()}

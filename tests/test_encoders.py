@@ -1,0 +1,64 @@
+"""How encoders are batched and trimmed, on tiny models with random weights."""
+
+import pytest
+import torch
+import transformers
+
+from featopt.engines.embedded.batches import Batches
+from featopt.engines.embedded.deberta import LeanDeberta, leaner
+
+
+def tiny_deberta(**options):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "pooler_hidden_size": 16, "intermediate_size": 16}
+    usual = {"share_att_key": True, "position_buckets": 16, "pos_att_type": ["c2p", "p2c"]}
+    config = transformers.DebertaV2Config(
+        vocab_size=50,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        relative_attention=True,
+        max_position_embeddings=64,
+        initializer_range=0.5,
+        **sizes | usual | options,
+    )
+    return transformers.DebertaV2ForSequenceClassification(config).eval().requires_grad_(False)
+
+
+@pytest.mark.parametrize("lengths", [[1], [5, 2], [3, 60, 17]])
+def test_the_lean_deberta_gives_the_stock_logits_whatever_shares_its_batch(lengths):
+    stock = tiny_deberta()
+    rows = [torch.randint(1, 50, (length,)).tolist() for length in lengths]
+    lean = leaner(stock).eval()
+    assert isinstance(lean, LeanDeberta)
+    with torch.inference_mode():
+        found = Batches("cpu", 0).run({"input_ids": rows}, lambda batch: lean(**batch).logits)
+    expected = torch.cat([stock(torch.tensor([row])).logits for row in rows])
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("other", [{"share_att_key": False}, {"conv_kernel_size": 3}])
+def test_other_kinds_of_deberta_stay_as_they_are(other):
+    assert leaner(stock := tiny_deberta(**other)) is stock
+
+
+def test_batches_grow_until_memory_runs_out_and_then_stay_smaller():
+    batches, sizes = Batches("cpu", 0), []
+    batches.tokens, batches.most_tokens = 20, 10_000
+
+    def model(batch):
+        sizes.append(batch["input_ids"].numel())
+        if sizes[-1] > 100:
+            raise torch.OutOfMemoryError
+        return batch["input_ids"][:, 0]
+
+    found = batches.run({"input_ids": [[row] * 10 for row in range(38)]}, model)
+    assert found.tolist() == list(range(38))
+    assert sizes == [20, 40, 80, 160, 80, 80, 80]
+
+
+def test_one_row_that_does_not_fit_is_an_error():
+    def model(batch):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(torch.OutOfMemoryError):
+        Batches("cpu", 0).run({"input_ids": [[1, 2], [3]]}, model)
