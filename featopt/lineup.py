@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 import dspy
 
 from featopt.engines.base import Engine
-from featopt.engines.connect import DEFAULT_MODEL, ModelSource, connect, engine_of, is_name, name_of
+from featopt.engines.connect import (
+    DEFAULT_MODEL,
+    ModelSource,
+    as_one,
+    connect,
+    engine_of,
+    is_name,
+    name_of,
+)
 from featopt.errors import InputError
 from featopt.readers.base import Reader
 from featopt.readers.choose import open_default_reader, open_reader
@@ -70,7 +78,8 @@ def line_up(
     """
     if lm is None:
         lm = dspy.settings.lm
-    sources = {role: getattr(method, f"{role}_lm") or lm or DEFAULT_MODEL for role in method.roles}
+    usual = DEFAULT_MODEL if lm is None else as_one(lm)
+    sources = {role: as_one(getattr(method, f"{role}_lm") or usual) for role in method.roles}
     connected = {source: connect(source) for source in dict.fromkeys(sources.values())}
     owned: list[Engine | Reader] = [
         each.engine for source, each in connected.items() if is_name(source)

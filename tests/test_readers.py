@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-import transformers
 from scripted import TINY_ENTAILMENT_MODEL, Script, answer, run, says
 
 import featopt
@@ -136,5 +134,3 @@ def test_a_default_reader_that_cannot_be_had_is_replaced_with_a_note(monkeypatch
     notes = []
     assert choose.open_default_reader(notes).record.model == TINY_ENTAILMENT_MODEL
     assert "Cannot load" in notes[0]
-
-

@@ -3,13 +3,16 @@
 import hashlib
 import importlib.util
 import os
+import re
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import dspy
 
 from featopt.engines.base import Engine
+from featopt.engines.replicas import SEPARATOR, Replicas
 from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError, ModelError
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-ModelSource: TypeAlias = "str | os.PathLike[str] | VLLM | dspy.BaseLM"
+ModelSource: TypeAlias = "str | os.PathLike[str] | Sequence[str] | VLLM | dspy.BaseLM"
 
 _PROVIDERS = (
     "anthropic/", "azure/", "bedrock/", "gemini/", "groq/", "hosted_vllm/", "ollama/",
@@ -41,7 +44,7 @@ def connect(source: "ModelSource | None" = None) -> dspy.BaseLM:
         source = dspy.settings.lm or DEFAULT_MODEL
     if isinstance(source, dspy.BaseLM):
         return source
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source := as_one(source), str | os.PathLike):
         source = _engine_named(os.fspath(source).strip())
     if not isinstance(source, Engine):
         raise InputError(
@@ -53,6 +56,15 @@ def connect(source: "ModelSource | None" = None) -> dspy.BaseLM:
     # DSPy's cache would share replies between two servers with one model name. The prefix stops
     # DSPy from taking a local model for a provider's.
     return dspy.LM(f"featopt/{source.name}:chat", engine=source, cache=False)
+
+
+def as_one(source: "ModelSource") -> "ModelSource":
+    """A list of replicas, as the one string that names them all."""
+    if not isinstance(source, list | tuple):
+        return source
+    if not source or not all(isinstance(each, str) and _is_url(each) for each in source):
+        raise InputError("A list of models must hold the URLs of servers, one for each replica.")
+    return SEPARATOR.join(source)
 
 
 def is_name(source: "ModelSource | None") -> bool:
@@ -101,8 +113,10 @@ def _is_url(name: str) -> bool:
 
 
 def _engine_named(name: str) -> Engine:
-    model = ServerEngine(name) if _is_url(name) else _open(name)
-    if not isinstance(model, Engine):
+    if _is_url(name):
+        addresses = list(dict.fromkeys(re.split(rf"(?i)\s*{SEPARATOR}\s*(?=https?://)", name)))
+        return Replicas(addresses) if addresses[1:] else ServerEngine(addresses[0])
+    if not isinstance(model := _open(name), Engine):
         raise InputError(f"{name} judges entailment and cannot write. It can only be the reader.")
     return model
 

@@ -25,7 +25,7 @@ def one_token_request(lm: dspy.BaseLM, system: str, turns: Sequence[str]) -> Req
         logprobs=_ALTERNATIVES,
         reasoning=Reasoning("off") if engine_of(lm) else None,
     )
-    return Request(model=lm.model, system=system, messages=messages, config=config)
+    return Request(model=lm.model, system=as_data(system), messages=messages, config=config)
 
 
 def answer_chances(response: Response, answers: Sequence[str]) -> list[float] | None:

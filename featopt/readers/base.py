@@ -17,11 +17,12 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     model: str
     source: str | None  # opens the model again; None for a user's own dspy.LM
     identity: dict[str, Any] | None
+    layout: str = ""  # how its work was arranged; docs/speed.md has the names
 
     @property
     def is_soft(self) -> bool:
         """Whether a bool or a category comes as a probability, and not as 0 or 1."""
-        return self.kind in ("entailment", "probabilities", "ratings")
+        return self.kind in ("entailment", "probabilities", "ratings", "joint")
 
 
 @dataclass(frozen=True)

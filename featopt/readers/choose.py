@@ -8,10 +8,11 @@ from typing import Any
 import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
-from featopt.engines.server import ServerEngine
+from featopt.engines.vllm import VLLM
 from featopt.errors import InputError, ModelError
 from featopt.readers.base import Reader, ReaderRecord
 from featopt.readers.entailment import EntailmentReader
+from featopt.readers.joint import JointReader
 from featopt.readers.json_reader import JSONReader, SeparateJSONReader
 from featopt.readers.probability import ProbabilityReader, gives_probabilities
 from featopt.readers.rating import RatingReader
@@ -21,7 +22,8 @@ DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 _SECOND_ENTAILMENT_MODEL = "facebook/bart-large-mnli"
 
 _LM_READERS = {
-    each.kind: each for each in (JSONReader, SeparateJSONReader, ProbabilityReader, RatingReader)
+    each.kind: each
+    for each in (JSONReader, SeparateJSONReader, ProbabilityReader, RatingReader, JointReader)
 }
 
 
@@ -30,7 +32,8 @@ def open_reader(source: "ModelSource | None", kind: str, notes: list[str]) -> Re
     if isinstance(source, str | os.PathLike) and (model := entailment_model(os.fspath(source))):
         return EntailmentReader(model)
     lm = connect(source)
-    may_lack_them = isinstance(engine_of(lm), ServerEngine | None)
+    engine = engine_of(lm)
+    may_lack_them = not (isinstance(engine, VLLM) or (engine and engine.is_in_process))
     if (
         issubclass(_LM_READERS[kind], ProbabilityReader)
         and may_lack_them

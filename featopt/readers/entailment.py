@@ -25,7 +25,11 @@ class EntailmentReader:
         self._model, self._windows, self.on_cpu = model, windows, model.on_cpu
         identity = {**model.identity, "windows": windows}
         self.record = ReaderRecord(
-            kind="entailment", model=model.name, source=model.name, identity=identity
+            kind="entailment",
+            model=model.name,
+            source=model.name,
+            identity=identity,
+            layout="sorted",
         )
 
     def with_windows(self, windows: int) -> "EntailmentReader":

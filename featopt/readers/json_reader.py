@@ -7,6 +7,7 @@ from typing import Any, get_args
 import dspy
 
 from featopt.engines.connect import concurrency_of, engine_of, identity_of, name_of
+from featopt.engines.replicas import about
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.encoding import encode
 from featopt.features.feature import Feature, FeatureType
@@ -30,6 +31,7 @@ class JSONReader:
             model=name_of(lm),
             source=self._engine.source if self._engine else None,
             identity=identity_of(lm),
+            layout=self._layout(),
         )
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
@@ -47,6 +49,11 @@ class JSONReader:
         if self._engine:
             self._engine.close()
 
+    def _layout(self) -> str:
+        if self.joint:
+            return "joint"
+        return "packed" if self._engine and self._engine.is_in_process else "ordered"
+
     def _concurrently(
         self, work: Callable[[Item], Reading], items: Iterable[Item]
     ) -> Generator[Reading]:
@@ -55,7 +62,7 @@ class JSONReader:
     def _extract(self, extractor: Extractor, text: str) -> Reading:
         adapter, features = SchemaAdapter(), extractor.features
         try:
-            with dspy.context(lm=self._lm, adapter=adapter):
+            with about(text), dspy.context(lm=self._lm, adapter=adapter):
                 reply, was_cut = read_start_that_fits(text, lambda shown: extractor(text=shown))
         except (BadReplyError, RequestFailedError) as error:
             missing: dict[str, list[float] | None] = {feature.name: None for feature in features}

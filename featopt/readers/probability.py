@@ -7,6 +7,8 @@ from typing import Any
 import dspy
 from dspy.lm15 import Request, Response
 
+from featopt.engines.connect import concurrency_of
+from featopt.engines.replicas import about
 from featopt.engines.requests import ask
 from featopt.errors import BadReplyError, ModelError, RequestFailedError
 from featopt.features.feature import Feature
@@ -15,7 +17,9 @@ from featopt.modules.answers import answer_chances, one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
 from featopt.readers.base import Reading
 from featopt.readers.json_reader import JSONReader
+from featopt.threads import concurrently
 
+_TIMES_USUAL_IN_A_PACK = 2
 _MOST_CHOICES = 20  # as many alternatives as a server lists
 
 
@@ -37,37 +41,41 @@ class ProbabilityReader(JSONReader):
         asked = [feature for feature in features if self._answers(feature)]
         # One text's questions go together, so that the engine can reuse the text.
         pairs = ((text, feature) for text in texts for feature in asked)
-        yield from self._concurrently(lambda pair: self._ask(*pair), pairs)
+        yield from concurrently(lambda pair: self._ask(*pair), pairs, self._in_flight(len(asked)))
         yield from super().read(texts, [feature for feature in features if feature not in asked])
+
+    def _in_flight(self, n_questions: int) -> int:
+        """In process the requests in flight make one batch, which should hold whole texts."""
+        usual = concurrency_of(self._lm)
+        if self.record.layout != "packed" or not n_questions:
+            return usual
+        return n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions)
 
     def _ask(self, text: str, feature: Feature) -> Reading:
         try:
-            response, was_cut = read_start_that_fits(
-                text, lambda shown: ask(self._lm, self._request(shown, feature), _with_logprobs)
-            )
+            with about(text):
+                response, was_cut = read_start_that_fits(
+                    text, lambda shown: ask(self._lm, self._request(shown, feature), _with_logprobs)
+                )
         except (BadReplyError, RequestFailedError) as error:
             return Reading(text, {feature.name: None}, failure=str(error))
         chances = answer_chances(response, list(self._answers(feature)))
-        if chances is not None and feature.type == "bool":
-            chances = chances[:1]
-        elif chances is not None and feature.type == "int":
-            chances = [sum(level * chance for level, chance in enumerate(chances, start=1))]
         failure = "" if chances else "The model favoured none of the valid answers."
         tokens = response.usage.total_tokens or 0
-        return Reading(text, {feature.name: chances}, was_cut, tokens, failure)
+        return Reading(
+            text, {feature.name: chances and columns_of(feature, chances)}, was_cut, tokens, failure
+        )
 
     def _request(self, text: str, feature: Feature) -> Request:
+        turn = f"Text:\n{text}\n\n{self._question(feature)}"
+        return one_token_request(self._lm, instruction("answer_question"), [turn])
+
+    def _question(self, feature: Feature) -> str:
         if feature.type == "bool":
-            question = feature.question
-            lead = "" if question.endswith("?") else "Is this true? "
-            asked = f"{lead}{question}\nAnswer Yes or No."
-        else:
-            answers = self._answers(feature)
-            choices = "\n".join(f"{mark}. {value}" for mark, value in answers.items())
-            asked = f"{feature.question}\n{choices}\nAnswer with one letter."
-        return one_token_request(
-            self._lm, instruction("answer_question"), [f"Text:\n{text}\n\n{asked}"]
-        )
+            lead = "" if feature.question.endswith("?") else "Is this true? "
+            return f"{lead}{feature.question}\nAnswer Yes or No."
+        choices = "\n".join(f"{mark}. {value}" for mark, value in self._answers(feature).items())
+        return f"{feature.question}\n{choices}\nAnswer with one letter."
 
     def _answers(self, feature: Feature) -> dict[str, str]:
         """Each one-token answer and what it stands for; none if the value must be generated."""
@@ -76,6 +84,13 @@ class ProbabilityReader(JSONReader):
         if len(feature.values) > _MOST_CHOICES:
             return {}
         return dict(zip(ascii_uppercase, feature.values, strict=False))
+
+
+def columns_of(feature: Feature, chances: list[float]) -> list[float]:
+    """`chances` are those of the feature's answers. An ordinal's value is the expected level."""
+    if feature.type == "int":
+        return [sum(level * chance for level, chance in enumerate(chances, start=1))]
+    return chances[:1] if feature.type == "bool" else chances
 
 
 def gives_probabilities(lm: dspy.BaseLM) -> bool:

@@ -70,7 +70,9 @@ class PackedBranches:
             shared = shared_length([[x.id for x in path], added[:-1]]) if follows else 0
             for token in path[:shared]:
                 token.last = branch
-            own = [_Token(added[at], start + at, branch, branch) for at in range(shared, len(added))]
+            own = [
+                _Token(added[at], start + at, branch, branch) for at in range(shared, len(added))
+            ]
             path = path[:shared] + own if is_new else []
             tokens += own
             ends.append(len(tokens) - 1)

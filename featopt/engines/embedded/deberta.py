@@ -1,4 +1,4 @@
-"""DeBERTa's classifier with the work that inference does not need left out. Its logits are the same.
+"""DeBERTa's classifier, less the work that inference does not need. Its logits are the same.
 
 Stock, every layer projects all 512 relative positions for every batch, which for a tweet is half of
 its work, and the last layer computes tokens that nothing reads.
@@ -32,7 +32,10 @@ class LeanDeberta(nn.Module):
         encoder = model.deberta.encoder
         self.config, self.embeddings = model.config, model.deberta.embeddings
         self.pooler, self.classifier = model.pooler, model.classifier
-        self._buckets, self._farthest = model.config.position_buckets, encoder.max_relative_positions
+        self._buckets, self._farthest = (
+            model.config.position_buckets,
+            encoder.max_relative_positions,
+        )
         with torch.no_grad():
             positions = encoder.get_rel_embedding()
             self.layers = nn.ModuleList(_Layer(layer, positions) for layer in encoder.layer)
@@ -68,16 +71,27 @@ class _Layer(nn.Module):
         for name, part in (("position_queries", parts[0]), ("position_keys", parts[1])):
             by_head = part(positions).unflatten(1, (self._heads, -1)).transpose(0, 1)
             self.register_buffer(name, by_head.contiguous() * self._scale)
-        self.merge, self.widen, self.narrow = layer.attention.output, layer.intermediate, layer.output
+        self.merge, self.widen, self.narrow = (
+            layer.attention.output,
+            layer.intermediate,
+            layer.output,
+        )
 
     def forward(self, states: Tensor, buckets: Tensor, padding: Tensor, wanted: int) -> Tensor:
         """The new states of the first `wanted` tokens."""
         projected = self.project(states).unflatten(2, (3, self._heads, -1))
         queries, keys, values = projected.unbind(2)
-        bias = padding + _by_distance(queries, self.position_keys[:, buckets.flip(0)])[:, :, :wanted]
+        bias = (
+            padding + _by_distance(queries, self.position_keys[:, buckets.flip(0)])[:, :, :wanted]
+        )
         bias += _by_distance(keys, self.position_queries[:, buckets]).mT[:, :, :wanted]
-        by_head = (part.transpose(1, 2) for part in (queries[:, :wanted], keys, values))
-        attended = nn.functional.scaled_dot_product_attention(*by_head, bias, scale=self._scale)
+        attended = nn.functional.scaled_dot_product_attention(
+            queries[:, :wanted].transpose(1, 2),
+            keys.transpose(1, 2),
+            values.transpose(1, 2),
+            bias,
+            scale=self._scale,
+        )
         states = self.merge(attended.transpose(1, 2).flatten(2), states[:, :wanted])
         return self.narrow(self.widen(states), states)
 

@@ -72,16 +72,17 @@ class EmbeddedEngine(Engine):
             text = self._tokenizer.decode(
                 generation.tokens[generation.answer_start :], skip_special_tokens=True
             )
-            top = tuple(
-                lm15.TopLogprob(self._tokenizer.decode([token]), log_chance)
-                for token, log_chance in generation.alternatives
-            )
+            tops = [
+                tuple(lm15.TopLogprob(self._tokenizer.decode([x]), chance) for x, chance in listed)
+                for listed in generation.alternatives
+            ]
         return Response(
             id=None,
             model=self.name,
             message=lm15.Message.assistant(text),
             finish_reason=generation.finish_reason,
-            logprobs=(lm15.TokenLogprob(top[0].token, top[0].logprob, top=top),) if top else None,
+            logprobs=tuple(lm15.TokenLogprob(x[0].token, x[0].logprob, top=x) for x in tops)
+            or None,
             usage=lm15.Usage(
                 input_tokens=len(generation.prompt), output_tokens=len(generation.tokens)
             ),
@@ -104,10 +105,8 @@ class EmbeddedEngine(Engine):
 
     def _prepare(self, request: Request) -> Generation:
         config, thinking = request.config, bool(wants_thinking(request))
-        if config.logprobs and (config.max_tokens != 1 or config.temperature):
-            raise lm15.UnsupportedFeatureError(
-                "In process, logprobs need a greedy, one-token reply."
-            )
+        if config.logprobs and config.temperature:
+            raise lm15.UnsupportedFeatureError("In process, logprobs need a greedy reply.")
         text = self._tokenizer.apply_chat_template(
             [turn | {"content": self._inert(turn["content"])} for turn in chat_messages(request)],
             tokenize=False,

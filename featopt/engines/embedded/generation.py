@@ -23,7 +23,8 @@ class Generation:
     grammar: LLMatcher | None = None
     thought_end: int | None = None  # the grammar waits until this token has come
     n_alternatives: int = 0
-    alternatives: list[tuple[int, float]] = field(default_factory=list)  # of the first token
+    # For each token, the likeliest ones and their log-probabilities, with the chosen one first.
+    alternatives: list[list[tuple[int, float]]] = field(default_factory=list)
     tokens: list[int] = field(default_factory=list)
     answer_start: int = 0
     finish_reason: str | None = None
@@ -38,6 +39,7 @@ class Generation:
             forced = self.grammar.compute_ff_tokens()
             self.grammar.consume_tokens(forced)
             self.tokens += forced
+            self.alternatives += [[(token, 0.0)] for token in forced if self.n_alternatives]
             if self.grammar.is_stopped():
                 self.finish_reason = "error" if self.grammar.is_error() else "stop"
         if len(self.tokens) + (self.finish_reason is None) > self.max_tokens:
@@ -47,14 +49,16 @@ class Generation:
 
     def advance(self, logits: torch.Tensor) -> list[int]:
         """Choose the next token; return it with those that it forces."""
-        if self.n_alternatives and not self.alternatives:
-            log_chances, tokens = logits.log_softmax(-1).topk(self.n_alternatives)
-            self.alternatives = list(zip(tokens.tolist(), log_chances.tolist(), strict=True))
         grammar = self.grammar if self.thought_end is None else None
         if grammar is not None:
             allowed = torch.frombuffer(bytearray(grammar.compute_logit_bias()), dtype=torch.uint8)
             logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
         token = self._choose(logits)
+        if self.n_alternatives:
+            log_chances = logits.log_softmax(-1)
+            likeliest = dict.fromkeys([token, *log_chances.topk(self.n_alternatives)[1].tolist()])
+            listed = [(each, float(log_chances[each])) for each in likeliest]
+            self.alternatives.append([each for each in listed if each[1] > -torch.inf])
         if token in self.end_tokens:
             self.finish_reason = "error" if grammar is not None and grammar.is_error() else "stop"
             return []

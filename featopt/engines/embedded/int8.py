@@ -26,16 +26,18 @@ class Int8Linear(torch.nn.Module):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         steps, scales = _in_steps(inputs.reshape(-1, inputs.shape[-1]), _INPUT_STEPS, _ZERO + 0.5)
-        outputs = torch.ops.onednn.qlinear_pointwise(
-            steps.to(torch.uint8), 1.0, _ZERO,
-            self.packed, self.scales, self.zeros,
-            None, 1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
+        outputs = self.multiply(steps.to(torch.uint8))
         if self.offset is None:
             outputs *= scales
         else:
             torch.addcmul(self.offset, outputs, scales, out=outputs)
         return outputs.view(*inputs.shape[:-1], len(self.scales))
+
+    def multiply(self, steps: torch.Tensor) -> torch.Tensor:
+        return torch.ops.onednn.qlinear_pointwise(
+            steps, 1.0, _ZERO, self.packed, self.scales, self.zeros,
+            None, 1.0, 0, torch.float32, "none", [], "",
+        )  # fmt: skip
 
 
 def quantize(model: torch.nn.Module) -> None:
