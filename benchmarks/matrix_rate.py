@@ -38,10 +38,17 @@ class MatrixWork:
     def __init__(self):
         self.clear()
         load = Checkpoint.load
-        Checkpoint.load = lambda *arguments: self._watched(load(*arguments))
+
+        def watched_load(*arguments):
+            started = time.perf_counter()
+            model = load(*arguments)
+            self.loading_seconds += time.perf_counter() - started
+            return self._watched(model)
+
+        Checkpoint.load = watched_load
 
     def clear(self):
-        self.operations = self.tokens = self.seconds = 0
+        self.operations = self.tokens = self.seconds = self.loading_seconds = 0
 
     def _watched(self, model):
         model.register_forward_pre_hook(self._start, with_kwargs=True)
@@ -59,7 +66,7 @@ class MatrixWork:
         self._started = time.perf_counter()
 
     def _end(self, model, args, output):
-        output.logits.flatten()[0].item()  # waits for a GPU
+        output[0].flatten()[0].item()  # waits for a GPU
         self.seconds += time.perf_counter() - self._started
 
     def _count(self, layer, args, output):

@@ -36,13 +36,17 @@ def sample(rows, count):
     return rows.loc[place_in_class.sort_values(kind="stable").index[:count]].sort_index()
 
 
-def rows_of(folder, tier, count):
+def split_off_spare(folder):
     rows = pd.read_csv(folder / "train.csv", keep_default_na=False)
     # A quarter is set aside first, so that a rare class is not all used up in training.
     is_spare = rows.index < len(rows) // 4
     if GROUP in rows:
         is_spare = pd.factorize(rows[GROUP])[0] % 4 == 0
-    spare, rest = rows[is_spare], rows[~is_spare]
+    return rows[is_spare], rows[~is_spare]
+
+
+def rows_of(folder, tier, count):
+    spare, rest = split_off_spare(folder)
     scored = spare if tier == "validation" else pd.read_csv(folder / "test.csv", na_filter=False)
     return sample(rest, TRAINING_ROWS), sample(scored, count or SCORED_ROWS[tier])
 

@@ -148,8 +148,9 @@ class Meter:
             self._read_seconds.add(count, seconds)
 
     @contextmanager
-    def request(self, most_tokens: Callable[[], int]) -> Iterator[Callable[[int | None], None]]:
-        """Wait until the most that a request can use fits. Yields a function to report its use."""
+    def request(self, most_tokens: Callable[[], int]) -> Iterator[Callable[[int | None], int]]:
+        """Wait until the most that a request can use fits. Yields a function to report its use,
+        which charges that most if the use is unknown, and returns the charge."""
         self.check_time()
         cap = self.budget.tokens
         promise = most_tokens() if cap else 0
@@ -166,9 +167,10 @@ class Meter:
                 self._promised_tokens -= promise
                 self._settled.notify_all()
 
-    def add_tokens(self, count: int) -> None:
+    def add_tokens(self, count: int) -> int:
         with self._settled:
             self.cost.tokens += count
+        return count
 
     def replay_tokens(self, count: int) -> None:
         """Those that this run spent before it was resumed."""

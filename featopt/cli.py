@@ -12,7 +12,7 @@ import featopt
 from featopt.errors import FeatoptError, InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from featopt.streaming import FileJob
 
 
 def _examples(*commands: str) -> str:
@@ -43,6 +43,8 @@ Encoding = Annotated[str, _option("The encoding of the files that are read.")]
 Sheet = Annotated[str | None, _option("The workbook's sheet, if several have the columns.")]
 TextColumn = Annotated[str | None, _option("The column of texts. Default: the same as in `fit`.")]
 OtherReader = Annotated[str | None, _option("Read with this model, not the one `fit` used.")]
+RayAddress = Annotated[str | None, _option("Read on the Ray cluster at this address, or `auto`.")]
+Workers = Annotated[int | None, _option("How many actors read, with --ray.", min=1)]
 
 
 @app.command(
@@ -136,7 +138,8 @@ def fit(
         return
     with carry_out(as_call(texts, parse_labels(labels), **options), text_column=text) as result:
         print(result)
-    print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
+    if out and not featopt.load(out)._record.edits:  # an edited result there is kept
+        print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
 
 
 @app.command(epilog=_examples("featopt report run/", "featopt report run/ --tables tables.xlsx"))
@@ -162,11 +165,13 @@ def transform(
     reader: OtherReader = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
+    ray: RayAddress = None,
+    workers: Workers = None,
 ) -> None:
-    """Write the features' values, a row for each row of a file."""
+    """Write the features' values, a row for each row of a file. Repeat it to resume."""
     with featopt.load(run, reader=reader) as result:
-        _, texts = _read_new_rows(result, file, text, encoding, sheet, out)
-        _write(result.transform(texts, typed=typed), out)
+        job = _file_job(result, file, out, text, encoding, sheet, ray, workers)
+        print(f"Wrote {job.transform(typed):,} rows to {out}", file=sys.stderr)
 
 
 @app.command(epilog=_examples("featopt predict run/ new.csv --out predictions.csv"))
@@ -181,16 +186,43 @@ def predict(
     reader: OtherReader = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
+    ray: RayAddress = None,
+    workers: Workers = None,
 ) -> None:
     """Write a file's own columns, and a `prediction` for each row."""
-    from featopt.data.writing import check_fits
-
     with featopt.load(run, reader=reader) as result:
-        table, texts = _read_new_rows(result, file, text, encoding, sheet, out)
-        if "prediction" in table.columns:
-            raise InputError(f"{file} already has a column named 'prediction'. Rename it.")
-        check_fits(table, out)
-        _write(table.assign(prediction=result.predict(texts, with_encoder=with_encoder)), out)
+        job = _file_job(result, file, out, text, encoding, sheet, ray, workers)
+        print(f"Wrote {job.predict(with_encoder):,} rows to {out}", file=sys.stderr)
+
+
+@app.command(epilog=_examples("featopt distill run/ unlabelled.csv --out fast-run/"))
+def distill(
+    run: RunFolder,
+    file: Table,
+    out: Annotated[Path, _option("A new folder for the distilled result.")],
+    text: TextColumn = None,
+    encoder: Annotated[str | None, _option("The pretrained encoder to start from.")] = None,
+    layers: Annotated[int | None, _option("Keep only its first layers, for speed.")] = None,
+    epochs: Annotated[int | None, _option("Passes over the texts.")] = None,
+    reader: OtherReader = None,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
+) -> None:
+    """Train one small encoder, on some thousands of texts, to read in place of the reader."""
+    from featopt.data.table import read_table
+    from featopt.store.run_folder import check_writable, load_record
+
+    if load_record(out):
+        raise InputError(f"{out} already holds a result. Name another folder.")
+    check_writable(out)
+    given = {"encoder": encoder, "layers": layers, "epochs": epochs}
+    options: dict[str, Any] = {name: x for name, x in given.items() if x is not None}
+    with featopt.load(run, reader=reader) as result:
+        _, (texts,) = read_table(file, [result._record.column_of_texts(text)], encoding, sheet)
+        distilled = result.distill(texts, **options)
+    distilled.save(out)
+    print(distilled)
+    print(f"Saved in {out}.", file=sys.stderr)
 
 
 @app.command(epilog=_examples("featopt memory tasks/ --clear"))
@@ -210,30 +242,23 @@ def memory(
         print(f"{each.task.splitlines()[0]} ({each.method}): {', '.join(each.features)}")
 
 
-def _read_new_rows(
+def _file_job(
     result: "featopt.Result",
     file: Path,
+    out: Path,
     text: str | None,
     encoding: str,
     sheet: str | None,
-    out: Path,
-) -> "tuple[pd.DataFrame, pd.Series]":
-    from featopt.data.table import read_table
-    from featopt.store.run_folder import check_writable
+    ray: str | None,
+    workers: int | None,
+) -> "FileJob":
+    from featopt.cluster import Cluster
+    from featopt.streaming import FileJob
 
-    wanted = [text or result._record.text_column or "text"]
-    table, (texts,) = read_table(file, wanted, encoding, sheet)
-    if out.is_dir() or (out.exists() and out.samefile(file)):
-        raise InputError(f"--out must name a file other than the input, but got {out}.")
-    check_writable(out.parent)
-    return table, texts
-
-
-def _write(table: "pd.DataFrame", out: Path) -> None:
-    from featopt.data.writing import write_table
-
-    write_table(table, out)
-    print(f"Wrote {len(table):,} rows to {out}", file=sys.stderr)
+    if workers and not ray:
+        raise InputError("--workers needs a cluster. Name one with --ray.")
+    cluster = Cluster(ray, workers) if ray else None
+    return FileJob(result._state, file, out, text, encoding, sheet, cluster)
 
 
 def main() -> None:

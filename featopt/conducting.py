@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from featopt import progress
-from featopt.budget import Meter
+from featopt.budget import Budget, Meter, Stop, check_budget
 from featopt.cost import Cost
 from featopt.engines.helpers import open_embedder
 from featopt.evidence import baseline_outputs
-from featopt.finishing import Found, found_before_interruption, search_and_read
+from featopt.finishing import Found, found_before_interruption, search_and_read, too_small
 from featopt.fitting import Fitter, by_position, cautions
 from featopt.job import Call, Job, prepare
 from featopt.readers.choose import OpenReader
@@ -24,7 +24,8 @@ from featopt.store.run_folder import RunRecord
 
 
 def carry_out(call: Call, text_column: str | None = None) -> Result:
-    started, job = time.monotonic(), prepare(call)
+    started = time.monotonic()
+    job = _prepared_in_time(call, started)
     folder = None if call.run_dir is None else Path(call.run_dir).expanduser()
     meter = Meter(job.budget, Cost(), started)
     expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)
@@ -39,6 +40,16 @@ def carry_out(call: Call, text_column: str | None = None) -> Result:
         resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
         progress.say("\n".join([f"{opening} About {expected:,} reads.", *resuming, *job.notes]))
         return _Run(job, meter, folder, run_dir, text_column).result()
+
+
+def _prepared_in_time(call: Call, started: float) -> Job:
+    """Preparing asks a server whether it has logprobs, and may have to wait for it."""
+    meter = Meter(Budget(seconds=check_budget(call.budget).seconds), Cost(), started)
+    try:
+        with progress.display(verbose=call.verbose), meter.running():
+            return prepare(call)
+    except Stop as stop:
+        raise too_small(stop, meter) from None
 
 
 class _Run:
@@ -95,7 +106,8 @@ class _Run:
             self._state(found, replace(self.fitter, encoder=None)),
             self.run_dir.earlier,
         )
-        if self.folder and (earlier is None or earlier.discovery.stop_reason == "interrupted"):
+        is_unfinished = earlier and earlier.discovery.stop_reason == "interrupted"
+        if self.folder and (earlier is None or (is_unfinished and not earlier.edits)):
             state.save(self.folder, with_rows=True)
             progress.say(f"The best result so far is in {self.folder}. Repeat the call to go on.")
         else:
@@ -106,7 +118,7 @@ class _Run:
         job, lineup, (discovery, values, rows) = self.job, self.job.lineup, found
         features, cost = discovery.features, self.meter.cost
         look, earlier = 1, self.run_dir.earlier
-        if earlier and earlier.holdout and not earlier.edits:
+        if earlier and earlier.holdout:
             # A repeat that ends in the same features has learned nothing from the first score.
             look = earlier.holdout.looks + (earlier.discovery.features != features)
         fitted, hybrid = fitter(features, values, rows, look)
@@ -125,6 +137,7 @@ class _Run:
             reader=lineup.reader.record,
             rows={name: len(part or ()) for name, part in vars(parts).items()},
             brief=job.brief,
+            call=self.run_dir.call,
             discovery=discovery,
             cost=cost,
             notes=list(dict.fromkeys(notes + self.problem.values.problems(features))),

@@ -38,7 +38,7 @@ def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter
     meter.reserve_for(sum(not each.code for each in found))
     fit, stop = _affordable(problem, rows.fit, found, "Reading for the final model")
     if stop and len(fit) < _FEWEST_ROWS:
-        raise _too_small(stop, meter)
+        raise too_small(stop, meter)
     meter.reserve_for(0)
     holdout, held_stop = _affordable_holdout(problem, rows.holdout, found)
     if (stop := stop or held_stop) and discovery.stop_reason == "completed":
@@ -68,7 +68,7 @@ def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Fou
 
 def _stopped(problem: Problem, stop: Stop, meter: Meter) -> Discovery:
     if (discovery := problem.best.so_far()) is None:
-        raise _too_small(stop, meter) from None
+        raise too_small(stop, meter) from None
     problem.notes.append(f"The search stopped early, to keep within its budget of {stop.reason}.")
     return discovery.model_copy(update={"stop_reason": f"{stop.reason} budget"})
 
@@ -85,7 +85,7 @@ def _within(discovery: Discovery, problem: Problem, most_read: float) -> Discove
     return discovery.model_copy(update={"features": kept})
 
 
-def _too_small(stop: Stop, meter: Meter) -> BudgetError:
+def too_small(stop: Stop, meter: Meter) -> BudgetError:
     return BudgetError(
         f"The budget of {getattr(meter.budget, stop.reason):,g} {stop.reason} is too small: it ran "
         "out before any usable feature was found. Raise it and run this again; what was read is "

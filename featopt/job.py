@@ -88,8 +88,7 @@ def prepare(call: Call) -> Job:
     settings = check_method(call.method, call.effort)
     most = None if call.n_features is None else whole_number("n_features", call.n_features, 1)
     seed, budget = whole_number("seed", call.seed, 0), check_budget(call.budget)
-    if budget.tokens and settings.student and settings.student.adapter:
-        raise InputError("A budget of tokens cannot hold a student that has your own DSPy adapter.")
+    check_can_hold(budget, settings)
     if call.run_dir is not None:
         check_writable(Path(call.run_dir).expanduser())
     memory, known = None, []
@@ -151,6 +150,11 @@ def check_method(method: str | Method, effort: str | None, **settings: Any) -> M
     if effort is not None and effort not in method.efforts:
         raise InputError(f"`effort` must be one of {', '.join(method.efforts)}, not {effort!r}.")
     return method
+
+
+def check_can_hold(budget: Budget, settings: Method) -> None:
+    if budget.tokens and settings.student and settings.student.adapter:
+        raise InputError("A budget of tokens cannot hold a student that has your own DSPy adapter.")
 
 
 def whole_number(name: str, given: Any, least: int) -> int:

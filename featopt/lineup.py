@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import dspy
 
@@ -13,6 +14,7 @@ from featopt.engines.connect import (
     as_one,
     connect,
     engine_of,
+    identity_of,
     is_name,
     name_of,
 )
@@ -34,6 +36,11 @@ class Lineup:
     def names(self) -> dict[str, str]:
         names = {role: name_of(lm) for role, lm in self.lms.items()}
         return names | {"reader": self.reader.record.model}
+
+    @property
+    def identities(self) -> dict[str, dict[str, Any]]:
+        identities = {role: identity_of(lm) or {} for role, lm in self.lms.items()}
+        return identities | {"reader": self.reader.record.identity or {}}
 
     @property
     def stored_sources(self) -> dict[str, str | None]:

@@ -11,10 +11,12 @@ import pandas as pd
 
 from featopt import progress
 from featopt.budget import Budget
+from featopt.cluster import is_ray_dataset, transform_dataset
 from featopt.cost import Cost
 from featopt.data.columns import as_texts, index_of
 from featopt.data.labels import Label
 from featopt.data.writing import write_workbook, writing
+from featopt.distilling import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
@@ -22,11 +24,13 @@ from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
 from featopt.report.explanation import explain_values
 from featopt.report.study import as_study
-from featopt.report.tables import all_tables, trial_table
+from featopt.report.tables import agreement_table, all_tables, trial_table
 from featopt.report.text import describe_run
-from featopt.state import State, state_from_folder, state_from_json
+from featopt.rereading import distilled, with_other_reader
+from featopt.state import State, state_from_attributes, state_from_folder, state_from_json
 from featopt.steering import Steering
 from featopt.store.run_folder import RunRecord
+from featopt.streaming import FileJob
 
 if TYPE_CHECKING:
     import optuna
@@ -122,12 +126,31 @@ class Result:
         """The trials as an Optuna study. None for autoqual, which does not use Optuna."""
         return as_study(self._record.discovery)
 
-    def transform(self, texts: Any, *, typed: bool = False) -> pd.DataFrame:
-        """The features' values, with the input's index. A value that cannot be read is NaN.
+    @property
+    def agreement(self) -> pd.DataFrame | None:
+        """Of a distilled result with its reader, by feature, on texts that it did not train on."""
+        return agreement_table(self._record)
+
+    def transform(
+        self,
+        texts: Any,
+        *,
+        typed: bool = False,
+        text: str | None = None,
+        ray_options: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """The features' values, as a DataFrame with the input's index. A failed read is NaN.
 
         Columns are numbers, with one per category of a literal. With `typed`, each feature is
         one column of its own type.
+
+        A Ray dataset gives a Ray dataset, with these columns beside its own. `text` names its
+        column of texts, and `ray_options` go to `map_batches`.
         """
+        if is_ray_dataset(texts):
+            return transform_dataset(self._state, texts, text, typed, ray_options)
+        if text is not None or ray_options is not None:
+            raise InputError("`text` and `ray_options` are for a Ray dataset. Pass one column.")
         checked = as_texts(texts)
         with progress.display(verbose=self._state.live.verbose):
             table, problems = self._state.read(checked)
@@ -136,12 +159,28 @@ class Result:
         table = table.set_axis(index_of(texts, len(checked)))
         return typed_table(self.features, table) if typed else table
 
+    def transform_file(
+        self,
+        file: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        *,
+        text: str | None = None,
+        typed: bool = False,
+        encoding: str = "utf-8",
+        sheet: str | None = None,
+    ) -> int:
+        """Write the values for a file of any size, in its order, and return the count of rows.
+
+        After a stop, the same call goes on where it was.
+        """
+        return FileJob(self._state, file, out, text, encoding, sheet, None).transform(typed)
+
     def predict(self, texts: Any, *, with_encoder: bool = False) -> pd.Series:
         """The likeliest class, or the score. Missing where none of a text's values was read.
 
         `with_encoder` uses the stronger, partly opaque model that a method's `encoder` fitted.
         """
-        return self._predictions(self._outputs(texts, with_encoder))
+        return self._state.predictions(self._outputs(texts, with_encoder))
 
     def predict_proba(self, texts: Any, *, with_encoder: bool = False) -> pd.DataFrame:
         """A column per class. The model weighs all classes equally, however rare they are."""
@@ -167,6 +206,8 @@ class Result:
         drop: Iterable[str | Feature] | str = (),
         add: Iterable[str | Feature] | str | Feature = (),
         reword: Mapping[str, str | Feature] | None = None,
+        reader: "ModelSource | None" = None,
+        layout: str | None = None,
         scoring: str | Callable[..., float] | None = None,
     ) -> "Result":
         """A new result with these edits. Only new and reworded features are read.
@@ -175,9 +216,36 @@ class Result:
             drop: Features, or their names.
             add: Features, or statements such as "The text mentions a lawyer."
             reword: A feature's name, and its new description or the Feature that replaces it.
+            reader: Another model, which reads every feature again.
+            layout: "joint" has a chat model read all the features in one short reply, which is
+                faster, and "separate" asks about each alone. Every feature is read again.
             scoring: Needed only by a loaded result that was scored with your own function.
         """
-        return Result(Steering(self._state, scoring).refit(drop, add, reword or {}))
+        steering = Steering(self._state, scoring)
+        if reader is None and layout is None:
+            return Result(steering.refit(drop, add, reword or {}))
+        if drop or add or reword:
+            raise InputError("Edit the features in one call, and change the reader in another.")
+        return Result(with_other_reader(steering, reader, layout))
+
+    def distill(
+        self,
+        texts: Any,
+        *,
+        encoder: str = DEFAULT_STUDENT,
+        layers: int | None = None,
+        epochs: int = DEFAULT_EPOCHS,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> "Result":
+        """A new result, in which one small encoder gives all the features in one pass.
+
+        Args:
+            texts: Some thousands like those that it will meet. They need no labels.
+            encoder: The pretrained model to start from.
+            layers: Keep only its first layers, for speed.
+        """
+        training = Training(encoder, layers, epochs)
+        return Result(distilled(Steering(self._state, scoring), texts, training))
 
     def continue_search(
         self,
@@ -224,9 +292,7 @@ class Result:
 
     def close(self) -> None:
         """Free the reader's model or stop its managed server. A later call starts it again."""
-        self._state.reader.close()
-        if self._state.hybrid is not None:
-            self._state.hybrid.close()
+        self._state.close()
 
     def __enter__(self) -> Self:
         return self
@@ -249,32 +315,13 @@ class Result:
         return self._state.as_json()
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self._state = state_from_json(stored)
+        self._state = (state_from_json if "record" in stored else state_from_attributes)(stored)
 
     def _outputs(self, texts: Any, with_encoder: bool) -> pd.DataFrame:
-        if with_encoder and self._state.hybrid is None:
-            raise InputError(
-                'This result has no encoder. Fit one, as with method=Pooled(encoder="frozen").'
-            )
+        self._state.check_has_encoder(with_encoder)
         checked = as_texts(texts)
         table = self.transform(checked).set_axis(index_of(texts, len(checked)))
-        return self._outputs_of(table, checked if with_encoder else None)
-
-    def _outputs_of(self, table: pd.DataFrame, to_encode: list[str] | None = None) -> pd.DataFrame:
-        if to_encode is not None and self._state.hybrid:
-            outputs = self._state.hybrid.outputs(table.to_numpy(), to_encode)
-        else:
-            outputs = self._record.model.outputs(table.to_numpy())
-        outputs[table.isna().all(axis=1).to_numpy()] = np.nan
-        return pd.DataFrame(outputs, index=table.index, columns=self.classes or ["score"])
-
-    def _predictions(self, outputs: pd.DataFrame) -> pd.Series:
-        if not (classes := self.classes):
-            return outputs.iloc[:, 0].rename("prediction")
-        read = outputs.notna().all(axis=1).to_numpy()
-        likeliest = [classes[at] for at in outputs.to_numpy().argmax(axis=1)]
-        predictions = pd.Series(likeliest, index=outputs.index, name="prediction")
-        return predictions if read.all() else predictions.astype(object).where(read)
+        return self._state.outputs(table, checked if with_encoder else None)
 
 
 def load(folder: str | os.PathLike[str], *, reader: "ModelSource | None" = None) -> Result:

@@ -14,13 +14,16 @@ from featopt.store.journal import Journal
 from featopt.store.run_folder import RunRecord, load_record, locked
 
 _CALL = "call"
-# What a result can be compared on when no journal lies beside it.
+# What a result of format 1 or 2 can be compared on.
 _OF_A_RESULT = ("task", "method", "effort", "seed", "classes")
+# A run may go on at another address or in another dtype, but not with other weights.
+_OF_THE_WEIGHTS = ("root", "revision", "model_id")
 _HASHED = ("texts", "labels", "groups", "holdout", "features", "student")
 
 
 @dataclass(frozen=True)
 class RunDir:
+    call: dict[str, Any]
     earlier: RunRecord | None = None  # the result that is there now
     is_resumed: bool = False
     earlier_seconds: float = 0
@@ -29,7 +32,7 @@ class RunDir:
 @contextmanager
 def opened(folder: Path | None, job: Job) -> Iterator[RunDir]:
     if folder is None:
-        yield RunDir()
+        yield RunDir(_describe(job))
         return
     with locked(folder):
         earlier, call = load_record(folder), _describe(job)
@@ -38,9 +41,10 @@ def opened(folder: Path | None, job: Job) -> Iterator[RunDir]:
             if (before := journal.get(_CALL)) is not None:
                 _check_same(folder, before, call)
             elif earlier:
-                _check_same(folder, {x: getattr(earlier, x) for x in _OF_A_RESULT}, call)
+                known = earlier.call or {x: getattr(earlier, x) for x in _OF_A_RESULT}
+                _check_same(folder, known, call)
             journal.put({_CALL: call})
-            yield RunDir(earlier, before is not None, journal.earlier_seconds)
+            yield RunDir(call, earlier, before is not None, journal.earlier_seconds)
 
 
 def _describe(job: Job) -> dict[str, Any]:
@@ -56,12 +60,18 @@ def _describe(job: Job) -> dict[str, Any]:
         "label_descriptions": brief.label_wordings,
         "features": digest([each.model_dump() for each in brief.required]),
         "avoid": brief.avoid,
-        "scoring": brief.scoring,
+        "scoring": brief.scoring or job.metric.name,
         "seed": job.seed,
         "method": settings.name,
         "effort": job.effort,
         "student": digest(settings.student and settings.student.instruction),
         **{f"{role} model": name for role, name in job.lineup.names.items()},
+        **{
+            f"{role} model's {name}": identity[name]
+            for role, identity in job.lineup.identities.items()
+            for name in _OF_THE_WEIGHTS
+            if name in identity
+        },
         "kind of reader": job.lineup.reader.record.kind,
         **settings.model_dump(mode="json"),
     }

@@ -1,7 +1,9 @@
 """All that a result holds, and how that is stored, pickled and applied to new texts."""
 
+import base64
+import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,10 +21,18 @@ from featopt.hybrid import Hybrid
 from featopt.readers.base import check_readable
 from featopt.readers.choose import OpenReader, reopen_reader
 from featopt.readers.code_values import CodeValues
+from featopt.readers.distilled import Distilled, DistilledValues
 from featopt.readers.value_source import ValueSource
 from featopt.search.base import Method
 from featopt.store.rows import Rows
-from featopt.store.run_folder import FORMAT_VERSION, RunRecord, load_run, save_run
+from featopt.store.run_folder import (
+    DISTILLED_WEIGHTS,
+    FORMAT_VERSION,
+    HYBRID_WEIGHTS,
+    RunRecord,
+    load_run,
+    save_run,
+)
 from featopt.store.versions import parse_versioned
 
 
@@ -44,38 +54,88 @@ class State:
     reader: OpenReader
     hybrid: Hybrid | None
     live: Live
+    distilled: Distilled | None = None
 
     @property
     def features(self) -> list[Feature]:
         return self.record.discovery.features
 
+    @property
+    def needs_reader(self) -> bool:
+        return not (self.distilled or all(feature.code for feature in self.features))
+
     def values_on(self, rows: Rows) -> pd.DataFrame:
         """`values` in the order of `rows.fit`."""
         return self.values.loc[rows.fit.rows].reset_index(drop=True)
 
-    def source_for(self, features: Sequence[Feature], cost: Cost) -> ValueSource | CodeValues:
+    def source_for(
+        self, features: Sequence[Feature], cost: Cost
+    ) -> ValueSource | CodeValues | DistilledValues:
         """No model is opened for code alone."""
         if all(feature.code for feature in features):
             return CodeValues()
+        if self.distilled:
+            return DistilledValues(self.distilled)
         check_readable(reader := self.reader(), features)
         return ValueSource(reader, cost)
 
-    def read(self, texts: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    def read(self, texts: list[str], cost: Cost | None = None) -> tuple[pd.DataFrame, list[str]]:
         """The values of new texts, and what went wrong in reading them."""
         features, tables = self.features, []
-        source = self.source_for(features, Cost())
+        source = self.source_for(features, cost or Cost())
         is_joint = isinstance(source, ValueSource) and source.reader.joint
         for group in (is_joint and self.record.read_together) or [features]:
             wanted = all_columns([each for each in group if each in features])
             tables.append(source.table(texts, group)[wanted])
-        return pd.concat(tables, axis=1)[all_columns(features)], source.problems(features)
+        table = pd.concat(tables, axis=1)
+        # A feature that was dropped and added again was fitted on the later group's values.
+        latest = table.loc[:, ~table.columns.duplicated(keep="last")]
+        return latest[all_columns(features)], source.problems(features)
+
+    def how_it_reads(self) -> Any:
+        """All that can change a text's values, as JSON."""
+        groups = [self.features, *self.record.read_together]
+        model = hashlib.sha256(self.distilled.weights).hexdigest() if self.distilled else None
+        return [
+            [[x.model_dump() for x in y] for y in groups],
+            model or self.reader.record.comparable,
+        ]
+
+    def check_has_encoder(self, is_wanted: bool) -> None:
+        if is_wanted and self.hybrid is None:
+            raise InputError(
+                'This result has no encoder. Fit one, as with method=Pooled(encoder="frozen").'
+            )
+
+    def outputs(self, table: pd.DataFrame, to_encode: list[str] | None = None) -> pd.DataFrame:
+        """Class probabilities or scores. With `to_encode`, those of the model with an encoder."""
+        if to_encode is not None and self.hybrid:
+            outputs = self.hybrid.outputs(table.to_numpy(), to_encode)
+        else:
+            outputs = self.record.model.outputs(table.to_numpy())
+        outputs[table.isna().all(axis=1).to_numpy()] = np.nan
+        return pd.DataFrame(outputs, index=table.index, columns=self.record.classes or ["score"])
+
+    def predictions(self, outputs: pd.DataFrame) -> pd.Series:
+        if not (classes := self.record.classes):
+            return outputs.iloc[:, 0].rename("prediction")
+        read = outputs.notna().all(axis=1).to_numpy()
+        likeliest = [classes[at] for at in outputs.to_numpy().argmax(axis=1)]
+        predictions = pd.Series(likeliest, index=outputs.index, name="prediction")
+        return predictions if read.all() else predictions.astype(object).where(read)
+
+    def close(self) -> None:
+        for model in (self.reader, self.hybrid, self.distilled):
+            if model is not None:
+                model.close()
 
     def save(self, folder: Path, with_rows: bool) -> None:
-        weights = self.hybrid.weights if self.hybrid else None
+        models = {HYBRID_WEIGHTS: self.hybrid, DISTILLED_WEIGHTS: self.distilled}
+        weights = {name: each.weights for name, each in models.items() if each and each.weights}
         save_run(folder, self.record, self.values, weights, self.rows if with_rows else None)
 
     def as_json(self) -> dict[str, Any]:
-        """Enough to transform and predict: no rows, weights or keys."""
+        """Enough to transform and predict: no rows, no keys, and only distilled weights."""
         record, values = self.record, self.values
         if record.hybrid and record.hybrid.is_trained:
             record = record.model_copy(update={"hybrid": None})
@@ -83,6 +143,7 @@ class State:
             "record": json.loads(record.model_dump_json()),
             "positions": values.index.tolist(),
             "values": values.astype(object).where(values.notna(), None).to_numpy().tolist(),
+            "distilled": self.distilled and base64.b64encode(self.distilled.weights).decode(),
         }
 
 
@@ -90,7 +151,18 @@ def state_from_json(stored: dict[str, Any], reader: "ModelSource | None" = None)
     record = parse_versioned(stored["record"], RunRecord, FORMAT_VERSION, "The stored result")
     columns = all_columns(record.discovery.features)
     values = pd.DataFrame(np.array(stored["values"], dtype=float), stored["positions"], columns)
-    return _opened(record, values, None, None, reader)
+    weights = {DISTILLED_WEIGHTS: base64.b64decode(stored["distilled"])} if record.distilled else {}
+    return _opened(record, values, weights, None, reader)
+
+
+def state_from_attributes(attributes: dict[str, Any]) -> State:
+    """Up to format 2, a result was pickled as its attributes."""
+    stored = json.loads(json.dumps(attributes["_record"], default=vars))
+    record = parse_versioned(stored, RunRecord, FORMAT_VERSION, "The pickled result")
+    hybrid = attributes.get("_hybrid")
+    return _opened(
+        record, attributes["values"], {HYBRID_WEIGHTS: hybrid and hybrid.weights}, None, None
+    )
 
 
 def state_from_folder(folder: Path, reader: "ModelSource | None") -> State:
@@ -100,12 +172,19 @@ def state_from_folder(folder: Path, reader: "ModelSource | None") -> State:
 def _opened(
     record: RunRecord,
     values: pd.DataFrame,
-    weights: bytes | None,
+    weights: Mapping[str, Any],
     rows: Rows | None,
     reader: "ModelSource | None",
 ) -> State:
     if rows and not np.array_equal(np.sort(rows.fit.rows), values.index):
         raise InputError("The result is damaged: its rows and its values are of different runs.")
+    if record.distilled and reader is not None:
+        raise InputError("A distilled result has its own encoder, and takes no other reader.")
     opened = None if reader is None else reopen_reader(record.reader, reader)
-    hybrid = Hybrid(record.hybrid, weights) if record.hybrid else None
-    return State(record, values, rows, OpenReader(record.reader, opened), hybrid, Live())
+    hybrid = Hybrid(record.hybrid, weights.get(HYBRID_WEIGHTS)) if record.hybrid else None
+    distilled = (
+        Distilled(record.distilled.outputs, weights[DISTILLED_WEIGHTS])
+        if record.distilled
+        else None
+    )
+    return State(record, values, rows, OpenReader(record.reader, opened), hybrid, Live(), distilled)

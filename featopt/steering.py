@@ -1,7 +1,8 @@
 """Changing a finished result: editing its features, or searching on."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,10 +22,11 @@ from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import check_features
 from featopt.finishing import search_and_read
 from featopt.fitting import Fitter, by_position, cautions
-from featopt.job import METHODS, whole_number
+from featopt.job import METHODS, check_can_hold, whole_number
 from featopt.lineup import line_up
+from featopt.readers.base import Reader
 from featopt.readers.code_values import check_code
-from featopt.readers.json_reader import JSONReader
+from featopt.readers.joint import JointReader
 from featopt.readers.value_source import ValueSource
 from featopt.search.base import Discovery, Method, Problem
 from featopt.state import State
@@ -32,7 +34,7 @@ from featopt.store.rows import Rows
 
 
 @dataclass(frozen=True)
-class _Change:
+class Change:
     in_words: list[str]
     brief: Brief
     discovery: Discovery
@@ -57,6 +59,14 @@ class Steering:
         self.metric = self._metric(scoring)
         self.cost, self.started = Cost(), time.monotonic()
 
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        with (
+            progress.display(verbose=self.state.live.verbose),
+            Meter(Budget(), self.cost).running(),
+        ):
+            yield
+
     def refit(self, drop: Any, add: Any, reword: Mapping[str, str | Feature]) -> State:
         old = {each.name: each for each in self.state.features}
         dropped = [_named(name, old) for name in _listed(drop)]
@@ -75,13 +85,16 @@ class Steering:
         new = [each for each in features if each not in old.values()]
         check_code(new, self.rows.fit.texts)
 
-        with (
-            progress.display(verbose=self.state.live.verbose),
-            Meter(Budget(), self.cost).running(),
-        ):
+        if self.state.distilled and not all(each.code for each in new):
+            raise InputError(
+                "A distilled encoder knows only its own features. Edit the result that it came "
+                "from, and distil that."
+            )
+
+        with self.working():
             values, rows, problems = self._values(features, new)
             gone = [each for each in old.values() if each not in features]
-            change = _Change(
+            change = Change(
                 in_words=[
                     *(f"dropped {each.name}" for each in dropped),
                     *(f"reworded {each.name}" for each in reworded),
@@ -94,10 +107,16 @@ class Steering:
                 notes=problems,
                 read_together=self._read_together(features, new),
             )
-            return self._after(change)
+            return self.after(change, self.state)
 
     def search_on(self, rounds: int, lm: "ModelSource | None", budget: Budget | None) -> State:
+        if self.state.distilled or self.record.reader.kind == JointReader.kind:
+            raise InputError(
+                "This result reads a finished list of features. To search on, first call "
+                'refit(layout="separate").'
+            )
         meter = Meter(check_budget(budget), self.cost, self.started)
+        check_can_hold(meter.budget, self.settings)
         rounds, notes = whole_number("rounds", rounds, 1), list[str]()
         # Edits may have filled the list, and the search needs a place to compete for.
         most = max(self.settings.n_features, len(self.brief.required) + 1)
@@ -114,7 +133,7 @@ class Steering:
                 select=self.rows.select,
                 final=self.rows.fit,
                 metric=self.metric,
-                values=ValueSource(lineup.reader, self.cost),
+                values=self._knowing_source(lineup.reader),
                 embed=open_embedder(notes),
                 recalled=[],
                 lms=lineup.lms,
@@ -132,7 +151,16 @@ class Steering:
             if (names := lineup.names) != self.record.models:
                 notes.append(f"The search went on with {names['proposer']}.")
             in_words = [f"searched {rounds} more round{'s' * (rounds > 1)}"]
-            return self._after(_Change(in_words, self.brief, found, values, rows, notes, []))
+            change = Change(in_words, self.brief, found, values, rows, notes, [])
+            return self.after(change, self.state)
+
+    def _knowing_source(self, reader: Reader) -> ValueSource:
+        source, rows, features = ValueSource(reader, self.cost), self.rows, self.state.features
+        if not self.record.read_together:
+            source.take_as_known(rows.fit.texts, features, self.state.values_on(rows))
+            if rows.holdout is not None:
+                source.take_as_known(rows.holdout.texts, features, rows.holdout_values)
+        return source
 
     def _metric(self, scoring: str | Callable[..., float] | None) -> Metric:
         if scoring is None and self.state.live.metric:
@@ -184,14 +212,15 @@ class Steering:
 
     def _read_together(self, features: list[Feature], new: list[Feature]) -> list[list[Feature]]:
         """A value from a shared prompt means the same only beside the same other features."""
-        if self.record.reader.kind != JSONReader.kind:
+        if self.state.distilled or not self.record.reader.is_joint:
             return []
         unchanged = {each for each in features if each not in new}
         groups = self.record.read_together or [self.state.features]
         return [group for group in groups if unchanged & set(group)] + [new] * bool(new)
 
-    def _after(self, change: _Change) -> State:
-        record, live, features = self.record, self.state.live, change.discovery.features
+    def after(self, change: Change, state: State) -> State:
+        """`state` says how the new result reads."""
+        record, live, features = state.record, state.live, change.discovery.features
         fitter = Fitter.of(self.settings, self.metric, record.seed, record.reader)
         live.looks = max(live.looks, record.holdout.looks if record.holdout else 0) + 1
         fitted, hybrid = fitter(features, change.values, change.rows, live.looks)
@@ -204,12 +233,14 @@ class Steering:
             "brief": change.brief,
             "discovery": change.discovery,
             "edits": record.edits + change.in_words,
+            "rows": record.rows
+            | {x: len(getattr(change.rows, x) or ()) for x in ("fit", "holdout")},
             "read_together": change.read_together,
             "cost": record.cost + self.cost,
             "notes": list(dict.fromkeys(notes)),
         }
         return replace(
-            self.state,
+            state,
             record=record.model_copy(update=fitted | changed),
             values=by_position(change.values, change.rows),
             rows=change.rows,

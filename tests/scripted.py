@@ -55,7 +55,7 @@ def draft(word):
 
 def role_of(request):
     if request.config.logprobs:
-        return "answerer"
+        return "joint_answerer" if request.config.response_format else "answerer"
     keys = request.config.response_format["schema"]["properties"]
     return next(role for key, role in ROLES.items() if key in keys)
 
@@ -129,6 +129,15 @@ class Script:
         text, question = text_and_question(request)
         holds = re.findall(r"\w+", question)[-1] in re.findall(r"\w+", text)
         return answer({"Yes": 0.9, "No": 0.1} if holds else {"Yes": 0.1, "No": 0.9})
+
+    def joint_answerer(self, request):
+        """Picks each keyword's first answer if the text holds the word, and otherwise its last."""
+        pattern, tokens = request.config.response_format["schema"]["pattern"], []
+        for word, listed in re.findall(r"(\w+) \((.+?)\)", pattern):
+            answers = listed.split("|")[:: 1 if word in request.messages[-1].text else -1]
+            tokens += [{f" {word}": 1}, {f" {answers[0]}": 0.8, f" {answers[-1]}": 0.2}]
+        logprobs = tuple(answer(chances).logprobs[0] for chances in tokens)
+        return response("".join(each.token for each in logprobs), logprobs=logprobs)
 
     def scorer(self, request):
         ratings = {name: rating() for name in names_in(request, "Ratings")}

@@ -43,8 +43,10 @@ class StubServer(ThreadingHTTPServer):
         reply = self.script.complete(request)
         choice = {"message": {"role": "assistant", "content": reply.text}, "finish_reason": "stop"}
         if reply.logprobs:
-            top = [{"token": x.token, "logprob": x.logprob} for x in reply.logprobs[0].top]
-            choice["logprobs"] = {"content": [top[0] | {"top_logprobs": top}]}
+            tops = [
+                [{"token": x.token, "logprob": x.logprob} for x in y.top] for y in reply.logprobs
+            ]
+            choice["logprobs"] = {"content": [top[0] | {"top_logprobs": top} for top in tops]}
         usage = {"prompt_tokens": 7, "completion_tokens": 3, "total_tokens": 10}
         return 200, {"model": body["model"], "choices": [choice], "usage": usage}
 

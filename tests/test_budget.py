@@ -97,3 +97,28 @@ def test_a_wrong_budget_is_refused():
         Budget(reads=0)
     with pytest.raises(InputError, match=r"featopt\.Budget"):
         run(budget=5000)
+
+
+def test_a_prompt_that_comes_twice_is_charged_once(tmp_path):
+    script = counting("pooled")
+    result = run(script, ROWS, method="pooled", run_dir=tmp_path)
+    assert result.cost.tokens == sum(script.usages[1:])
+
+
+def test_a_reply_that_is_lost_counts_against_the_cap(server):
+    server.queue = [(None, None)] * 1000
+    with pytest.raises(BudgetError):
+        run(lm=server.url, budget=Budget(tokens=20_000))
+    assert len(server.bodies) < 10
+
+
+def test_the_cap_on_seconds_holds_while_a_server_is_still_loading(server):
+    server.chat = lambda _: (503, {})
+    with pytest.raises(BudgetError, match="seconds"):
+        run(lm=server.url, method="pooled", budget=Budget(seconds=0.5))
+
+
+def test_searching_on_does_not_pay_again_for_the_values_that_a_result_holds():
+    first = run(method="pooled")
+    more = first.continue_search(budget=Budget(reads=100))
+    assert (len(more.values), more.holdout.rows) == (len(first.values), first.holdout.rows)

@@ -185,3 +185,23 @@ def test_too_many_failed_reads_stop_a_transform_that_then_resumes():
     script.requests.clear()
     assert result.transform(texts).notna().all(axis=None)
     assert len(script.requests) == 800
+
+
+def test_a_prompt_that_a_filter_refuses_is_a_missing_read(server):
+    chat, refusal = server.chat, (400, {"error": {"code": "content_filter", "message": "No."}})
+
+    def filtering(body):
+        is_read = "Answers" in str(body.get("response_format"))
+        return refusal if is_read and "0-7:" in str(body["messages"]) else chat(body)
+
+    server.chat = filtering
+    result = run(lm=server.url)
+    assert (result.stop_reason, result.cost.missing_reads > 0) == ("completed", True)
+
+
+def test_a_key_is_blanked_before_a_long_error_is_cut(server, monkeypatch):
+    monkeypatch.setenv("FEATOPT_API_KEY", key := "sk-" + "0123456789" * 6)
+    server.chat = lambda _: (400, {"error": "x" * 450 + key})
+    with pytest.raises(ModelError) as failure:
+        run(lm=server.url)
+    assert key[:13] not in str(failure.value)

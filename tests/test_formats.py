@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from scripted import Script, make_rows, run
 
+from featopt.data.cells import parse_labels
 from featopt.data.columns import as_texts
 from featopt.data.table import read_table
 from featopt.data.writing import check_fits, write_table
@@ -61,7 +62,7 @@ def test_the_names_of_hugging_face_classes_reach_the_model():
 @pytest.mark.parametrize("suffix", [".jsonl", ".parquet", ".XLSX"])
 def test_a_written_table_reads_back_as_it_was(tmp_path, suffix):
     table = pd.DataFrame({"Text": TEXTS, "label": [1, None, 2.5], "id": ["007", 8, "#N/A"]})
-    write_table(table, path := tmp_path / f"rows{suffix}")
+    write_table(lambda: [table], path := tmp_path / f"rows{suffix}")
     assert columns(path) == [["Hi, café", "=1+1", ""], ["1", "", "2.5"]]
     assert read_table(path, ["id"])[1][0].tolist() == ["007", "8", "#N/A"]
 
@@ -69,14 +70,14 @@ def test_a_written_table_reads_back_as_it_was(tmp_path, suffix):
 def test_a_formula_is_inert_in_csv_and_prose_and_numbers_are_unchanged(tmp_path):
     formulas = ["=1+1", " =A1", "@SUM(A1)", "+1+1", "-2+cmd|' /C x'!A0"]
     harmless = ["-1.5", "+", "@anna thanks", "- too sweet"]
-    write_table(pd.DataFrame({"=name": formulas + harmless}), tmp_path / "out.csv")
+    write_table(lambda: [pd.DataFrame({"=name": formulas + harmless})], tmp_path / "out.csv")
     written = (tmp_path / "out.csv").read_text().splitlines()
     assert written == [f"'{cell}" for cell in ["=name", *formulas]] + harmless
 
 
 def test_a_text_too_long_for_a_sheet_is_refused_and_not_cut(tmp_path):
     with pytest.raises(InputError, match="32,767 characters"):
-        check_fits(pd.DataFrame({"text": ["a" * 40_000]}), tmp_path / "out.xlsx")
+        check_fits([pd.DataFrame({"text": ["a" * 40_000]})], tmp_path / "out.xlsx")
 
 
 def test_a_workbook_as_people_save_it(tmp_path):
@@ -131,3 +132,42 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
         columns(tmp_path / name)
+
+
+def read_back(path):
+    _, (texts, labels) = read_table(path, ["text", "label"])
+    return list(zip(texts, labels, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,label\ngood,1\n\ufeffText,LABEL\nbad,0\n"),
+        ("a.jsonl", '{"text": "good", "label": 1}\n\ufeff{"text": "bad", "label": 0}\n'),
+    ],
+)
+def test_joined_files_read_as_one(tmp_path, name, content):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    assert read_back(tmp_path / name) == [("good", "1"), ("bad", "0")]
+
+
+def test_quotations_in_an_unquoted_tsv_do_not_join_its_rows(tmp_path):
+    (path := tmp_path / "a.tsv").write_text('label\ttext\n1\t"Good\n0\tbad\n1\tso so"\n')
+    with pytest.raises(InputError, match=r"Line 2 .* join several rows"):
+        read_back(path)
+
+
+def test_a_sheet_with_a_tall_header_escapes_and_far_formatting(tmp_path):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in (["text", "label"], [], ["a_x000D_\nb", 1]):
+        sheet.append(row)
+    sheet.merge_cells("A1:A2"), sheet.merge_cells("B1:B2")
+    sheet["XFD1048576"].font = openpyxl.styles.Font(bold=True)
+    book.save(path := tmp_path / "a.xlsx")
+    assert read_back(path) == [("a\r\nb", "1")]
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#REF!", '=IF(A2>3,"good","bad")'])
+def test_a_label_whose_formula_has_no_value_is_named(cell):
+    with pytest.raises(InputError, match="line 3"):
+        parse_labels(pd.Series(["good", cell], index=[2, 3]))

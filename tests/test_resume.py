@@ -92,10 +92,32 @@ def test_a_result_with_no_journal_is_not_overwritten_by_another_run(tmp_path):
         run(run_dir=tmp_path / "run", task="Is it calm?")
 
 
+def test_a_saved_result_is_not_overwritten_by_a_run_on_other_texts(tmp_path):
+    run().save(tmp_path)
+    with pytest.raises(InputError, match="other texts"):
+        run(rows=make_rows(seed=1), run_dir=tmp_path)
+
+
+def test_other_weights_under_the_same_name_are_refused(tmp_path):
+    run(lm=Script().lm("first"), run_dir=tmp_path)
+    with pytest.raises(InputError, match="model_id was 'first'"):
+        run(lm=Script().lm("second"), run_dir=tmp_path)
+
+
+def test_a_second_ctrl_c_spares_edits_to_an_interrupted_result(tmp_path):
+    for is_first in (True, False):
+        with pytest.raises(KeyboardInterrupt) as interruption:
+            run(Script(reflector=interrupt), run_dir=tmp_path)
+        if is_first:
+            interruption.value.result.refit(add=says("refund")).save(tmp_path)
+    assert says("refund") in featopt.load(tmp_path).features
+
+
 def test_repeating_a_call_spares_the_edits_saved_in_its_folder(tmp_path):
     first = run(run_dir=tmp_path)
     first.refit(drop="says_red").save(tmp_path)
-    assert run(run_dir=tmp_path).features == first.features
+    again = run(run_dir=tmp_path)
+    assert (again.features, again.holdout.is_untouched) == (first.features, False)
     assert says("red") not in featopt.load(tmp_path).features
 
 

@@ -162,3 +162,14 @@ def test_a_loaded_search_goes_on_and_keeps_the_edits(tmp_path, method):
     assert best not in names(continued)
     assert len(continued.trials) > len(loaded.trials)
     assert continued.holdout.looks == 3
+
+
+def test_a_feature_that_was_dropped_and_added_again_has_one_column():
+    edited = run().refit(drop="says_refund").refit(add=says("refund"))
+    assert list(edited.transform(["A refund."])) == [each.name for each in edited.features]
+
+
+def test_a_result_pickled_as_its_attributes_still_opens():
+    result, restored = run(), object.__new__(featopt.Result)
+    restored.__setstate__({"_record": result._record, "values": result.values, "_reader": None})
+    assert (restored.features, restored.holdout) == (result.features, result.holdout)

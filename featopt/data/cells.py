@@ -11,11 +11,24 @@ from featopt.errors import InputError
 # No leading zeros: "007" is a code, and must come back as it was written.
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d*|(?=[.,]\d))([.,]\d+)?([eE][+-]?\d+)?")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SHEET_FAULT = re.compile(
+    r"#(DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!)|=(IF|IFS|[VHX]LOOKUP|INDEX)\(.*"
+)
 _NO_NUMBER = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+
+
+def _check_calculated(cells: pd.Series) -> None:
+    for line, cell in cells.items():
+        if _SHEET_FAULT.fullmatch(cell.strip()):
+            raise InputError(
+                f"The label on line {line} is {cell!r:.60}: a formula that failed or was never "
+                "calculated. Write its value there, or leave it empty."
+            )
 
 
 def parse_labels(cells: pd.Series) -> list[str | float | None]:
     """`cells` is indexed by line number. "NA" is missing among numbers, and a label among words."""
+    _check_calculated(cells)
     written = {line: cell.strip().replace("\u2212", "-") for line, cell in cells.items()}
     filled = {line: cell for line, cell in written.items() if cell.casefold() not in _NO_NUMBER}
     numbers = {line: cell for line, cell in filled.items() if _NUMBER.fullmatch(cell)}

@@ -1,7 +1,7 @@
 """Finds the header among a file's rows, and the named columns under it."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +27,13 @@ def is_header(cells: list[str], wanted: Sequence[str]) -> bool:
     return set(map(plain, wanted)) <= set(map(plain, cells))
 
 
+def repeats_header(cells: list[str], names: list[str]) -> bool:
+    """The header comes again where two files were joined."""
+    return all(plain(cell) == plain(name) for cell, name in zip_longest(cells, names, fillvalue=""))
+
+
 def as_table(rows: dict[int, list[Any]], names: list[str]) -> pd.DataFrame:
-    """Without the columns that have neither a name nor a value."""
-    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
-    is_empty = (table.isna() | (table == "")).all().to_numpy()
-    return table.loc[:, ~((table.columns == "") & is_empty)]
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
 
 
 def column_named(path: Path, table: pd.DataFrame, name: str) -> pd.Series:

@@ -8,8 +8,9 @@ from typing import Any
 
 import openpyxl
 import pandas as pd
+from openpyxl.utils.escape import unescape
 
-from featopt.data.headers import as_table, is_header, no_header, opening, plain
+from featopt.data.headers import as_table, is_header, no_header, opening, plain, repeats_header
 from featopt.errors import InputError
 
 
@@ -30,9 +31,10 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.Da
             "Name one with --sheet."
         )
     ((title, (line, names)),) = headers.items()
-    body = enumerate(sheets[title][line:], line + 1)
-    filled = {at: row for at, row in body if any(cells := _strings(row)) and cells != names}
-    return as_table(filled, names)
+    body = ((at, row, _strings(row)) for at, row in enumerate(sheets[title][line:], line + 1))
+    return as_table(
+        {at: row for at, row, x in body if any(x) and not repeats_header(x, names)}, names
+    )
 
 
 def _sheets(path: Path, name: str | None) -> dict[str, list[list[Any]]]:
@@ -54,18 +56,24 @@ def _sheets(path: Path, name: str | None) -> dict[str, list[list[Any]]]:
 
 
 def _rows(shown: Any, typed: Any) -> list[list[Any]]:
-    # Programs store a text that starts with "=" as a formula that was never calculated.
-    rows = [
-        [
-            source.value if cell.value is None and cell.data_type == "n" else cell.value
-            for cell, source in zip(*pair, strict=True)
-        ]
-        for pair in zip(shown.iter_rows(), typed.iter_rows(), strict=True)
-    ]
+    # Only the cells that hold something: a sheet may be formatted far beyond its data.
+    filled = {place: cell for place, cell in typed._cells.items() if cell.value is not None}
+    height, width = map(max, zip((0, 0), *filled, strict=True))
+    rows: list[list[Any]] = [[None] * width for _ in range(height)]
+    for (row, column), source in filled.items():
+        rows[row - 1][column - 1] = _value(shown.cell(row, column), source)
     for merged in shown.merged_cells.ranges:  # one label for several rows
-        for row in rows[merged.min_row : merged.max_row]:
-            row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        if (merged.min_row, merged.min_col) in filled:
+            for cells in rows[merged.min_row : merged.max_row]:
+                cells[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
     return rows
+
+
+def _value(shown: Any, typed: Any) -> Any:
+    """Programs store a text that starts with "=" as a formula that cannot be calculated."""
+    is_formula = shown.value is None and shown.data_type == "n"
+    value = typed.value if is_formula else shown.value
+    return unescape(value) if isinstance(value, str) else value
 
 
 def _strings(row: list[Any]) -> list[str]:

@@ -1,13 +1,17 @@
 """Files out. A text stays a text in them, even if a spreadsheet would take it for a formula."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow
+import pyarrow.parquet
 
+from featopt.data.chunks import Chunks
 from featopt.errors import FeatoptError, InputError
 
 # Prose that only starts with a sign, such as "@anna thanks" or "- too sweet", can run nothing.
@@ -25,34 +29,74 @@ def writing(path: Path) -> Iterator[None]:
         raise FeatoptError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def check_fits(table: pd.DataFrame, path: Path) -> None:
+def check_fits(chunks: Iterable[pd.DataFrame], path: Path) -> None:
     """Whether the format that `path` names can hold this table whole."""
-    suffix = path.suffix.lower()
-    if suffix in (".parquet", ".jsonl", ".ndjson") and table.columns.has_duplicates:
-        raise InputError(f"Two columns have one name, which {suffix} cannot hold. Write a .csv.")
-    if suffix == ".xlsx":
+    suffix, n_rows = path.suffix.lower(), 0
+    for table in chunks:
+        if suffix in (".parquet", ".jsonl", ".ndjson") and table.columns.has_duplicates:
+            raise InputError(
+                f"Two columns have one name, which {suffix} cannot hold. Write a .csv."
+            )
+        if suffix != ".xlsx":
+            return
+        n_rows += len(table)
         lengths = (len(cell) for cell in table.to_numpy().flat if isinstance(cell, str))
-        if len(table) > _MOST_SHEET_ROWS or max(lengths, default=0) > _LONGEST_SHEET_CELL:
+        if n_rows > _MOST_SHEET_ROWS or max(lengths, default=0) > _LONGEST_SHEET_CELL:
             raise InputError(
                 f"A sheet holds at most {_MOST_SHEET_ROWS:,} rows, and {_LONGEST_SHEET_CELL:,} "
                 "characters a cell. Write a .csv or a .parquet."
             )
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def write_table(chunks: Chunks, path: Path) -> None:
     """In the format that the suffix names, and otherwise as CSV."""
     suffix = path.suffix.lower()
     with writing(path):
         if suffix == ".xlsx":
-            write_workbook({"Sheet1": table}, path)
+            write_workbook({"Sheet1": pd.concat(chunks())}, path)
         elif suffix == ".parquet":
-            table.apply(_of_one_type).to_parquet(path, index=False)
-        elif suffix in (".jsonl", ".ndjson"):
-            options = {"force_ascii": False, "double_precision": 15, "date_format": "iso"}
-            table.to_json(path, orient="records", lines=True, **options)
+            _write_parquet(chunks, path)
         else:
-            inert = table.astype(object).map(_inert).rename(columns=_inert)
-            inert.to_csv(path, index=False, sep="\t" if suffix == ".tsv" else ",")
+            with path.open("w", encoding="utf-8", newline="") as file:
+                for number, table in enumerate(chunks()):
+                    file.write(_as_text(table, suffix, with_header=not number))
+
+
+def _as_text(table: pd.DataFrame, suffix: str, with_header: bool) -> str:
+    if suffix in (".jsonl", ".ndjson"):
+        options = {"force_ascii": False, "double_precision": 15, "date_format": "iso"}
+        return table.to_json(orient="records", lines=True, **options)
+    if not all(map(pd.api.types.is_float_dtype, table.dtypes)):
+        table = table.astype(object).map(_inert)
+    separator = "\t" if suffix == ".tsv" else ","
+    return table.rename(columns=_inert).to_csv(index=False, sep=separator, header=with_header)
+
+
+def _write_parquet(chunks: Chunks, path: Path) -> None:
+    def tables() -> Iterator[pyarrow.Table]:
+        for table in chunks():
+            yield pyarrow.Table.from_pandas(table.apply(_of_one_type), preserve_index=False)
+
+    try:
+        schema = reduce(_widened, (table.schema for table in tables()))
+        with pyarrow.parquet.ParquetWriter(path, schema) as file:
+            for table in tables():
+                file.write_table(table.cast(schema))
+    except pyarrow.ArrowException as error:
+        raise InputError(f"Parquet cannot hold these columns ({error}). Write a .jsonl.") from None
+
+
+def _widened(first: pyarrow.Schema, second: pyarrow.Schema) -> pyarrow.Schema:
+    """A schema that holds both: a column may be empty in one chunk, or have words in only one."""
+
+    def common(*fields: pyarrow.Field) -> pyarrow.Field:
+        schemas = [pyarrow.schema([field]) for field in fields]
+        try:
+            return pyarrow.unify_schemas(schemas, promote_options="permissive")[0]
+        except pyarrow.ArrowException:
+            return fields[0].with_type(pyarrow.large_string())
+
+    return first if first.equals(second) else pyarrow.schema(list(map(common, first, second)))
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:

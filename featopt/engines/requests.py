@@ -5,13 +5,15 @@ import logging
 import math
 import os
 import random
+import re
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import TypeVar
 
 import dspy
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Request, Response, Usage
 from dspy.utils.exceptions import is_retryable_lm_error
 
 from featopt import progress
@@ -32,6 +34,9 @@ _MOST_SERVER_ERRORS = 10  # of status 500, which one prompt can cause every time
 _MOST_BAD_REPLIES = 8
 _COSTLY_REPLY_TOKENS = 256
 _TEMPLATE_TOKENS, _TOKENS_PER_TURN = 128, 8
+_LONGEST_MESSAGE = 500
+_NEVER_SENT = re.compile("Connect(Error|Timeout)|refused")
+_FILTERED = re.compile("content_(filter|policy)")
 _sending = ContextVar("featopt_sending", default=False)
 
 # DSPy warns of every reply that reaches its cap, which a one-token answer always does. Our own
@@ -75,8 +80,14 @@ def _send_once(lm: dspy.BaseLM, request: Request) -> Response:
     try:
         with current_meter().request(lambda: _most_tokens(request)) as report:
             stop_if_abandoned()
-            response = lm(request, cache=False)
-            report(response.usage.total_tokens)
+            try:
+                response = lm(request, cache=False)
+            except (dspy.LMTransportError, dspy.LMTimeoutError) as error:
+                if not _NEVER_SENT.search(error.message):
+                    report(None)  # the server may have done the work
+                raise
+            if (charged := report(response.usage.total_tokens)) and not response.usage.total_tokens:
+                return replace(response, usage=Usage(input_tokens=charged, output_tokens=0))
             return response
     finally:
         _sending.reset(sending)
@@ -91,12 +102,14 @@ def _most_tokens(request: Request) -> int:
 def _wait_after(lm: dspy.BaseLM, failures: list[dspy.LMError], deadline: float) -> float:
     """Seconds until the next attempt. Raises if there is to be none."""
     error = failures[-1]
-    message = _without_keys(lm, error.message)
+    message = _without_keys(lm, error.message)[:_LONGEST_MESSAGE]
     # The chained error would show in a traceback, with any key that the server quoted.
     cause = error if message == error.message else None
     if isinstance(error, dspy.ContextWindowExceededError) or is_overflow(message):
         raise PromptTooLongError(message) from cause
     failed = f"A request to {name_of(lm)} failed"
+    if _FILTERED.search(f"{message} {error.provider_code}"):
+        raise BadReplyError(f"The server refused the prompt: {message}") from cause
     if not (lm.num_retries and is_retryable_lm_error(error)):
         raise ModelError(f"{failed}: {message}") from cause
     if sum(getattr(each, "status", None) == 500 for each in failures) == _MOST_SERVER_ERRORS:

@@ -143,9 +143,16 @@ class ServerEngine(Engine):
         tokens = body.get("max_tokens") or body.get("max_completion_tokens") or math.inf
         usual = min(_SECONDS_TO_START + tokens, _LONGEST_REPLY_SECONDS)
         seconds = min(seconds_from(TIMEOUT_VARIABLE, usual), max(current_meter().seconds_left, 0.1))
+        deadline, timeout = time.monotonic() + seconds, httpx.Timeout(seconds, connect=5)
+        url, content = f"{self.url}/chat/completions", b""
         try:
-            timeout = httpx.Timeout(seconds, connect=5)
-            return self._client.post(f"{self.url}/chat/completions", json=body, timeout=timeout)
+            with self._client.stream("POST", url, json=body, timeout=timeout) as reply:
+                # Some gateways send spaces while they wait, and each would restart the time-out.
+                for piece in reply.iter_raw():
+                    content += piece
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("The reply did not end in time.")
+            return httpx.Response(reply.status_code, headers=reply.headers, content=content)
         except httpx.RequestError as error:
             raise lm15.TransportError(f"No reply from {self.url}: {error!r}") from error
 
@@ -195,7 +202,7 @@ def _wire_format(response_format: dict[str, Any] | None) -> dict[str, Any] | Non
 
 
 def _error_for(reply: httpx.Response) -> Exception:
-    status, message = reply.status_code, reply.text[:500]
+    status, message = reply.status_code, reply.text
     if status in (401, 403):
         # The body is left out: some servers quote the key that they refused.
         return lm15.AuthError(f"The server refused the key in {API_KEY_VARIABLE}.", status=status)

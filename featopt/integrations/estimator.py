@@ -1,6 +1,7 @@
 """FeatureDiscoverer: the search as a scikit-learn transformer."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -106,6 +107,12 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
             reader = OpenReader(fitted, reopen_reader(fitted, params[name]))
             self.result_ = Result(replace(state, reader=reader))
         return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy keeps the user's own LM."""
+        copy = object.__new__(type(self))
+        copy.__dict__.update(deepcopy(vars(self), memo))
+        return copy
 
     def __getstate__(self) -> dict[str, Any]:
         state, method = dict(super().__getstate__()), self.method

@@ -49,10 +49,10 @@ class FeatureExtractor(dspy.Module):
         result = self.result
         with progress.display(verbose=False):  # the program around it has its own
             table = result.transform(given)
-        typed, outputs = typed_table(result.features, table), result._outputs_of(table)
+        typed, outputs = typed_table(result.features, table), result._state.outputs(table)
         return dspy.Prediction(
             features={name: _plain(column) for name, column in typed.items()},
-            prediction=_plain(result._predictions(outputs)),
+            prediction=_plain(result._state.predictions(outputs)),
             probabilities={x: _plain(outputs.iloc[:, at]) for at, x in enumerate(result.classes)},
         )
 

@@ -13,7 +13,6 @@ from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
 from dspy.lm15 import Message, Request, Response
 
-from featopt.budget import current_meter
 from featopt.engines.base import chat_messages
 from featopt.engines.connect import engine_of, identity_of, name_of
 from featopt.engines.requests import ask, is_refusal
@@ -55,7 +54,7 @@ class SchemaAdapter(dspy.Adapter):
         described = describe_request(request)
         key = Key(*(digest("reply", x, described) for x in (identity_of(lm), name_of(lm))))
         if self._replies and (answer := self._replies.find([key]).get(key)):
-            current_meter().replay_tokens(answer.tokens)
+            self._replies.charge(key, answer)
         else:
             answer = self._answer(lm, request, signature)
             self.tokens += answer.tokens

@@ -20,6 +20,16 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     layout: str = ""  # how its work was arranged; docs/speed.md has the names
 
     @property
+    def comparable(self) -> dict[str, Any]:
+        identity = {"kind": self.kind, **(self.identity or {"model": self.model})}
+        # A model that moved to another port is still the same reader.
+        return {name: value for name, value in identity.items() if name != "address"}
+
+    @property
+    def is_joint(self) -> bool:
+        return self.kind in ("json", "joint")
+
+    @property
     def is_soft(self) -> bool:
         """Whether a bool or a category comes as a probability, and not as 0 or 1."""
         return self.kind in ("entailment", "probabilities", "ratings", "joint")

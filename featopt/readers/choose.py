@@ -3,7 +3,6 @@
 import os
 import threading
 import warnings
-from typing import Any
 
 import dspy
 
@@ -63,7 +62,7 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
     reader = open_reader(fitted.source if source is None else source, kind, [])
     if isinstance(reader, EntailmentReader) and "windows" in (identity := fitted.identity or {}):
         reader = reader.with_windows(identity["windows"])
-    before, now = _comparable(fitted), _comparable(reader.record)
+    before, now = fitted.comparable, reader.record.comparable
     changed = [name for name in before if before[name] != now.get(name)]
     if differences := "; ".join(f"{x} was {before[x]}, is {now.get(x)}" for x in changed):
         warnings.warn(
@@ -89,12 +88,11 @@ class OpenReader:
                 self._reader, self._followed = reopen_reader(self._fitted), dspy.settings.lm
             return self._reader
 
+    @property
+    def record(self) -> ReaderRecord:
+        """Opens nothing."""
+        return self._reader.record if self._reader else self._fitted
+
     def close(self) -> None:
         if self._reader is not None:
             self._reader.close()
-
-
-def _comparable(record: ReaderRecord) -> dict[str, Any]:
-    identity = {"kind": record.kind, **(record.identity or {"model": record.model})}
-    # A model that moved to another port is still the same reader.
-    return {name: value for name, value in identity.items() if name != "address"}

@@ -18,6 +18,7 @@ _PAIRS_AT_ONCE_ON_CPU, _PAIRS_AT_ONCE = 256, 8192
 
 
 class EntailmentReader:
+    kind = "entailment"
     joint = False
     types = frozenset({"bool"})
 
@@ -25,7 +26,7 @@ class EntailmentReader:
         self._model, self._windows, self.on_cpu = model, windows, model.on_cpu
         identity = {**model.identity, "windows": windows}
         self.record = ReaderRecord(
-            kind="entailment",
+            kind=self.kind,
             model=model.name,
             source=model.name,
             identity=identity,

@@ -56,6 +56,17 @@ class ValueSource:
                         numbers[row, own] = value
         return pd.DataFrame(numbers, columns=columns)
 
+    def take_as_known(
+        self, texts: Sequence[str], features: Sequence[Feature], table: pd.DataFrame
+    ) -> None:
+        """Values that a result already holds cost no read."""
+        asked = [feature for feature in features if not feature.code]
+        keys = self._keys(texts, asked)
+        for feature in asked:
+            for text, value in zip(texts, table[feature.columns].to_numpy(), strict=True):
+                if not np.isnan(value).any():
+                    self._known[keys[text][feature.name]] = value.tolist()
+
     def known_rows(self, texts: Sequence[str], features: Sequence[Feature]) -> list[int]:
         """The places of the texts whose values would cost no read."""
         keys = self._keys(texts, [feature for feature in features if not feature.code])
@@ -106,7 +117,7 @@ class ValueSource:
         text_of = {x: text for text in keys for x in keys[text].values() if x not in self._known}
         meter.allow_reads(len(text_of))
         for key, answer in self._stored.find(list(text_of)).items():
-            meter.replay_tokens(answer.tokens)
+            self._stored.charge(key, answer)
             if not answer.was_cached:
                 meter.note_reads(1, answer.tokens, seconds=None)
             self._remember(key, answer, text_of[key])

@@ -129,3 +129,11 @@ def rejection_table(record: RunRecord) -> pd.DataFrame:
         for each in record.discovery.rejected
     ]
     return pd.DataFrame(rows, columns=["feature", "description", "reason"])
+
+
+def agreement_table(record: RunRecord) -> pd.DataFrame | None:
+    if record.distilled is None:
+        return None
+    agreement, features = record.distilled.agreement, record.discovery.features
+    figures = {x.name: dict(agreement[x.name]) for x in features if x.name in agreement}
+    return pd.DataFrame.from_dict(figures, orient="index", dtype=float).rename_axis("feature")

@@ -53,6 +53,14 @@ def warnings_about(record: RunRecord) -> list[str]:
         found.append(
             f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
         )
+    if learned := record.distilled:
+        before = learned.reader_score
+        alike = [f"{name} {each.correlation:.2f}" for name, each in learned.agreement.items()]
+        found.append(
+            f"A distilled encoder gives these values. On {learned.checked_texts:,} texts that it "
+            f"did not train on, they correlate with the reader's: {_joined(alike)}."
+            + ("" if before is None else f" The reader's own holdout score was {before:.2f}.")
+        )
     if holdout and not holdout.is_untouched:
         edits = _joined(record.edits) or "ran the search again"
         found.append(

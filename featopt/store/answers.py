@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from featopt.budget import current_meter
 from featopt.store.cache import Cache
 from featopt.store.journal import current_journal
 
@@ -32,7 +33,14 @@ class Answers:
         self._journal.put(from_cache)
         return found
 
+    def charge(self, key: Key, answer: Answer) -> None:
+        """Count the tokens that a found answer took before the run was resumed, once."""
+        if key.own not in self._journal.charged:
+            current_meter().replay_tokens(answer.tokens)
+            self._journal.charged.add(key.own)
+
     def keep(self, answers: dict[Key, Answer]) -> None:
+        self._journal.charged.update(key.own for key in answers)
         good = {key: answer for key, answer in answers.items() if not answer.has_failed}
         failed = {key.own: answer for key, answer in answers.items() if answer.has_failed}
         self._journal.put({key.own: answer for key, answer in good.items()}, failed)

@@ -70,6 +70,8 @@ class Cache(Database):
     """With `on_disk` false it lasts as long as the object: for a model with no stable identity."""
 
     def __init__(self, on_disk: bool = True) -> None:
-        folder = Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("featopt"))
+        named = os.environ.get(FOLDER_VARIABLE, "")
+        folder = Path(named or platformdirs.user_cache_dir("featopt"))
+        on_disk = on_disk and named.lower() != "none"
         remedy = f"Delete it if it is damaged, or name another folder in {FOLDER_VARIABLE}."
         super().__init__(folder.expanduser() / FILE_NAME if on_disk else None, "The cache", remedy)

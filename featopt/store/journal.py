@@ -25,6 +25,7 @@ class Journal:
         self._database = Database(folder / FILE_NAME, "The journal", remedy) if folder else None
         self.earlier_seconds: float = self.get(_SECONDS) or 0  # until its last entry
         self._opened = time.monotonic()
+        self.charged: set[str] = set()  # the keys whose tokens this call has counted
 
     @contextmanager
     def recording(self) -> Iterator[None]:

@@ -22,13 +22,16 @@ from featopt.evaluation.importance import Importance
 from featopt.evaluation.linear import LinearModel
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord
+from featopt.readers.distilled import DistilledRecord
 from featopt.search.base import Discovery
 from featopt.store.journal import FILE_NAME as JOURNAL
 from featopt.store.rows import Rows, from_table, to_table
 from featopt.store.versions import parse_versioned
 
 FORMAT_VERSION = 3
-_WEIGHTS, _ROWS = "encoder.safetensors", "rows.parquet"
+HYBRID_WEIGHTS, DISTILLED_WEIGHTS = "encoder.safetensors", "distilled.safetensors"
+_ROWS = "rows.parquet"
+_NOT_IN_SUMMARY = ("model", "hybrid", "importance", "text_column", "brief", "call", "read_together")
 _STAGING, _COMMITTED = ".saving", ".saved"
 
 
@@ -55,22 +58,27 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     discovery: Discovery
     model: LinearModel
     hybrid: HybridRecord | None = None
+    distilled: DistilledRecord | None = None  # if so, it reads in place of the reader
     importance: dict[str, Importance]
     holdout: Holdout | None
     cost: Cost
     notes: list[str]
     text_column: str | None = None  # set by the command line, for its later commands
     brief: Brief | None = None
+    call: dict[str, Any] = {}  # what decided the outcome, with the data as hashes
     sources: dict[str, str | None] = {}  # open each role's model again
     edits: list[str] = []  # in words
     # After an edit, the lists of features that a joint reader is asked for, dropped ones included.
     read_together: list[list[Feature]] = []
 
+    def column_of_texts(self, named: str | None) -> str:
+        return named or self.text_column or "text"
+
     def summary(self) -> dict[str, Any]:
         """The content of summary.json: the outcome, without any example text."""
         whole = json.loads(self.model_dump_json())
         discovery = whole.pop("discovery")
-        for name in ("model", "hybrid", "importance", "text_column", "brief", "read_together"):
+        for name in _NOT_IN_SUMMARY:
             del whole[name]
         return whole | {name: discovery[name] for name in ("features", "rejected", "stop_reason")}
 
@@ -85,11 +93,15 @@ def check_writable(folder: Path) -> None:
 
 
 def save_run(
-    folder: Path, record: RunRecord, values: pd.DataFrame, weights: bytes | None, rows: Rows | None
+    folder: Path,
+    record: RunRecord,
+    values: pd.DataFrame,
+    weights: dict[str, bytes],
+    rows: Rows | None,
 ) -> None:
     contents = {
         **({_ROWS: to_table(rows).to_parquet()} if rows else {}),
-        **({_WEIGHTS: weights} if weights else {}),
+        **weights,
         "values.parquet": values.to_parquet(),
         "summary.json": json.dumps(record.summary(), indent=2, ensure_ascii=False).encode(),
         "result.json": record.model_dump_json(indent=2).encode(),
@@ -120,8 +132,8 @@ def _write_all(folder: Path, contents: dict[str, bytes]) -> None:
     finally:
         shutil.rmtree(staging, ignore_errors=True)
     _move_in(folder)
-    if _WEIGHTS not in contents:
-        (folder / _WEIGHTS).unlink(missing_ok=True)  # of the result that was here before
+    for name in {HYBRID_WEIGHTS, DISTILLED_WEIGHTS} - contents.keys():
+        (folder / name).unlink(missing_ok=True)  # of the result that was here before
 
 
 @contextmanager
@@ -159,7 +171,7 @@ def load_record(folder: Path) -> RunRecord | None:
     return parse_versioned(path, RunRecord, FORMAT_VERSION, f"The result in {folder}")
 
 
-def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, bytes | None, Rows | None]:
+def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, dict[str, bytes], Rows | None]:
     if (record := load_record(folder)) is None:
         is_begun = (folder / JOURNAL).exists()
         reason = (
@@ -167,8 +179,9 @@ def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, bytes | None, Rows 
         )
         raise InputError(f"{folder} holds no featopt result: {reason}.")
     try:
-        is_trained = record.hybrid and record.hybrid.is_trained
-        weights = _newest(folder, _WEIGHTS).read_bytes() if is_trained else None
+        names = [HYBRID_WEIGHTS] * bool(record.hybrid and record.hybrid.is_trained)
+        names += [DISTILLED_WEIGHTS] * bool(record.distilled)
+        weights = {name: _newest(folder, name).read_bytes() for name in names}
         rows = None
         if record.brief and (path := _newest(folder, _ROWS)).exists():
             rows = from_table(pd.read_parquet(path), record.classes)

@@ -31,14 +31,16 @@ class Checkpoint:
             revision = _folder_revision(folder) if folder.is_dir() else _hub_revision(name)
         self.identity = {"model": self.name, "revision": revision, "dtype": self.hardware.dtype}
 
-    def load(self, auto_class: Any, rebuild: Callable[[Any], Any] = lambda model: model) -> Any:
+    def load(
+        self, auto_class: Any, rebuild: Callable[[Any], Any] = lambda model: model, **options: Any
+    ) -> Any:
         """`rebuild` gets the model while its weights are still floats."""
         device, dtype = self.hardware.device, self.hardware.dtype
         progress.say(f"Loading {self.name} on {device} in {dtype}.")
         with progress.making_room(), self._loading():
             # int8 converts layer by layer, from the stored type, to keep the peak of memory low.
             load_as = "auto" if dtype == "int8" else self.hardware.float_type
-            model = rebuild(self._open(auto_class, dtype=load_as).to(device)).eval()
+            model = rebuild(self._open(auto_class, dtype=load_as, **options).to(device)).eval()
         if dtype == "int8":
             quantize(model)
         return model

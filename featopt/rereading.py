@@ -1,0 +1,67 @@
+"""Gives a finished result another way to read its features, and fits it again on those values."""
+
+from dataclasses import replace
+from typing import Any
+
+import dspy
+
+from featopt.distilling import Training, distill
+from featopt.engines.connect import ModelSource
+from featopt.errors import InputError, ModelError
+from featopt.readers.base import check_readable
+from featopt.readers.choose import OpenReader, open_reader
+from featopt.readers.entailment import EntailmentReader
+from featopt.readers.joint import JointReader
+from featopt.readers.probability import ProbabilityReader
+from featopt.readers.rating import RatingReader
+from featopt.state import State
+from featopt.steering import Change, Steering
+
+
+def with_other_reader(
+    steering: Steering, source: "ModelSource | None", layout: str | None
+) -> State:
+    state, record, notes = steering.state, steering.record, list[str]()
+    separate = RatingReader.kind if steering.settings.needs_chat_reader else ProbabilityReader.kind
+    was_separate = record.reader.kind == EntailmentReader.kind
+    kinds = {"joint": JointReader.kind, "separate": separate}
+    if layout is not None and layout not in kinds:
+        raise InputError(f'`layout` must be "joint" or "separate", not {layout!r}.')
+    kind = kinds[layout] if layout else separate if was_separate else record.reader.kind
+    if source is None and (source := state.reader.record.source) is None and not dspy.settings.lm:
+        raise InputError("Your own dspy.LM is not kept with a result. Pass it as `reader`.")
+    reader = open_reader(source, kind, notes)
+    if layout == "joint" and reader.record.kind != kind:
+        raise InputError(
+            f"The joint layout needs a chat model that gives logprobs, and {reader.record.model} "
+            "is none. Name one as `reader`."
+        )
+    if isinstance(reader, EntailmentReader):
+        reader = reader.with_windows(steering.settings.windows)
+    check_readable(reader, state.features)
+    changed = {"reader": reader.record, "models": record.models | {"reader": reader.record.model}}
+    record = record.model_copy(update=changed | {"distilled": None})
+    new = replace(state, record=record, reader=OpenReader(reader.record, reader), distilled=None)
+    with steering.working():
+        return _read_again(steering, new, "changed the reader", notes)
+
+
+def distilled(steering: Steering, texts: Any, training: Training) -> State:
+    state = steering.state
+    with steering.working():
+        learned, encoder, notes = distill(state, steering.rows, texts, training, steering.cost)
+        record = state.record.model_copy(update={"distilled": learned})
+        new = replace(state, record=record, distilled=encoder)
+        return _read_again(steering, new, "distilled it", notes)
+
+
+def _read_again(steering: Steering, new: State, in_words: str, notes: list[str]) -> State:
+    rows, source = steering.rows, new.source_for(new.features, steering.cost)
+    values = source.table(rows.fit.texts, new.features)
+    if values.isna().any(axis=1).mean() > 0.5:
+        raise ModelError(" ".join(["Most rows lack a value.", *source.problems(new.features)]))
+    if rows.holdout is not None:
+        rows = replace(rows, holdout_values=source.table(rows.holdout.texts, new.features))
+    notes = notes + source.problems(new.features)
+    change = Change([in_words], steering.brief, new.record.discovery, values, rows, notes, [])
+    return steering.after(change, new)

@@ -1,0 +1,68 @@
+"""A real Ray cluster of two nodes, on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from scripted import make_rows, run
+
+from featopt.errors import InputError
+
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps it to loopback
+
+import ray.data
+from ray.cluster_utils import Cluster
+
+TEXTS = make_rows(200, seed=1)[0]
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    monkeypatch.setenv("FEATOPT_CACHE_DIR", "none")
+    node = {"num_cpus": 2, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
+    nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+    nodes.add_node(**node)
+    nodes.connect()
+    yield nodes
+    ray.shutdown()
+    nodes.shutdown()
+
+
+def worker_ids():
+    listing = subprocess.check_output(["ps", "-o", "pid=,args=", "-A"], text=True).splitlines()
+    return [int(x.split()[0]) for x in listing if "ray::" in x and "_Worker" in x]
+
+
+def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("featopt.cluster._BLOCK_ROWS", 20)
+    result = run(lm=server.url, run_dir=tmp_path / "run")
+    expected, chat, killed = result.transform(TEXTS), server.chat, []
+    rows = pd.DataFrame({"id": range(len(TEXTS)), "text": TEXTS})
+
+    def killing(body):
+        if "1-90:" in str(body) and not killed:
+            killed.extend(worker_ids())
+            for worker in killed:
+                os.kill(worker, signal.SIGKILL)
+        return chat(body)
+
+    server.chat = killing
+    two = {"compute": ray.data.ActorPoolStrategy(size=2), "scheduling_strategy": "SPREAD"}
+    read = result.transform(ray.data.from_pandas(rows), ray_options=two).to_pandas()
+    assert len(killed) == 2
+    in_order = read.sort_values("id", ignore_index=True)
+    pd.testing.assert_frame_equal(in_order, rows.join(expected), check_dtype=False)
+
+    rows.to_csv(tmp_path / "in.csv", index=False)
+    command = ["transform", "run", "in.csv", "--out", "out.csv", "--ray", cluster.address]
+    subprocess.run([sys.executable, "-m", "featopt", *command], cwd=tmp_path, check=True)
+    assert pd.read_csv(tmp_path / "out.csv").equals(expected)
+
+    with pytest.raises(InputError, match="no column 'body'"):
+        result.transform(ray.data.from_pandas(rows), text="body")
+    with pytest.raises(InputError, match="cannot be sent"):
+        run().transform(ray.data.from_pandas(rows))
