@@ -1,11 +1,12 @@
 """A real Ray cluster of two nodes, on loopback."""
 
 import os
-import signal
+import re
 import subprocess
 import sys
 
 import pandas as pd
+import psutil
 import pytest
 from scripted import make_rows, run
 
@@ -32,9 +33,13 @@ def cluster(monkeypatch):
     nodes.shutdown()
 
 
-def worker_ids():
-    listing = subprocess.check_output(["ps", "-o", "pid=,args=", "-A"], text=True).splitlines()
-    return [int(x.split()[0]) for x in listing if "ray::" in x and "_Worker" in x]
+def own_workers():
+    """Only this test's descendants: the machine may run other clusters."""
+    return [
+        process
+        for process in psutil.Process().children(recursive=True)
+        if process.is_running() and re.match(r"ray::.*_Worker", " ".join(process.cmdline()))
+    ]
 
 
 def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, monkeypatch):
@@ -45,9 +50,9 @@ def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, mon
 
     def killing(body):
         if "1-90:" in str(body) and not killed:
-            killed.extend(worker_ids())
+            killed.extend(own_workers())
             for worker in killed:
-                os.kill(worker, signal.SIGKILL)
+                worker.kill()
         return chat(body)
 
     server.chat = killing

@@ -104,7 +104,7 @@ def test_columns_that_start_late_or_change_type_survive(tmp_path, counting):
 
 def test_memory_does_not_grow_with_the_file(tmp_path, counting):
     peaks = []
-    for count in (30, 30, 300):  # the first run imports
+    for count in (20, 60, 300):  # the first run imports
         source = written(tmp_path / "in.csv", [f"{row} {'long ' * 2000}" for row in range(count)])
         tracemalloc.start()
         counting.transform_file(source, tmp_path / "out.csv")

@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
@@ -67,7 +68,9 @@ def _as_text(table: pd.DataFrame, suffix: str, with_header: bool) -> str:
         options = {"force_ascii": False, "double_precision": 15, "date_format": "iso"}
         return table.to_json(orient="records", lines=True, **options)
     if not all(map(pd.api.types.is_float_dtype, table.dtypes)):
-        table = table.astype(object).map(_inert)
+        # Not `map`, which turns whole numbers beside a gap into floats.
+        cells = np.frompyfunc(_inert, 1, 1)(table.to_numpy(object))
+        table = pd.DataFrame(cells, columns=table.columns, dtype=object)
     separator = "\t" if suffix == ".tsv" else ","
     return table.rename(columns=_inert).to_csv(index=False, sep=separator, header=with_header)
 
