@@ -24,7 +24,7 @@ TEXTS = make_rows(200, seed=1)[0]
 @pytest.fixture
 def cluster(monkeypatch):
     monkeypatch.setenv("FEATOPT_CACHE_DIR", "none")
-    node = {"num_cpus": 2, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
+    node = {"num_cpus": 3, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
     nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     nodes.add_node(**node)
     nodes.connect()
@@ -56,7 +56,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, mon
         return chat(body)
 
     server.chat = killing
-    two = {"compute": ray.data.ActorPoolStrategy(size=2), "scheduling_strategy": "SPREAD"}
+    two = {"compute": ray.data.ActorPoolStrategy(size=2), "num_cpus": 2}  # so one a node
     read = result.transform(ray.data.from_pandas(rows), ray_options=two).to_pandas()
     assert len(killed) == 2
     in_order = read.sort_values("id", ignore_index=True)
