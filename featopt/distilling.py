@@ -25,7 +25,6 @@ DEFAULT_EPOCHS = 6
 
 _FEWEST_TEXTS = 100
 _CHECKED_SHARE, _MOST_CHECKED = 0.1, 1000
-_WEAK_AGREEMENT = 0.7
 
 
 @dataclass(frozen=True)
@@ -66,11 +65,6 @@ def distill(
     given = DistilledValues(distilled).table(checked, asked)
     truths = read[len(trained) :].reset_index(drop=True)
     agreement = {x.name: _agreement(x, given, truths, state.record.reader.is_soft) for x in asked}
-    if weak := [name for name, each in agreement.items() if each.correlation < _WEAK_AGREEMENT]:
-        notes.append(
-            f"The encoder follows the reader only loosely on {', '.join(weak)}. More texts or a "
-            "larger encoder would help."
-        )
     record = DistilledRecord(
         encoder=training.encoder,
         layers=trainer.layers,

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import dspy
-
 from featopt.distilling import Training, distill
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError, ModelError
@@ -12,6 +10,7 @@ from featopt.readers.base import check_readable
 from featopt.readers.choose import OpenReader, open_reader
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
+from featopt.readers.json_reader import JSONReader
 from featopt.readers.probability import ProbabilityReader
 from featopt.readers.rating import RatingReader
 from featopt.state import State
@@ -28,8 +27,9 @@ def with_other_reader(
     if layout is not None and layout not in kinds:
         raise InputError(f'`layout` must be "joint" or "separate", not {layout!r}.')
     kind = kinds[layout] if layout else separate if was_separate else record.reader.kind
-    if source is None and (source := state.reader.record.source) is None and not dspy.settings.lm:
-        raise InputError("Your own dspy.LM is not kept with a result. Pass it as `reader`.")
+    if source is None:
+        current = state.reader()
+        source = current.lm if isinstance(current, JSONReader) else current.record.source
     reader = open_reader(source, kind, notes)
     if layout == "joint" and reader.record.kind != kind:
         raise InputError(

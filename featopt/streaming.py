@@ -1,6 +1,7 @@
 """Applies a result to a file of any size, a chunk at a time, and resumes after a stop."""
 
 import os
+import shutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -74,6 +75,8 @@ class FileJob:
             write_table(finished, staged := parts.folder / out.name if is_plain else out)
             if is_plain:
                 with writing(out):
+                    if out.exists():
+                        shutil.copymode(out, staged)
                     staged.replace(out)
         return self._source.n_rows
 
@@ -81,27 +84,34 @@ class FileJob:
         return ((table, as_texts(texts)) for table, (texts,) in self._source.chunks())
 
     def _read_into(self, parts: Parts) -> None:
+        gaps: dict[str, list[int]] = {}  # of the parts that an earlier call left
+
         def unread() -> Iterator[tuple[str, list[str]]]:
             for _, texts in self._chunks():
+                rows = list(range(len(texts)))
                 if parts.has(name := parts.name_for(texts)):
-                    advance(len(texts))
-                else:
-                    yield name, texts
+                    has_failed = parts.get(name).isna().any(axis=1).to_numpy()
+                    rows = gaps[name] = [row for row in rows if has_failed[row] and texts[row]]
+                    advance(len(texts) - len(rows))
+                if rows:
+                    yield name, [texts[row] for row in rows]
 
         with progress.counter("Rows", self._source.n_rows) as advance:
             read = (
                 self._cluster.read(self._state, unread()) if self._cluster else self._read(unread())
             )
             for name, values in read:
-                parts.put(name, values)
                 advance(len(values))
+                if name in gaps:
+                    values = parts.get(name).fillna(values.set_axis(gaps[name]))
+                parts.put(name, values)
 
     def _read(self, chunks: Iterable[tuple[str, list[str]]]) -> Iterator[tuple[str, pd.DataFrame]]:
         n_problems = 0
         for name, texts in chunks:
             values, problems = self._state.read(texts)
             for problem in problems[: max(_MOST_WARNINGS - n_problems, 0)]:
-                where = f"In a chunk of {len(texts):,} rows: " * (len(texts) < self._source.n_rows)
+                where = f"In {len(texts):,} of the rows: " * (len(texts) < self._source.n_rows)
                 warnings.warn(where + problem, stacklevel=2)
             n_problems += len(problems)
             yield name, values

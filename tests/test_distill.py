@@ -73,7 +73,8 @@ def test_agreement_is_not_flattered_by_texts_that_it_trained_on(options, monkeyp
     distilled = first.distill(UNLABELLED + make_rows()[0], **options)
     assert len(set(UNLABELLED) - set(seen)) == 40
     assert not set(seen) & set(first._state.rows.holdout.texts)
-    assert "only loosely on says_refund" in distilled.notes[-1]
+    assert "only loosely on says_refund" in " ".join(str(distilled).split())
+    assert "says_refund" not in str(distilled.refit(drop="says_refund")).replace("dropped says", "")
 
 
 def test_categories_add_up_to_one_and_an_ordinal_stays_in_range(options):

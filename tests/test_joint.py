@@ -1,3 +1,4 @@
+import dspy
 import pytest
 from scripted import TINY_ENTAILMENT_MODEL, TINY_MODEL, Script, response, run, says
 
@@ -60,3 +61,11 @@ def test_a_reader_that_cannot_do_it_is_refused():
         result.refit(reader=mute.lm(), layout="joint")
     with pytest.raises(InputError, match="`layout`"):
         result.refit(layout="packed")
+
+
+def test_another_layout_keeps_the_model_that_the_result_was_fitted_with():
+    result = run(own := Script(), method="pooled")
+    with dspy.context(lm=(other := Script()).lm()):
+        result.refit(layout="joint")
+    assert own.sent("joint_answerer")
+    assert not other.requests

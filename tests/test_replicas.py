@@ -38,3 +38,13 @@ def test_replicas_must_be_servers_of_one_model(pair):
         featopt.connect([each.url for each in pair])
     with pytest.raises(InputError, match="URLs"):
         run(lm=[pair[0].url, "gpt2"])
+
+
+def test_a_saved_result_opens_while_a_replica_is_down(server, tmp_path):
+    with StubServer() as other:
+        result = run(lm=[other.url, server.url], run_dir=tmp_path)
+    texts = make_rows(seed=1)[0]
+    with pytest.warns(UserWarning, match="other replicas do its work") as warned:
+        values = featopt.load(tmp_path).transform(texts)
+    assert len(warned) == 1  # none of another reader
+    assert values.equals(result.transform(texts))

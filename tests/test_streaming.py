@@ -1,8 +1,11 @@
 import json
+import os
 import shutil
+import threading
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from scripted import Script, make_rows, run
@@ -111,3 +114,43 @@ def test_memory_does_not_grow_with_the_file(tmp_path, counting):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1]
+
+
+def test_resuming_tries_the_failed_reads_again_and_no_others(tmp_path):
+    def failing(request):
+        if "1-21:" in (text := request.messages[-1].text):
+            raise KeyboardInterrupt
+        return "no JSON" if "1-13:" in text else Script().extractor(request)
+
+    result, source, out = run(script := Script()), written(tmp_path / "in.csv"), tmp_path / "o.csv"
+    script.extractor = failing
+    with pytest.raises(KeyboardInterrupt), pytest.warns(UserWarning, match="could not be read"):
+        result.transform_file(source, out)
+    del script.extractor, script.requests[:]
+    result.transform_file(source, out)
+    assert len(script.requests) == 5
+    assert pd.read_csv(out).equals(result.transform(TEXTS))
+
+
+def test_a_pipe_goes_in_and_a_private_compressed_file_comes_out(tmp_path, counting):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=written, args=[pipe], daemon=True).start()
+    (out := tmp_path / "out.csv.gz").touch(0o600)
+    counting.transform_file(pipe, out)
+    pd.testing.assert_frame_equal(pd.read_csv(out), counting.transform(TEXTS))
+    assert out.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".xlsx"])
+def test_the_columns_beside_a_prediction_keep_their_content(tmp_path, suffix):
+    row = {"id": 2**60 + 1, "vector": np.arange(1500), "small": 1.2345678912345e-12}
+    write_table(lambda: [pd.DataFrame([row, row])], out := tmp_path / f"out{suffix}")
+    table, (ids, small) = read_table(out, ["id", "small"])
+    assert (int(ids.iloc[0]), float(small.iloc[0])) == (row["id"], row["small"])
+    assert "749, 750" in str(table.vector.iloc[0])
+
+
+def test_half_an_emoji_can_be_written_out(tmp_path):
+    (source := tmp_path / "in.jsonl").write_text('{"text": "refund \\ud83d"}')
+    write_table(lambda: [read_table(source, ["text"])[0]], tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv").text.tolist() == ["refund ?"]

@@ -65,7 +65,9 @@ def _objects(path: Path, lines: Lines) -> Iterator[tuple[int, Any]]:
 
 def _parsed(path: Path, text: str, first_line: int) -> Any:
     try:
-        return json.loads(text, strict=False)
+        parsed = json.loads(text, strict=False)
+        # Half an emoji, left by a cut in UTF-16, could not be written out again.
+        return json.loads(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
     except json.JSONDecodeError as error:
         raise InputError(
             f"Line {first_line + error.lineno - 1} of {path} is not JSON ({error.msg}). "

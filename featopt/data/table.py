@@ -1,10 +1,12 @@
 """Files in: a table, and the columns that the user named."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +70,7 @@ class TableFile:
 
 
 def _chunks_of(path: Path, wanted: Sequence[str], encoding: str, sheet: str | None) -> Chunks:
-    suffix, lines = path.suffix.lower(), partial(_lines, path, encoding)
+    suffix, lines = path.suffix.lower(), partial(_lines, path, _copy_if_pipe(path), encoding)
     if suffix in _WORKBOOKS:
         _check_size(path, LARGEST_WORKBOOK_MB)
         table = read_workbook(path, wanted, sheet)
@@ -102,9 +104,19 @@ def _check_size(path: Path, most_megabytes: int) -> None:
         )
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def _copy_if_pipe(path: Path) -> IO[bytes] | None:
+    """A pipe can be read only once. The copy is deleted with the last reference to it."""
+    if path.is_file():
+        return None
+    with path.open("rb") as pipe:
+        shutil.copyfileobj(pipe, copy := tempfile.NamedTemporaryFile())  # noqa: SIM115
+    copy.flush()
+    return copy
+
+
+def _lines(path: Path, copy: IO[bytes] | None, encoding: str) -> Iterator[str]:
     try:
-        with path.open(encoding=encoding, newline="") as file:
+        with Path(copy.name if copy else path).open(encoding=encoding, newline="") as file:
             # Files that were joined have a byte-order mark each.
             yield from (line.removeprefix("\ufeff") for line in file)
     except (UnicodeError, LookupError) as error:

@@ -1,7 +1,8 @@
 """Files out. A text stays a text in them, even if a spreadsheet would take it for a formula."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
+from pandas.io.common import get_handle
 
 from featopt.data.chunks import Chunks
 from featopt.errors import FeatoptError, InputError
@@ -19,6 +21,7 @@ from featopt.errors import FeatoptError, InputError
 _FORMULA = re.compile(r"\s*(=|[-+@].*(\w\s*\(|\|)|[-+][\d.]+[-+*/^&])", re.DOTALL)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _MOST_SHEET_ROWS, _LONGEST_SHEET_CELL = 1_048_575, 32_767
+_LEAST_ROUNDED_IN_A_SHEET = 10**15
 
 
 @contextmanager
@@ -50,7 +53,7 @@ def check_fits(chunks: Iterable[pd.DataFrame], path: Path) -> None:
 
 
 def write_table(chunks: Chunks, path: Path) -> None:
-    """In the format that the suffix names, and otherwise as CSV."""
+    """In the format that the suffix names, and otherwise as CSV, compressed if it says so."""
     suffix = path.suffix.lower()
     with writing(path):
         if suffix == ".xlsx":
@@ -58,19 +61,17 @@ def write_table(chunks: Chunks, path: Path) -> None:
         elif suffix == ".parquet":
             _write_parquet(chunks, path)
         else:
-            with path.open("w", encoding="utf-8", newline="") as file:
+            with get_handle(path, "w", encoding="utf-8", compression="infer") as file:
                 for number, table in enumerate(chunks()):
-                    file.write(_as_text(table, suffix, with_header=not number))
+                    file.handle.write(_as_text(table, suffix, with_header=not number))
 
 
 def _as_text(table: pd.DataFrame, suffix: str, with_header: bool) -> str:
     if suffix in (".jsonl", ".ndjson"):
-        options = {"force_ascii": False, "double_precision": 15, "date_format": "iso"}
-        return table.to_json(orient="records", lines=True, **options)
+        rows = _each_cell(table, _plain).where(table.notna().to_numpy(), None).to_dict("records")
+        return "".join(json.dumps(x, ensure_ascii=False, default=_for_json) + "\n" for x in rows)
     if not all(map(pd.api.types.is_float_dtype, table.dtypes)):
-        # Not `map`, which turns whole numbers beside a gap into floats.
-        cells = np.frompyfunc(_inert, 1, 1)(table.to_numpy(object))
-        table = pd.DataFrame(cells, columns=table.columns, dtype=object)
+        table = _each_cell(table, _inert)
     separator = "\t" if suffix == ".tsv" else ","
     return table.rename(columns=_inert).to_csv(index=False, sep=separator, header=with_header)
 
@@ -85,7 +86,7 @@ def _write_parquet(chunks: Chunks, path: Path) -> None:
         with pyarrow.parquet.ParquetWriter(path, schema) as file:
             for table in tables():
                 file.write_table(table.cast(schema))
-    except pyarrow.ArrowException as error:
+    except (pyarrow.ArrowException, OverflowError) as error:
         raise InputError(f"Parquet cannot hold these columns ({error}). Write a .jsonl.") from None
 
 
@@ -106,7 +107,7 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
     with writing(path), pd.ExcelWriter(path, engine="openpyxl") as workbook:
         for name, table in tables.items():
             is_indexed = table.index.name is not None
-            cells = table.map(_for_sheet).rename(index=_for_sheet, columns=_for_sheet)
+            cells = _each_cell(table, _for_sheet).rename(index=_for_sheet, columns=_for_sheet)
             cells.to_excel(workbook, sheet_name=name, index=is_indexed)
             for row in workbook.sheets[name].iter_rows():
                 for cell in row:
@@ -114,13 +115,32 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
                         cell.data_type, cell.quotePrefix = "s", True
 
 
+def _each_cell(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
+    """DataFrame.map would turn whole numbers beside a gap into floats."""
+    cells = np.frompyfunc(change, 1, 1)(table.astype(object).to_numpy())
+    return pd.DataFrame(cells, table.index, table.columns, dtype=object)
+
+
+def _plain(cell: Any) -> Any:
+    """NumPy prints a long array with its middle left out."""
+    return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
+
+
+def _for_json(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray):
+        return cell.tolist()
+    return cell.isoformat() if hasattr(cell, "isoformat") else str(cell)
+
+
 def _inert(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else _plain(cell)
 
 
 def _for_sheet(cell: Any) -> Any:
-    if isinstance(cell, list):
+    if isinstance(cell := _plain(cell), list):
         cell = ", ".join(map(str, cell))
+    if isinstance(cell, int) and abs(cell) >= _LEAST_ROUNDED_IN_A_SHEET:
+        cell = str(cell)
     if getattr(cell, "tzinfo", None):
         cell = cell.isoformat()
     return _NOT_IN_XML.sub(" ", cell) if isinstance(cell, str) else cell

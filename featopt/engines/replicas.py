@@ -1,6 +1,8 @@
 """Several servers of one model, used as one."""
 
+import threading
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,8 +12,8 @@ from dspy import lm15
 from dspy.lm15 import Request, Response
 
 from featopt.engines.base import Engine, chat_messages
-from featopt.engines.server import ServerEngine
-from featopt.errors import InputError
+from featopt.engines.server import ServerEngine, parse_address
+from featopt.errors import InputError, UnreachableError
 
 SEPARATOR = ","  # between addresses, in one string
 
@@ -33,31 +35,56 @@ class Replicas(Engine):
     """While a replica is down, the others share its requests."""
 
     def __init__(self, addresses: Sequence[str]) -> None:
-        self._servers = [ServerEngine(address) for address in addresses]
-        first = self._servers[0]
-        models = {x.url: (x.name, x.identity["root"]) for x in self._servers}
-        if len(set(models.values())) > 1:
-            served = ", ".join(f"{url} has {root or name}" for url, (name, root) in models.items())
-            raise InputError(f"Replicas must serve one model under one name, but {served}.")
-        self.name, self.source = first.name, SEPARATOR.join(x.source for x in self._servers)
-        self.identity = first.identity | {"address": SEPARATOR.join(sorted(models))}
-        self.concurrency = sum(server.concurrency for server in self._servers)
-        self._failed_at = dict.fromkeys(self._servers, -float("inf"))
+        self._addresses = {parse_address(address)[0]: address for address in addresses}
+        self._servers: dict[str, ServerEngine] = {}
+        self._failed_at = dict.fromkeys(self._addresses, -float("inf"))
+        self._opening = threading.Lock()
+        down = []
+        for url in self._addresses:
+            try:
+                self._server(url)
+            except UnreachableError as error:
+                self._failed_at[url] = time.monotonic()
+                down.append(error)
+        if not self._servers:
+            raise down[0]
+        for each in down:
+            warnings.warn(f"{each} Until then, the other replicas do its work.", stacklevel=2)
+        first = next(iter(self._servers.values()))
+        self.name = first.name
+        self.source = SEPARATOR.join(f"{url}#{self.name}" for url in self._addresses)
+        self.identity = first.identity | {"address": SEPARATOR.join(sorted(self._addresses))}
+        self.concurrency = first.concurrency * len(self._addresses)
 
     def complete(self, request: Request) -> Response:
-        *preferred, last = self._by_preference(_subject.get() or str(chat_messages(request)))
-        for server in preferred:
+        failure: Exception | None = None
+        for url in self._by_preference(_subject.get() or str(chat_messages(request))):
             try:
-                return server.complete(request)
-            except (lm15.TransportError, lm15.ServerError):
-                self._failed_at[server] = time.monotonic()
-        return last.complete(request)
+                return self._server(url).complete(request)
+            except UnreachableError:
+                self._failed_at[url] = time.monotonic()
+            except (lm15.TransportError, lm15.ServerError) as error:
+                self._failed_at[url], failure = time.monotonic(), error
+        assert failure  # one replica is open, and it either answers or fails so
+        raise failure
 
     def close(self) -> None:
-        for server in self._servers:
+        for server in self._servers.values():
             server.close()
 
-    def _by_preference(self, subject: str) -> list[ServerEngine]:
-        order = Random(subject).sample(self._servers, len(self._servers))
+    def _server(self, url: str) -> ServerEngine:
+        """One that was down at the start is looked up when its turn comes."""
+        if url in self._servers:
+            return self._servers[url]
+        server = ServerEngine(self._addresses[url])
+        with self._opening:
+            known = [*self._servers.values(), server]
+            if len({(x.name, x.identity["root"]) for x in known}) > 1:
+                served = ", ".join(f"{x.url} has {x.identity['root'] or x.name}" for x in known)
+                raise InputError(f"Replicas must serve one model under one name, but {served}.")
+            return self._servers.setdefault(url, server)
+
+    def _by_preference(self, subject: str) -> list[str]:
+        order = Random(subject).sample(list(self._addresses), len(self._addresses))
         lately = time.monotonic() - _SECONDS_LEFT_ALONE
-        return sorted(order, key=lambda server: self._failed_at[server] > lately)
+        return sorted(order, key=lambda url: self._failed_at[url] > lately)

@@ -34,7 +34,7 @@ class ServerEngine(Engine):
     concurrency = 32
 
     def __init__(self, address: str) -> None:
-        self.url, wanted_model = _parse_address(address)
+        self.url, wanted_model = parse_address(address)
         self._client = self._new_client()
         self._refused_fields: set[str] = set()
         card = self._look_up(wanted_model)
@@ -180,7 +180,7 @@ def _is_passing(reply: httpx.Response) -> bool:
     return is_busy or (reply.status_code >= 500 and reply.status_code != 501)
 
 
-def _parse_address(address: str) -> tuple[str, str]:
+def parse_address(address: str) -> tuple[str, str]:
     try:
         url = httpx.URL(address)
     except httpx.InvalidURL as error:

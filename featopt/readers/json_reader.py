@@ -34,6 +34,10 @@ class JSONReader:
             layout=self._layout(),
         )
 
+    @property
+    def lm(self) -> dspy.BaseLM:
+        return self._lm
+
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         extract = Extractor(features).extract
         return describe_request(

@@ -1,8 +1,11 @@
 """The answer in words: how well the features do, and how far to trust that."""
 
 from featopt.evaluation.holdout import Holdout
+from featopt.features.feature import Feature
+from featopt.readers.distilled import DistilledRecord
 from featopt.store.run_folder import RunRecord
 
+_WEAK_AGREEMENT = 0.7
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
 MODEL_NAMES = {
     "features": "these features",
@@ -53,14 +56,8 @@ def warnings_about(record: RunRecord) -> list[str]:
         found.append(
             f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
         )
-    if learned := record.distilled:
-        before = learned.reader_score
-        alike = [f"{name} {each.correlation:.2f}" for name, each in learned.agreement.items()]
-        found.append(
-            f"A distilled encoder gives these values. On {learned.checked_texts:,} texts that it "
-            f"did not train on, they correlate with the reader's: {_joined(alike)}."
-            + ("" if before is None else f" The reader's own holdout score was {before:.2f}.")
-        )
+    if record.distilled:
+        found.append(_about_encoder(record.distilled, record.discovery.features))
     if holdout and not holdout.is_untouched:
         edits = _joined(record.edits) or "ran the search again"
         found.append(
@@ -68,6 +65,25 @@ def warnings_about(record: RunRecord) -> list[str]:
             f"times, and you {edits} after seeing it. Confirm it on new rows."
         )
     return found
+
+
+def _about_encoder(learned: DistilledRecord, features: list[Feature]) -> str:
+    own = {x.name: learned.agreement[x.name] for x in features if x.name in learned.agreement}
+    alike = [f"{name} {each.correlation:.2f}" for name, each in own.items()]
+    # A feature with one value throughout has no correlation, however well it is followed.
+    weak = [x for x, y in own.items() if y.correlation < _WEAK_AGREEMENT and y.same_value != 1]
+    sentences = [
+        f"A distilled encoder gives these values. On {learned.checked_texts:,} texts that it did "
+        f"not train on, they correlate with the reader's: {_joined(alike) or 'none is left'}."
+    ]
+    if weak:
+        sentences.append(
+            f"It follows the reader only loosely on {_joined(weak)}: more texts or a larger "
+            "encoder would help."
+        )
+    if learned.reader_score is not None:
+        sentences.append(f"The reader's own holdout score was {learned.reader_score:.2f}.")
+    return " ".join(sentences)
 
 
 def _joined(items: list[str]) -> str:

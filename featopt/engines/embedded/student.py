@@ -77,15 +77,23 @@ class Trainer:
 
     def __init__(self, name: str, layers: int | None) -> None:
         checkpoint = Checkpoint(name, "float32")
-        self._device, depth = checkpoint.hardware.device, checkpoint.config.num_hidden_layers
-        if layers and layers > depth:
+        config, self._device = checkpoint.config, checkpoint.hardware.device
+        if config.is_encoder_decoder:
+            raise InputError(f"{name} also has a decoder. Name an encoder alone, such as a BERT.")
+        if layers and layers > (depth := config.num_hidden_layers):
             raise InputError(f"{name} has {depth} layers, so `layers` cannot be {layers}.")
-        self.layers = layers or depth
-        self._encoder = checkpoint.load(transformers.AutoModel, num_hidden_layers=self.layers)
+        self.layers = layers or config.num_hidden_layers
+        cut: dict[str, Any] = {"num_hidden_layers": self.layers}
+        if kinds := getattr(config, "layer_types", None):
+            cut["layer_types"] = kinds[: self.layers]
+        self._encoder = checkpoint.load(transformers.AutoModel, **cut)
         self._tokenizer = checkpoint.tokenizer.backend_tokenizer
         self._tokenizer.encode_special_tokens = True
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(min(_MOST_TOKENS, checkpoint.tokenizer.model_max_length))
+        positions = getattr(config, "max_position_embeddings", _MOST_TOKENS)
+        self._tokenizer.enable_truncation(
+            min(_MOST_TOKENS, positions, checkpoint.tokenizer.model_max_length)
+        )
 
     def train(self, texts: Sequence[str], targets: np.ndarray, epochs: int, seed: int) -> bytes:
         """`targets` should be standardised. A NaN among them teaches nothing."""
