@@ -12,6 +12,7 @@ import json
 from pathlib import Path
 
 import pandas as pd
+from matrix_rate import MatrixWork
 
 import featopt
 
@@ -95,11 +96,15 @@ def main():
     table = [f"| Data | Rows | featopt | {' | '.join(BASELINES.values())} | Search reads |"]
     table.append("|---" * (4 + len(BASELINES)) + "|")
     options = {"reader": given.reader, "method": featopt.Pooled(**given.settings)}
+    work = MatrixWork()
     for name in given.sets:
+        work.clear()
         train, scored = rows_of(given.data / name, given.tier, given.rows)
         folder = given.out / f"{name}-{given.tier}"
         with discover(name, train, scored, run_dir=folder, **options) as result:
-            print(f"{name}\n{result}\n", flush=True)
+            print(f"{name}\n{result}")
+            shares = [x / result.cost.seconds for x in (work.seconds, work.loading_seconds)]
+            print("Of the time, {:.1%} is in models and {:.1%} loads them.\n".format(*shares))
             (folder / "top.json").write_text(json.dumps(top_texts(result, scored.text), indent=1))
             table.append(table_row(name, result))
     print("\n".join(table))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from featopt.screens import Frame, choose_screen
 
@@ -19,6 +19,7 @@ class _Step:
     title: str
     total: int
     done: int = 0
+    started: float = field(default_factory=time.monotonic)
 
     def advance(self, steps: int = 1) -> None:
         self.done += steps
@@ -60,6 +61,7 @@ class _Display:
             self._share_done() if self._share_done else share,
             time.monotonic() - self._started,
             self.best,
+            steps[0].started - self._started if steps and not self._share_done else 0,
         )
 
 

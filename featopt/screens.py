@@ -20,12 +20,14 @@ class Frame:
     share_done: float  # of an estimate, so it may pass 1
     seconds: float
     best: Sequence[str]
+    seconds_before: float  # spent on earlier steps, which say nothing of this one's pace
 
     @property
     def status(self) -> str:
         share, clock = self.share_done, f"{duration(self.seconds)} spent"
         if _LEAST_SHARE_TO_FORECAST <= share < 1:
-            clock += f", about {duration(self.seconds * (1 - share) / share)} left"
+            left = (self.seconds - self.seconds_before) * (1 - share) / share
+            clock += f", about {duration(left)} left"
         return f"{clock}. {self.doing}"
 
     @property

@@ -6,6 +6,7 @@ from scripted import TASK, Script, make_rows, run
 import featopt
 from featopt import progress
 from featopt.errors import InputError
+from featopt.screens import Frame
 
 
 class Recorder:
@@ -59,3 +60,8 @@ def test_an_estimate_checks_the_call_and_searches_nothing(tmp_path):
     assert not (tmp_path / "run").exists()
     with pytest.raises(InputError, match="Every row has the label"):
         featopt.estimate(make_rows()[0], ["calm"] * 120, **options)
+
+
+def test_a_slow_step_does_not_lengthen_the_forecast_of_the_next():
+    frame = Frame("Training", share_done=0.5, seconds=1000, best=(), seconds_before=970)
+    assert "about 30 s left" in frame.status
