@@ -24,29 +24,26 @@ from featopt.store.run_folder import RunRecord
 
 
 def carry_out(call: Call, text_column: str | None = None) -> Result:
-    started = time.monotonic()
-    job = _prepared_in_time(call, started)
+    started, cost, expected = time.monotonic(), Cost(), 1
     folder = None if call.run_dir is None else Path(call.run_dir).expanduser()
-    meter = Meter(job.budget, Cost(), started)
-    expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)
-    with (
-        job.lineup.closed_on_error(),
-        opened(folder, job) as run_dir,
-        progress.display(lambda: meter.cost.reads / expected, job.verbose),
-        meter.running(),
-    ):
-        in_use = ", ".join(dict.fromkeys(job.lineup.names.values()))
-        opening = f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
-        resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
-        progress.say("\n".join([f"{opening} About {expected:,} reads.", *resuming, *job.notes]))
-        return _Run(job, meter, folder, run_dir, text_column).result()
+    with progress.display(lambda: cost.reads / expected, call.verbose):
+        job = _prepared_in_time(call, started)
+        meter = Meter(job.budget, cost, started)
+        expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)
+        with job.lineup.closed_on_error(), opened(folder, job) as run_dir, meter.running():
+            in_use = ", ".join(dict.fromkeys(job.lineup.names.values()))
+            opening = f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
+            resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
+            lines = [f"{opening} About {expected:,} reads.", *resuming, *job.notes]
+            progress.say("\n".join(lines))
+            return _Run(job, meter, folder, run_dir, text_column).result()
 
 
 def _prepared_in_time(call: Call, started: float) -> Job:
     """Preparing asks a server whether it has logprobs, and may have to wait for it."""
     meter = Meter(Budget(seconds=check_budget(call.budget).seconds), Cost(), started)
     try:
-        with progress.display(verbose=call.verbose), meter.running():
+        with meter.running():
             return prepare(call)
     except Stop as stop:
         raise too_small(stop, meter) from None

@@ -31,8 +31,8 @@ def screens(monkeypatch):
 
 def test_a_run_has_one_display_that_shows_the_best_features_so_far(screens):
     def slow_reflector(request):
-        drawn = len(screens[0].frames)
-        while len(screens[0].frames) < drawn + 2:
+        drawn = len(screens[-1].frames)
+        while len(screens[-1].frames) < drawn + 2:
             time.sleep(0.005)
         return Script().reflector(request)
 

@@ -9,6 +9,7 @@ from featopt.evaluation.linear import out_of_fold
 
 _RIDGE = 0.1
 _LEAST_GAIN = 0.003  # of the likelihood score below
+_TIE = 1e-6  # the earlier block wins one, where rounding would differ from CPU to CPU
 
 
 def most_promising(
@@ -67,7 +68,8 @@ def _greedy(
     reached = merit(chosen)
     while len(chosen) < min(count, size):
         merits = {at: merit([*chosen, at]) for at in range(size) if at not in chosen}
-        best = max(merits, key=merits.__getitem__)
+        most = max(merits.values())
+        best = next(at for at, found in merits.items() if not found < most - _TIE)
         if merits[best] - reached < least_gain:
             break
         chosen.append(best)
