@@ -1,5 +1,6 @@
 """One run from end to end: search, fit the final model, score the holdout once, and save."""
 
+import math
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,12 @@ from featopt.store.run_folder import RunRecord
 def carry_out(call: Call, text_column: str | None = None) -> Result:
     started, cost, expected = time.monotonic(), Cost(), 1
     folder = None if call.run_dir is None else Path(call.run_dir).expanduser()
-    with progress.display(lambda: cost.reads / expected, call.verbose):
+    most_seconds = check_budget(call.budget).seconds or math.inf
+
+    def share_done() -> float:
+        return max(cost.reads / expected, (time.monotonic() - started) / most_seconds)
+
+    with progress.display(share_done, call.verbose):
         job = _prepared_in_time(call, started)
         meter = Meter(job.budget, cost, started)
         expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)

@@ -16,7 +16,7 @@ class Cost(pydantic.BaseModel):
     tokens: int = 0  # of prompts and replies that went to a model; a cached one adds none
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(**{name: value + getattr(other, name) for name, value in self})
+        return Cost(**{name: round(value + getattr(other, name), 1) for name, value in self})
 
 
 class Workload(NamedTuple):

@@ -14,6 +14,8 @@ from featopt.features.feature import Feature
 from featopt.search.base import Discovery, Method, Problem
 from featopt.store.rows import Rows
 
+STOPPED_EARLY = "The search stopped early, to keep within its budget of"
+
 _ROWS_AT_ONCE = 8  # once all of them do not fit the budget
 _FEWEST_ROWS = 10
 
@@ -69,7 +71,7 @@ def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Fou
 def _stopped(problem: Problem, stop: Stop, meter: Meter) -> Discovery:
     if (discovery := problem.best.so_far()) is None:
         raise too_small(stop, meter) from None
-    problem.notes.append(f"The search stopped early, to keep within its budget of {stop.reason}.")
+    problem.notes.append(f"{STOPPED_EARLY} {stop.reason}.")
     return discovery.model_copy(update={"stop_reason": f"{stop.reason} budget"})
 
 

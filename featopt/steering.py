@@ -20,7 +20,7 @@ from featopt.evaluation.metrics import Metric, choose_metric
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import check_features
-from featopt.finishing import search_and_read
+from featopt.finishing import STOPPED_EARLY, search_and_read
 from featopt.fitting import Fitter, by_position, cautions
 from featopt.job import METHODS, check_can_hold, whole_number
 from featopt.lineup import line_up
@@ -152,7 +152,9 @@ class Steering:
                 notes.append(f"The search went on with {names['proposer']}.")
             in_words = [f"searched {rounds} more round{'s' * (rounds > 1)}"]
             change = Change(in_words, self.brief, found, values, rows, notes, [])
-            return self.after(change, self.state)
+            still_true = [x for x in self.record.notes if not x.startswith(STOPPED_EARLY)]
+            record = self.record.model_copy(update={"notes": still_true})
+            return self.after(change, replace(self.state, record=record))
 
     def _knowing_source(self, reader: Reader) -> ValueSource:
         source, rows, features = ValueSource(reader, self.cost), self.rows, self.state.features

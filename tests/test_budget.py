@@ -7,7 +7,8 @@ from scripted import TASK, Script, make_rows, run
 from scripted_agent import AgentScript
 
 import featopt
-from featopt import Budget
+from featopt import Budget, finishing
+from featopt.budget import Meter, Stop
 from featopt.errors import BudgetError, InputError
 
 METHODS = ["pooled", "apo", "autoqual"]
@@ -122,3 +123,27 @@ def test_searching_on_does_not_pay_again_for_the_values_that_a_result_holds():
     first = run(method="pooled")
     more = first.continue_search(budget=Budget(reads=100))
     assert (len(more.values), more.holdout.rows) == (len(first.values), first.holdout.rows)
+
+
+@pytest.mark.parametrize("avoid", [[], ["weather"]])
+def test_a_search_that_runs_out_of_time_still_weighs_the_text_statistics(monkeypatch, avoid):
+    def last_request(request):
+        monkeypatch.setattr(Meter, "seconds_left", 0)
+        raise Stop("seconds")
+
+    def more_time(*arguments):
+        found = stopped(*arguments)
+        monkeypatch.setattr(Meter, "seconds_left", 1000)  # what was kept back for the holdout
+        return found
+
+    stopped = finishing._stopped
+    monkeypatch.setattr(finishing, "_stopped", more_time)
+    texts = make_rows(400)[0]
+    labels = ["urgent" if row % 2 else "calm" for row in range(400)]
+    texts = [text + "!!!" * (row % 2) for row, text in enumerate(texts)]
+    lm, method = Script(reflector=last_request).lm(), featopt.Pooled(select_rows=64)
+    result = featopt.optimize(
+        texts, labels, task=TASK, lm=lm, method=method, avoid=avoid, effort="quick"
+    )
+    assert result.stop_reason == "seconds budget"
+    assert any("exclamation" in each.description for each in result.features)

@@ -39,7 +39,8 @@ def one_of(*choices):
 
 
 def test_the_schema_binds_though_the_prompt_never_mentions_it(lm):
-    reply = ask(lm, "Write a poem about the sea.", one_of("qx7", "zv9"))
+    # llama.cpp lets a small model pad its JSON with whitespace.
+    reply = ask(lm, "Write a poem about the sea.", one_of("qx7", "zv9"), max_tokens=96)
     assert reply.finish_reason == "stop"
     assert json.loads(reply.text)["pick"] in ("qx7", "zv9")
 

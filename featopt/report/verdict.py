@@ -5,7 +5,7 @@ from featopt.features.feature import Feature
 from featopt.readers.distilled import DistilledRecord
 from featopt.store.run_folder import RunRecord
 
-_WEAK_AGREEMENT = 0.7
+_WEAK_AGREEMENT, _FEW_CHECKED = 0.7, 100
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
 MODEL_NAMES = {
     "features": "these features",
@@ -76,6 +76,8 @@ def _about_encoder(learned: DistilledRecord, features: list[Feature]) -> str:
         f"A distilled encoder gives these values. On {learned.checked_texts:,} texts that it did "
         f"not train on, they correlate with the reader's: {_joined(alike) or 'none is left'}."
     ]
+    if learned.checked_texts < _FEW_CHECKED:
+        sentences.append("So few texts make those figures rough: distil on some thousands.")
     if weak:
         sentences.append(
             f"It follows the reader only loosely on {_joined(weak)}: more texts or a larger "

@@ -25,11 +25,13 @@ def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
     return add_by_gain(problem, offered, [], problem.propose, most, luck, may_be_empty=True)
 
 
-def settle(problem: Problem, finalists: list[Feature], n_features: int) -> list[Feature]:
-    """The user's features, and the finalists that hold up on all the final model's rows."""
+def settle(
+    problem: Problem, finalists: list[Feature], rows: Dataset, n_features: int
+) -> list[Feature]:
+    """The user's features, and the finalists that hold up on these rows."""
     required = problem.required
     room, others = n_features - len(required), [x for x in finalists if x not in required]
-    return required + add_by_gain(problem, others, required, problem.final, room, _LUCKY_GAIN)
+    return required + add_by_gain(problem, others, required, rows, room, _LUCKY_GAIN)
 
 
 def add_by_gain(

@@ -12,7 +12,7 @@ from featopt.data.task import FEW_LABELS
 from featopt.engines.helpers import open_leak_judge
 from featopt.errors import BadReplyError, ModelError
 from featopt.evaluation.importance import importance_of
-from featopt.features.feature import Feature
+from featopt.features.feature import Feature, Rejection
 from featopt.modules import (
     FeatureProposer,
     InterpretabilityScorer,
@@ -69,12 +69,17 @@ class PooledSearch:
         self.example_sets: list[ExampleSet] = []
         self.trials: list[Trial] = []
         self.chosen: list[Feature] = []
+        self.statistics: list[Feature] = []
+        self.unwanted_statistics: list[Rejection] = []
 
     def run(self) -> Discovery:
         settings, earlier = self.settings, self.problem.earlier
         self.problem.best.so_far = self._so_far
         steps = settings.rounds * (settings.trials + 1) + (0 if earlier else settings.personas)
         with progress.counter("Searching", steps) as advance:
+            # Screened first, since that takes reads, and a budget may leave none at the end.
+            statistics = predictive_statistics(self.problem, settings.text_statistics)
+            self.statistics = self.problem.screen(statistics, self.unwanted_statistics)
             if earlier:
                 self._take_up(earlier)
             else:
@@ -87,7 +92,7 @@ class PooledSearch:
                 self.chosen = self.pool.choose(settings.n_features)
                 progress.show_best([each.description for each in self.chosen])
                 advance()
-        chosen, statistics = self._settled(self.chosen)
+        chosen = self._settled(self.chosen)
         if not chosen:
             reasons = [trial.failure for trial in self.trials if trial.failure]
             reasons += [f"{each.name}: {each.reason}" for each in self.pool.rejected]
@@ -96,7 +101,7 @@ class PooledSearch:
                 "Try more rows, a higher effort or a larger model."
             )
         self._note_limits()
-        return self.discovery(chosen, statistics)
+        return self.discovery(chosen, self.statistics)
 
     def _so_far(self) -> Discovery | None:
         if not self.pool.members:
@@ -107,30 +112,35 @@ class PooledSearch:
         except Stop:
             chosen, is_checked = self.chosen, bool(self.chosen)
         try:
-            chosen, statistics = chosen or self.pool.choose_on_screen(most), list[Feature]()
+            chosen = chosen or self.pool.choose_on_screen(most)
         except Stop:
             return None
-        with suppress(Stop):
-            chosen, statistics = self._settled(chosen)
+        try:
+            chosen = self._settled(chosen)
+        except Stop:
+            chosen = self._settled(chosen, may_read=False)
         if not is_checked:
             self.problem.notes.append(
                 f"These features were chosen on {len(self.pool.screen)} rows, and no second model "
                 "checked them."
             )
         self._note_limits()
-        return self.discovery(chosen, statistics)
+        return self.discovery(chosen, self.statistics)
 
-    def _settled(self, chosen: list[Feature]) -> tuple[list[Feature], list[Feature]]:
-        """The final list, and the statistics that competed for it. They come last, so that none
-        keeps out a feature that says why it works."""
+    def _settled(self, chosen: list[Feature], may_read: bool = True) -> list[Feature]:
+        """The final list. The statistics come last, so that none keeps out a feature that says
+        why it works."""
         progress.show_activity("settling the list")
-        problem, settings = self.problem, self.settings
-        statistics = predictive_statistics(problem, settings.text_statistics)
-        statistics = problem.screen(statistics, self.pool.rejected)
+        problem, rows = self.problem, self.problem.final
         earlier = problem.earlier.features if problem.earlier else []
         incumbents = [each for each in earlier if each in self.pool.members]
-        finalists = list(dict.fromkeys(chosen + incumbents + statistics))
-        return settle(problem, finalists, settings.n_features), statistics
+        finalists = list(dict.fromkeys(chosen + incumbents + self.statistics))
+        self.pool.rejected += [x for x in self.unwanted_statistics if x not in self.pool.rejected]
+        if not may_read:
+            rows = rows.take(problem.values.known_rows(rows.texts, problem.required + finalists))
+            if len(rows) < len(self.pool.screen):
+                return chosen
+        return settle(problem, finalists, rows, self.settings.n_features)
 
     def _note_limits(self) -> None:
         if failures := [trial.failure for trial in self.trials if trial.failure]:
