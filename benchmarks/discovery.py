@@ -1,9 +1,10 @@
-"""The reads that early stopping saves in a search, and what it costs in score.
+"""The reads that early stopping and reuse save in a search, and what they cost in score.
 
     python benchmarks/discovery.py DATA twitter_financial [--settings '{"select_rows": 384}']
 
-The second run reads every admitted candidate on all the select rows. A cached read counts as a
-read, so the cache changes no figure.
+The second run reads every admitted candidate on all the select rows. Without reuse, a trial would
+also read again each feature that an earlier one found; that changes no value, so those reads are
+counted and not made. A read from an earlier run's cache counts too, so that changes no figure.
 """
 
 import argparse
@@ -15,6 +16,11 @@ from quality import TASKS, discover, rows_of
 import featopt
 
 
+def repeated_features(result):
+    tried = [x for trial in result._record.discovery.trials for x in trial.features if not x.code]
+    return len(tried) - len(set(tried))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
@@ -24,11 +30,19 @@ def main():
 
     rows = rows_of(given.data / given.set, "validation", None)
     usual = discover(given.set, *rows, method=featopt.Pooled(**given.settings))
-    every_row = {"screen_rows": usual._record.rows["select"]}
-    plain = discover(given.set, *rows, method=featopt.Pooled(**given.settings | every_row))
-    for name, result in (("With early stopping", usual), ("Without", plain)):
-        print(result)
-        print(f"{name}: {result.cost.search_reads:,} reads, score {result.holdout.score:.3f}")
+    select_rows = usual._record.rows["select"]
+    every_row = given.settings | {"screen_rows": select_rows}
+    plain = discover(given.set, *rows, method=featopt.Pooled(**every_row))
+    print(usual, plain, sep="\n")
+    ways = [
+        ("Both", usual, 0),
+        ("Reuse alone", plain, 0),
+        ("Neither", plain, repeated_features(plain) * select_rows),
+    ]
+    for name, result, again in ways:
+        reads = result.cost.search_reads + again
+        ratio = reads / usual.cost.search_reads
+        print(f"{name}: {reads:,} reads ({ratio:.2f} times), score {result.holdout.score:.3f}")
 
 
 if __name__ == "__main__":
