@@ -172,6 +172,10 @@ class Meter:
             self.cost.tokens += count
         return count
 
+    def note_invalid_reply(self) -> None:
+        with self._settled:
+            self.cost.invalid_replies += 1
+
     def replay_tokens(self, count: int) -> None:
         """Those that this run spent before it was resumed."""
         with self._settled:

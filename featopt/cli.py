@@ -242,6 +242,37 @@ def memory(
         print(f"{each.task.splitlines()[0]} ({each.method}): {', '.join(each.features)}")
 
 
+@app.command(
+    epilog=_examples(
+        "featopt bench grid.toml --out results/",
+        "featopt bench grid.toml --out results/ --only 'qwen3-4b/*/apo' --dry-run",
+    )
+)
+def bench(
+    grid: Annotated[Path, typer.Argument(help="A TOML file of models, data sets and methods.")],
+    out: Annotated[Path, _option("The folder for the results. The same command resumes it.")],
+    data: Annotated[Path | None, _option("Where its files are. Default: beside the grid.")] = None,
+    only: Annotated[
+        list[str] | None, _option("Run the cells that match MODEL/DATA/METHOD/SEED. Repeatable.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only check the grid, and list the cells to run.")
+    ] = False,
+) -> None:
+    """Run every model, data set, method and seed of a grid, and write tables and plots."""
+    from featopt.bench.runner import Bench
+
+    job = Bench(grid, out, data, only or [])
+    print(*job.notes, f"Cells to run: {len(job.waiting)} of {len(job.runs)}.", sep="\n")
+    if dry_run:
+        print(*(each.cell.name for each in job.waiting), sep="\n")
+        return
+    failed = job.run()
+    print(f"Wrote {out / 'results.md'}", file=sys.stderr)
+    if failed:
+        raise FeatoptError(f"Cells that failed: {len(failed)}. The same command tries them again.")
+
+
 def _file_job(
     result: "featopt.Result",
     file: Path,

@@ -13,6 +13,7 @@ class Cost(pydantic.BaseModel):
     search_reads: int = 0  # those of `reads` that came before the final fit and the holdout
     cached_reads: int = 0
     missing_reads: int = 0
+    invalid_replies: int = 0  # that were refused, cut short or broke their schema
     tokens: int = 0  # of prompts and replies that went to a model; a cached one adds none
 
     def __add__(self, other: "Cost") -> "Cost":

@@ -55,6 +55,8 @@ class Steering:
             )
         self.state, self.record, self.rows = state, state.record, state.rows
         self.brief = state.record.brief
+        if not (state.live.settings or self.record.method in METHODS):
+            raise InputError(f"A benchmark's result by {self.record.method} cannot be steered.")
         self.settings = state.live.settings or METHODS[self.record.method](**self.record.settings)
         self.metric = self._metric(scoring)
         self.cost, self.started = Cost(), time.monotonic()

@@ -1,5 +1,8 @@
+import json
 import os
 import signal
+import sys
+from pathlib import Path
 
 # Set before the libraries that read them are imported.
 os.environ["TQDM_DISABLE"] = "1"
@@ -9,6 +12,8 @@ os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
 import hypothesis
 import pytest
 from stub_server import StubServer
+
+TESTS = Path(__file__).parent
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None
@@ -32,3 +37,14 @@ def server():
 def ctrl_c_is_heard():
     """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def starts(tmp_path, monkeypatch):
+    """Swaps vLLM for a stand-in, and returns a function that lists its starts."""
+    record = tmp_path / "starts.jsonl"
+    record.touch()
+    monkeypatch.setenv("FAKE_VLLM_STARTS", str(record))
+    monkeypatch.setenv("FEATOPT_VLLM_PYTHON", sys.executable)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(TESTS / "fake_vllm"), str(TESTS)]))
+    return lambda: [json.loads(line) for line in record.read_text().splitlines()]

@@ -26,6 +26,10 @@ ROLES = {
     "code": "code_writer",
     "question": "rubric_writer",
     "is_sound": "tool_checker",
+    "label": "predictor",
+    "observations": "mipro",
+    "summary": "mipro",
+    "proposed_instruction": "mipro",
 }
 REVISED = "Look for the words that only one label's texts use, such as refund."
 TASK = "Is this message urgent?"
@@ -142,6 +146,14 @@ class Script:
     def scorer(self, request):
         ratings = {name: rating() for name in names_in(request, "Ratings")}
         return {"ratings": ratings, "feedback": "Clear enough."}
+
+    def predictor(self, request):
+        evidence = request.messages[-1].text.rpartition("Evidence:")[2]
+        is_urgent = re.search(r': (refund|broken)|(refund|broken)": true', evidence)
+        return {"label": "urgent" if is_urgent else "calm"}
+
+    def mipro(self, request):
+        return dict.fromkeys(request.config.response_format["schema"]["properties"], REVISED)
 
     def reviewer(self, request):
         return {"feedback": "Colours say nothing."}

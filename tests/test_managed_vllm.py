@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import subprocess
@@ -16,17 +15,7 @@ from featopt.errors import ModelError
 from featopt.modules import Extractor
 
 TESTS = Path(__file__).parent
-
-
-@pytest.fixture(autouse=True)
-def starts(tmp_path, monkeypatch):
-    """Swaps vLLM for a stand-in, and returns a function that lists its starts."""
-    record = tmp_path / "starts.jsonl"
-    record.touch()
-    monkeypatch.setenv("FAKE_VLLM_STARTS", str(record))
-    monkeypatch.setenv("FEATOPT_VLLM_PYTHON", sys.executable)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(TESTS / "fake_vllm"), str(TESTS)]))
-    return lambda: [json.loads(line) for line in record.read_text().splitlines()]
+pytestmark = pytest.mark.usefixtures("starts")
 
 
 def running(start):

@@ -76,7 +76,7 @@ def split(
         select=max(plan.select, _FEWEST_SCORED * n_classes),
         holdout=max(plan.holdout, _FEWEST_HELD * n_classes),
     )
-    train, held = _split_off_holdout(data, holdout, plan.holdout, seed, notes)
+    train, held = split_off_holdout(data, holdout, plan.holdout, seed, notes)
     if held is not None and n_classes:
         scarce = np.flatnonzero(np.bincount(held.targets, minlength=n_classes) < _FEWEST_HELD)
         if len(scarce):
@@ -114,7 +114,14 @@ def folds(data: Dataset) -> list[np.ndarray]:
     return [fold_of == fold for fold in np.unique(fold_of)]
 
 
-def _split_off_holdout(
+def sample(data: Dataset, size: int | None, seed: int, balanced: bool) -> Dataset:
+    """At most `size` rows, in their own order. With `balanced`, classes are as even as can be."""
+    if size is None or size >= len(data):
+        return data
+    return data.take(np.sort(_draw(data, size, seed, balanced=balanced and bool(data.classes))[0]))
+
+
+def split_off_holdout(
     data: Dataset, holdout: Dataset | float | str | None, cap: int, seed: int, notes: list[str]
 ) -> tuple[Dataset, Dataset | None]:
     if holdout is None:

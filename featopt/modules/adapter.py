@@ -13,6 +13,7 @@ from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
 from dspy.lm15 import Message, Request, Response
 
+from featopt.budget import current_meter
 from featopt.engines.base import chat_messages
 from featopt.engines.connect import engine_of, identity_of, name_of
 from featopt.engines.requests import ask, is_refusal
@@ -61,6 +62,7 @@ class SchemaAdapter(dspy.Adapter):
             if self._replies:
                 self._replies.keep({key: answer})
         if answer.has_failed:
+            current_meter().note_invalid_reply()
             raise BadReplyError(answer.content)
         return [self.parse(signature, answer.content)]
 
@@ -114,7 +116,8 @@ class SchemaAdapter(dspy.Adapter):
         for demo in demos:
             answer = {name: demo[name] for name in signature.output_fields if name in demo}
             turns.append(_user_turn(signature, demo))
-            turns.append(Message.assistant(json.dumps(answer, ensure_ascii=False)))
+            written = json.dumps(answer, ensure_ascii=False, default=pydantic.BaseModel.model_dump)
+            turns.append(Message.assistant(written))
         return Prompt(system=as_data(system), messages=(*turns, _user_turn(signature, inputs)))
 
     def parse(self, signature: dspy.SignatureMeta, completion: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ class Plot(Figure):
     """A matplotlib figure that a notebook can show before pyplot is imported."""
 
     def _repr_png_(self) -> bytes:
+        return self.png()
+
+    def png(self) -> bytes:
         picture = io.BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in another script
@@ -83,14 +87,24 @@ def _shap(state: State, table: pd.DataFrame) -> Plot:
     return plot
 
 
-def _scores(table: pd.DataFrame, metric: str) -> Plot:
-    plot, axes = _new_plot(0.8 + 0.3 * len(table))
-    colours = [_BLUE if name == "features" else _GREY for name in table.index]
-    axes.hlines(range(len(table)), table["low"], table["high"], colors=colours, linewidth=2)
-    axes.scatter(table["score"], range(len(table)), c=colours, zorder=2)
-    _name_rows(axes, [MODEL_NAMES.get(name, name) for name in table.index])
-    axes.set_xlabel(f"{_short(metric)}, with 95% interval", parse_math=False)
+def spread_plot(
+    spreads: Mapping[str, Sequence[float]], title: str, stressed: Collection[str]
+) -> Plot:
+    """A row for each name: its score, and the low and high end of its bar."""
+    plot, axes = _new_plot(0.8 + 0.3 * len(spreads))
+    scores, lows, highs = zip(*spreads.values(), strict=True)
+    colours = [_BLUE if name in stressed else _GREY for name in spreads]
+    axes.hlines(range(len(spreads)), lows, highs, colors=colours, linewidth=2)
+    axes.scatter(scores, range(len(spreads)), c=colours, zorder=2)
+    _name_rows(axes, list(spreads))
+    axes.set_xlabel(title, parse_math=False)
     return plot
+
+
+def _scores(table: pd.DataFrame, metric: str) -> Plot:
+    spreads = {MODEL_NAMES.get(x, x): (y.score, y.low, y.high) for x, y in table.iterrows()}
+    ours = MODEL_NAMES.get("features", "features")
+    return spread_plot(spreads, f"{_short(metric)}, with 95% interval", [ours])
 
 
 def _confusion(counts: pd.DataFrame) -> Plot:

@@ -251,9 +251,9 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     def workload(self, parts: Parts, n_labels: int) -> Workload:
         """A forecast. `n_labels` counts the classes, or a score's two ends."""
 
-    @abstractmethod
     def for_more_rounds(self, rounds: int) -> Self:
         """The settings with which `search` goes on from `Problem.earlier`."""
+        raise InputError(f"A search by {self.name} cannot be continued.")
 
     @abstractmethod
     def search(self, problem: Problem) -> Discovery: ...

@@ -87,7 +87,8 @@ class PooledSearch:
             for _ in range(settings.rounds):
                 if self.trials:
                     current_meter().check_trials()
-                    self._reflect(self.chosen)
+                    if settings.reflect:
+                        self._reflect(self.chosen)
                 self._search_round(self._errors(self.chosen), advance)
                 self.chosen = self.pool.choose(settings.n_features)
                 progress.show_best([each.description for each in self.chosen])

@@ -49,6 +49,7 @@ class Pooled(RememberingMethod, frozen=True):
 
     reading: Literal["probabilities"] = "probabilities"
     rounds: int = from_effort(ge=1)
+    reflect: bool = True
     mined_sets: int = from_effort(ge=0)
     patterns_per_set: int = from_effort(ge=1)
     uniform_sets: int = from_effort(ge=0)

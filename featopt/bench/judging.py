@@ -1,0 +1,79 @@
+"""The one way in which every cell's predictions and features are judged."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from statistics import fmean
+
+import dspy
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+
+from featopt.bench.record import JudgedFeature
+from featopt.bench.rows import Task
+from featopt.data.task import label_wordings
+from featopt.engines.helpers import open_leak_judge
+from featopt.errors import BadReplyError
+from featopt.evaluation.holdout import Holdout, HoldoutRows
+from featopt.evaluation.metrics import choose_metric
+from featopt.features.feature import Feature
+from featopt.features.statistics import TEXT_STATISTICS
+from featopt.modules import InterpretabilityScorer
+from featopt.modules.interpretability import Rating
+from featopt.modules.role import Role
+from featopt.search.pooled.gate import LeakGate, remembered, restate_labels
+from featopt.search.wording import quotes
+
+_REASONING_CHARS = 300
+_SHORTEST_PRIVATE_ROW = 3  # words
+
+
+def score(task: Task, outputs: np.ndarray) -> tuple[Holdout, dict[str, float]]:
+    targets, classes = task.test.targets, task.test.classes
+    rows = HoldoutRows(targets, task.test.units, seed=0)
+    scored = rows.score(choose_metric(None, classes), outputs, {}, {})
+    figures = {"score": scored.score}
+    if classes:
+        precision, recall, _, _ = precision_recall_fscore_support(
+            targets, outputs.argmax(axis=1), average="macro", zero_division=0
+        )
+        figures |= {"precision": precision, "recall": recall}
+        if len(present := np.unique(targets)) > 1:
+            figures["auroc"] = fmean(roc_auc_score(targets == x, outputs[:, x]) for x in present)
+    else:
+        error = float(np.abs(outputs - targets).mean())
+        figures |= {"mae": error, "scaled_mae": error / np.ptp(np.r_[task.train.targets, targets])}
+    return scored, figures
+
+
+def judge_features(
+    task: Task, features: list[Feature], lm: dspy.BaseLM, notes: list[str]
+) -> tuple[list[JudgedFeature], float | None]:
+    """Which of them restate the label, by their words, and their mean rating from 0 to 1."""
+    role, ratings = Role(lm), dict[str, Rating]()
+
+    def rate(asked: Sequence[Feature]) -> dict[str, Rating]:
+        with role.active():
+            return InterpretabilityScorer(_REASONING_CHARS)(task.described, asked).ratings
+
+    try:
+        ratings = rate(features)
+    except BadReplyError as error:
+        notes.append(f"The features could not be rated. {error}")
+    wordings, judge = label_wordings(task.train, task.meanings), open_leak_judge(notes)
+    if judge:
+        restated = restate_labels(role, task.question, wordings)
+        gate = LeakGate(task.question, wordings, remembered(judge), None, restated)
+    else:
+        gate = LeakGate(task.question, wordings, None, rate)
+    asked = [each for each in features if not each.code]
+    with suppress(BadReplyError):
+        gate.examine(asked)
+    judged = [_judged(x, gate.fault(x) if x in asked else None, task) for x in features]
+    return judged, fmean(x.quality for x in ratings.values()) if ratings else None
+
+
+def _judged(feature: Feature, leak: str | None, task: Task) -> JudgedFeature:
+    words = feature.description
+    if feature not in TEXT_STATISTICS and quotes([words], task.train.texts, _SHORTEST_PRIVATE_ROW):
+        words = "(quotes a training text)"
+    return JudgedFeature(name=feature.name, description=words, leak=leak)

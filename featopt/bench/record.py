@@ -1,0 +1,64 @@
+"""What a cell leaves on disk. It holds no row of the data."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from featopt.cost import Cost
+from featopt.data.writing import writing
+from featopt.store.versions import parse_versioned
+
+FORMAT_VERSION = 1
+_FILE_NAME = "cell.json"
+
+
+class JudgedFeature(pydantic.BaseModel, frozen=True):
+    name: str
+    description: str
+    leak: str | None  # why it restates the label
+
+
+class Outcome(pydantic.BaseModel, frozen=True):
+    metric: str
+    interval: tuple[float, float]  # of the score, over resamples of the test rows
+    figures: dict[str, float]  # `score`, and the others that suit the task
+    features: list[JudgedFeature] | None = None  # None for a baseline
+    interpretability: float | None = None
+    cost: Cost  # of the search and the fit; a baseline's includes its predictions
+    test_cost: Cost = Cost()
+    stop_reason: str = "completed"
+    models: dict[str, str] = {}  # by role
+    notes: list[str] = []
+
+
+class CellRecord(pydantic.BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    model: str
+    data: str
+    method: str
+    seed: int
+    setup: dict[str, Any]  # all that decides the outcome, with the rows as a hash
+    rows: dict[str, int]
+    hardware: dict[str, Any]
+    versions: dict[str, str]
+    outcome: Outcome | None = None
+    error: str | None = None
+
+
+def load_cell(folder: Path) -> CellRecord | None:
+    if not (path := folder / _FILE_NAME).is_file():
+        return None
+    return parse_versioned(path, CellRecord, FORMAT_VERSION, str(path))
+
+
+def save_cell(folder: Path, record: CellRecord) -> None:
+    write_whole(folder / _FILE_NAME, record.model_dump_json(indent=2).encode())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Another job of the grid may read the file, or write it too."""
+    with writing(path), tempfile.TemporaryDirectory(dir=path.parent) as staging:
+        Path(staging, path.name).write_bytes(content)
+        Path(staging, path.name).replace(path)

@@ -1,0 +1,91 @@
+"""A grid's data sets, as the rows that every one of their cells gets."""
+
+import importlib.util
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from featopt.data.cells import parse_labels
+from featopt.data.columns import class_names
+from featopt.data.dataset import Dataset, check_learnable, training_data
+from featopt.data.splits import DEFAULT_HOLDOUT_SHARE, check_holdout, sample, split_off_holdout
+from featopt.data.table import read_table
+from featopt.data.task import describe_task
+from featopt.errors import InputError
+from featopt.store.cache import digest
+
+if TYPE_CHECKING:
+    from featopt.bench.grid import DataEntry, Grid
+
+_SEED = 0  # not the cell's, so that a spread is the method's own
+
+
+@dataclass(frozen=True)
+class Task:
+    question: str
+    meanings: dict[Any, str]  # of the labels
+    train: Dataset
+    test: Dataset
+    notes: list[str]
+
+    @property
+    def described(self) -> str:
+        return describe_task(self.question, self.train, self.meanings)
+
+    @property
+    def fingerprint(self) -> str:
+        rows = [(part.texts, part.targets.tolist()) for part in (self.train, self.test)]
+        return digest(self.described, rows)
+
+
+def load_task(grid: "Grid", name: str, folder: Path) -> Task:
+    """`folder` is where the names of files start from."""
+    try:
+        return _load(grid, grid.data[name], folder)
+    except InputError as error:
+        raise InputError(f"data.{name}: {error}") from None
+
+
+def _load(grid: "Grid", entry: "DataEntry", folder: Path) -> Task:
+    notes: list[str] = []
+    texts, labels, groups = _columns(entry, entry.train, folder)
+    data = training_data(texts, labels, groups, entry.kind, notes)
+    wanted = _columns(entry, entry.test, folder) if entry.test else DEFAULT_HOLDOUT_SHARE
+    held = check_holdout(wanted, data, groups, notes)
+    train, test = split_off_holdout(data, held, len(data), _SEED, notes)
+    assert test is not None
+    train = sample(train, grid.train_rows, _SEED, grid.balanced)
+    check_learnable(train)
+    if len(set(train.targets)) < len(data.classes):
+        raise InputError("A class has no training row. Raise `train_rows`, or drop rare classes.")
+    meanings = entry.label_descriptions or class_names(labels, data.classes)
+    describe_task(entry.task, train, meanings)
+    test = sample(test, grid.test_rows, _SEED, grid.balanced)
+    return Task(entry.task, meanings, train, test, notes)
+
+
+def _columns(entry: "DataEntry", part: str, folder: Path) -> tuple[Any, Any, Any]:
+    """Texts, labels, and groups or None."""
+    names = [entry.text, entry.label, *filter(None, [entry.groups])]
+    if entry.hub:
+        texts, labels, *groups = _from_hub(entry, part, names)
+    else:
+        path = folder / Path(part).expanduser()
+        texts, cells, *groups = read_table(path, names, entry.encoding, entry.sheet)[1]
+        labels = parse_labels(cells)
+    return texts, labels, groups[0] if groups else None
+
+
+def _from_hub(entry: "DataEntry", split: str, names: list[str]) -> list[Any]:
+    if not importlib.util.find_spec("datasets"):
+        raise InputError("A data set from the hub needs featopt's `hub` extra.")
+    import datasets
+
+    try:
+        table = datasets.load_dataset(entry.hub, split=split, **entry.hub_options)
+    except Exception as error:  # the library has no root for its errors
+        raise InputError(f"Cannot load {entry.hub}: {error}") from error
+    if absent := [name for name in names if name not in table.column_names]:
+        has = ", ".join(table.column_names)
+        raise InputError(f"{entry.hub} has no column {absent[0]!r}; it has {has}.")
+    return [table[name] for name in names]

@@ -1,0 +1,119 @@
+"""A grid's finished cells, as JSON, as Markdown tables and as plots."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean, stdev
+
+from featopt.bench.grid import NO_MODEL, Grid
+from featopt.bench.record import FORMAT_VERSION, CellRecord, Outcome, load_cell, write_whole
+from featopt.report.plots import spread_plot
+
+Outcomes = dict[tuple[str, str], list[Outcome]]  # of each seed, by method and model
+
+_TITLES = {
+    "macro_f1": "Macro F1",
+    "spearman": "Spearman",
+    "precision": "Precision",
+    "recall": "Recall",
+    "auroc": "AUROC",
+    "mae": "MAE",
+    "scaled_mae": "MAE, 0 to 1",
+}
+_COLUMNS = ("Features", "Leaks", "Interpretability", "Invalid", "Reads", "Tokens", "Seconds")
+_LEGEND = """\
+Figures are means over seeds, ± their standard deviation. A score from one seed has its 95% interval
+over the test rows. Reads, tokens and seconds are those of the search and the fit; a baseline's
+include its predictions. Invalid counts bad replies / values that could not be read.
+
+† A feature restates the label, so the score is not that of interpretable features.
+‡ The budget ended a search early."""
+
+
+def write_summary(grid: Grid, out: Path) -> None:
+    cells = grid.cells()
+    records = [x for cell in cells if (x := load_cell(out / "cells" / cell.name))]
+    dumped = [json.loads(each.model_dump_json()) for each in records]
+    whole = json.dumps({"format_version": FORMAT_VERSION, "cells": dumped}, indent=2)
+    write_whole(out / "results.json", whole.encode())
+
+    n_done = sum(each.outcome is not None for each in records)
+    parts = ["# Results", f"{n_done} of {len(cells)} cells are finished.", _LEGEND]
+    for name in grid.data:
+        if own := [each for each in records if each.data == name and each.outcome]:
+            parts += _section(name, own, _by_entry(grid, own), out)
+    if failed := [each for each in records if each.error]:
+        parts += ["## Failed cells", "\n".join(map(_failure, failed))]
+    write_whole(out / "results.md", "\n\n".join(parts).encode() + b"\n")
+
+
+def _by_entry(grid: Grid, records: list[CellRecord]) -> Outcomes:
+    outcomes: Outcomes = defaultdict(list)
+    for record in sorted(records, key=lambda each: list(grid.methods).index(each.method)):
+        assert record.outcome is not None
+        outcomes[record.method, record.model].append(record.outcome)
+    return outcomes
+
+
+def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path) -> Iterator[str]:
+    first, rows = next(iter(outcomes.values()))[0], records[0].rows
+    others = [figure for figure in first.figures if figure != "score"]
+    titles = ["Method", "Model", "Seeds", *(_TITLES[x] for x in (first.metric, *others)), *_COLUMNS]
+    table = [titles, ["---"] * len(titles)]
+    table += [[*entry, *_row(own, others)] for entry, own in outcomes.items()]
+    yield f"## {name}"
+    yield f"{rows['train']:,} training rows and {rows['test']:,} test rows."
+    yield "\n".join(f"| {' | '.join(row)} |" for row in table)
+
+    spreads, with_features = {}, []
+    for (method, model), own in outcomes.items():
+        label = (method if model == NO_MODEL else f"{method}, {model}") + _marks(own)
+        spreads[label] = _spread(own)
+        with_features += [label] * bool(own[0].features)
+    plot = spread_plot(spreads, _TITLES[first.metric], with_features)
+    write_whole(out / f"{name}.png", plot.png())
+    yield f"![The scores on {name}]({name}.png)"
+
+
+def _row(outcomes: list[Outcome], other_figures: list[str]) -> list[str]:
+    def mean(numbers: list[float], form: str = ",.0f") -> str:
+        return format(fmean(numbers), form) if numbers else ""
+
+    centre, low, high = _spread(outcomes)
+    spread = f"± {high - centre:.2f}" if outcomes[1:] else f"({low:.2f} to {high:.2f})"
+    lists = [each.features for each in outcomes if each.features is not None]
+    bad_replies = [x.cost.invalid_replies + x.test_cost.invalid_replies for x in outcomes]
+    missing = [x.cost.missing_reads + x.test_cost.missing_reads for x in outcomes]
+    return [
+        str(len(outcomes)),
+        f"{centre:.2f} {spread}{_marks(outcomes)}",
+        *(_with_deviation([x.figures[name] for x in outcomes]) for name in other_figures),
+        mean([len(own) for own in lists], ".2g"),
+        mean([sum(bool(each.leak) for each in own) for own in lists], ".2g"),
+        mean([x.interpretability for x in outcomes if x.interpretability is not None], ".2f"),
+        f"{fmean(bad_replies):,.0f} / {fmean(missing):,.0f}",
+        *(mean([getattr(x.cost, y) for x in outcomes]) for y in ("reads", "tokens", "seconds")),
+    ]
+
+
+def _with_deviation(numbers: list[float]) -> str:
+    return f"{fmean(numbers):.3f}" + (f" ± {stdev(numbers):.3f}" if numbers[1:] else "")
+
+
+def _spread(outcomes: list[Outcome]) -> tuple[float, float, float]:
+    """The mean score, and the two ends of what the table shows beside it."""
+    scores = [each.figures["score"] for each in outcomes]
+    if len(scores) == 1:
+        return scores[0], *outcomes[0].interval
+    return fmean(scores), fmean(scores) - stdev(scores), fmean(scores) + stdev(scores)
+
+
+def _marks(outcomes: list[Outcome]) -> str:
+    leaks = any(feature.leak for each in outcomes for feature in each.features or ())
+    return " †" * leaks + " ‡" * any(each.stop_reason != "completed" for each in outcomes)
+
+
+def _failure(record: CellRecord) -> str:
+    first_line = (record.error or "").splitlines()[0].replace("`", "'")
+    return f"- {record.model}/{record.data}/{record.method}/{record.seed}: `{first_line}`"
