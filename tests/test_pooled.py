@@ -276,6 +276,12 @@ def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
     )
 
 
+def test_without_reflection_the_rounds_keep_the_first_instruction():
+    script = Script()
+    result = pooled(script, method=featopt.Pooled(reflect=False))
+    assert "round 2" in set(result.trials.stage) and not script.sent("reflector")
+
+
 def test_reads_do_not_grow_with_the_rows():
     result = pooled(rows=make_rows(20_000))
     assert result.cost.reads < 4000

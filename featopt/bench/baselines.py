@@ -26,6 +26,9 @@ _NO_FEATURES = LinearModel(means=[], scales=[], weights=[], intercepts=[], chanc
 class Baseline(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     uses_lm: ClassVar[bool] = False
 
+    def fitted_rows(self, task: Task) -> int:
+        return len(task.train)
+
     @abstractmethod
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
         """For the test rows: class probabilities, or scores."""
@@ -63,6 +66,9 @@ class Ask(Baseline, frozen=True):
 
     shots: int = pydantic.Field(0, ge=0)
     example_chars: int = pydantic.Field(500, ge=20)
+
+    def fitted_rows(self, task: Task) -> int:
+        return min(self.shots, len(task.train))
 
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
         train, predict = task.train, Predictor(task.train.classes)

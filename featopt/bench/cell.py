@@ -13,23 +13,27 @@ import numpy as np
 from featopt.bench.baselines import Baseline
 from featopt.bench.grid import Cell, Grid
 from featopt.bench.judging import judge_features, score
-from featopt.bench.record import Outcome, load_cell
+from featopt.bench.record import Outcome, load_cell, write_whole
 from featopt.bench.rows import Task
 from featopt.budget import Budget, Meter
+from featopt.conducting import carry_out
 from featopt.cost import Cost
-from featopt.engines.connect import connect
+from featopt.engines.connect import connect, name_of
 from featopt.errors import InputError
+from featopt.job import Call
 from featopt.remembering import leave_experience
-from featopt.result import Result
-from featopt.run import optimize
+from featopt.result import Result, load
+from featopt.run import as_call
 from featopt.search.base import Method
+from featopt.store.cache import digest
 from featopt.store.memory import Memory
 from featopt.store.run_folder import load_record
 
-_RUN = "run"
+_RUN, _MEMORY = "run", "memory"
+_BEGUN = "run-setup-v1.txt"  # a hash of the setup under which the run was begun
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CellRun:
     grid: Grid
     cell: Cell
@@ -51,55 +55,30 @@ class CellRun:
         model = grid.models.get(self.cell.model)
         setup: dict[str, Any] = {"rows and task": self.task.fingerprint}
         setup |= entry.model_dump(mode="json", include={"method", "settings"})
-        if isinstance(grid.contender(self.cell.method), Method):
-            setup |= entry.model_dump(mode="json", include={"memory_from"})
+        if isinstance(self.contender, Method):
             setup |= grid.model_dump(mode="json", include={"budget", "cache"})
             setup |= {"effort": grid.effort_of(self.cell.method)}
             setup |= {"reader": _unless_url(entry.reader), "judge": _unless_url(grid.judge)}
         if model:
             setup |= model.model_dump(mode="json") | {"lm": _unless_url(model.lm)}
+        if entry.memory_from:
+            setup["memory"] = digest([each.setup for each in self._remembered])
         return setup
 
-    def outcome(self, lm: dspy.BaseLM | None) -> Outcome:
-        contender = self.grid.contender(self.cell.method, **self._memory())
-        if isinstance(contender, Baseline):
-            with _metered() as cost:
-                outputs = contender.outputs(self.task, lm, self.cell.seed)
-            return self._scored(outputs, cost=cost)
-        result = self._discover(contender, lm)
-        state, texts = result._state, self.task.test.texts
-        with _metered() as test_cost:
-            table, problems = state.read(texts, test_cost)
-            values, hybrid = table.to_numpy(), state.hybrid
-            outputs = (
-                hybrid.outputs(values, texts) if hybrid else state.record.model.outputs(values)
-            )
-        if self.grid.methods[self.cell.method].reader:
-            result.close()  # otherwise its reader is the model, which later cells need
-        notes = [*state.record.notes, *problems]
-        judge = connect(self.grid.judge) if self.grid.judge else lm
-        features, interpretability = judge_features(self.task, result.features, judge, notes)
-        return self._scored(
-            outputs,
-            features=features,
-            interpretability=interpretability,
-            cost=result.cost,
-            test_cost=test_cost,
-            stop_reason=state.record.discovery.stop_reason,
-            models=state.record.models,
-            notes=list(dict.fromkeys(notes)),
-        )
+    def model_names(self, lm: dspy.BaseLM | None) -> dict[str, str]:
+        """What a server at a URL holds can change from one day to the next."""
+        names = {"lm": name_of(lm)} if lm else {}
+        if isinstance(self.contender, Method):
+            others = {
+                "reader": self.grid.methods[self.cell.method].reader,
+                "judge": self.grid.judge,
+            }
+            names |= {role: name_of(connect(x)) for role, x in others.items() if x and "://" in x}
+        return names
 
-    def _scored(self, outputs: np.ndarray, **more: Any) -> Outcome:
-        scored, figures = score(self.task, outputs)
-        return Outcome(metric=scored.metric, interval=scored.interval, figures=figures, **more)
-
-    def _discover(self, method: Method, lm: dspy.BaseLM | None) -> Result:
-        grid, train, earlier = self.grid, self.task.train, load_cell(self.folder)
-        # A resumed run would get its seconds twice, and one that failed may have been corrected.
-        if grid.budget.seconds or (earlier and earlier.setup != self.setup):
-            shutil.rmtree(self.folder / _RUN, ignore_errors=True)
-        return optimize(
+    def call(self, method: Method, lm: dspy.BaseLM | None) -> Call:
+        grid, train = self.grid, self.task.train
+        return as_call(
             train.texts,
             train.labels if train.classes else train.targets,
             task=self.task.question,
@@ -116,21 +95,68 @@ class CellRun:
             seed=self.cell.seed,
         )
 
-    def _memory(self) -> dict[str, Path]:
-        """The settings for a memory of what another entry found on every other data set."""
-        if (source := self.grid.methods[self.cell.method].memory_from) is None:
-            return {}
-        shutil.rmtree(folder := self.folder / "memory", ignore_errors=True)
-        wanted = {replace(self.cell, method=source, data=name) for name in self.grid.data}
-        others = [x for x in self.grid.cells() if x in wanted and x.data != self.cell.data]
-        if not others:
-            raise InputError(f"{source} has no cell on another data set with this model and seed.")
-        for other in (replace(self, cell=each) for each in others):
+    @property
+    def contender(self) -> Method | Baseline:
+        return self.grid.contender(self.cell.method, self.folder / _MEMORY)
+
+    def outcome(self, lm: dspy.BaseLM | None) -> Outcome:
+        if isinstance(contender := self.contender, Baseline):
+            with _metered() as cost:
+                outputs = contender.outputs(self.task, lm, self.cell.seed)
+            fitted_rows = contender.fitted_rows(self.task)
+            return self._scored(outputs, not contender.uses_lm, cost=cost, fitted_rows=fitted_rows)
+        result = self._discover(contender, lm)
+        state, texts = result._state, self.task.test.texts
+        with _metered() as test_cost:
+            table, problems = state.read(texts, test_cost)
+            values, hybrid = table.to_numpy(), state.hybrid
+            outputs = (
+                hybrid.outputs(values, texts) if hybrid else state.record.model.outputs(values)
+            )
+        if self.grid.methods[self.cell.method].reader:
+            result.close()  # otherwise its reader is the model, which later cells need
+        notes = [*state.record.notes, *problems]
+        judge = connect(self.grid.judge) if self.grid.judge else lm
+        judged = judge_features(self.task, result.features, judge, notes)
+        return self._scored(
+            outputs,
+            has_chances=True,
+            cost=result.cost,
+            test_cost=test_cost,
+            stop_reason=state.record.discovery.stop_reason,
+            fitted_rows=state.record.rows["fit"],
+            notes=list(dict.fromkeys(notes)),
+            **judged,
+        )
+
+    def _scored(self, outputs: np.ndarray, has_chances: bool, **more: Any) -> Outcome:
+        scored, figures = score(self.task, outputs, has_chances)
+        return Outcome(metric=scored.metric, interval=scored.interval, figures=figures, **more)
+
+    def _discover(self, method: Method, lm: dspy.BaseLM | None) -> Result:
+        run, begun = self.folder / _RUN, self.folder / _BEGUN
+        setup = digest(self.setup, self.model_names(lm)).encode()
+        is_same = begun.is_file() and begun.read_bytes() == setup
+        record = load_record(run) if is_same else None
+        if record and record.discovery.stop_reason != "interrupted":
+            return load(run, reader=self.grid.methods[self.cell.method].reader or lm)
+        if not is_same or self.grid.budget.seconds:  # a resumed run would get its seconds twice
+            shutil.rmtree(run, ignore_errors=True)
+        write_whole(begun, setup)
+        self._fill_memory()
+        return carry_out(self.call(method, lm))
+
+    @property
+    def _remembered(self) -> list["CellRun"]:
+        return [replace(self, cell=each) for each in self.grid.remembered_by(self.cell)]
+
+    def _fill_memory(self) -> None:
+        shutil.rmtree(folder := self.folder / _MEMORY, ignore_errors=True)
+        for other in self._remembered:
             finished, record = load_cell(other.folder), load_record(other.folder / _RUN)
             if not (finished and finished.outcome and record):
                 raise InputError(f"Its memory needs the run of {other.cell.name}.")
             leave_experience(Memory(folder), other.task.described, record, other.task.train)
-        return {"memory": folder}
 
 
 @contextmanager
@@ -143,4 +169,4 @@ def _metered() -> Iterator[Cost]:
 
 def _unless_url(source: str | None) -> str | None:
     """A server may come back at another address."""
-    return "a server" if source and "://" in source else source
+    return f"a server#{source.partition('#')[2]}" if source and "://" in source else source

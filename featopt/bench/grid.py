@@ -1,7 +1,8 @@
 """A grid as its TOML file gives it, and the cells that it comes to."""
 
+import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ import pydantic
 
 from featopt.bench.baselines import BASELINES, Baseline
 from featopt.bench.mipro import MIPRO
-from featopt.bench.peers import HypotheSAEs, SemAxis
+from featopt.bench.peers import HypotheSAEs, Peer, SemAxis
 from featopt.budget import Budget
 from featopt.errors import InputError
 from featopt.features.feature import first_problem
@@ -23,9 +24,10 @@ KINDS: dict[str, Any] = {
 }
 NO_MODEL = "-"
 
+_NOT_EMPTY = pydantic.Field(min_length=1)
 # A name is also a folder's.
 _Name = Annotated[str, pydantic.Field(pattern=r"^\w[\w.+-]*$")]
-_Seeds = Annotated[list[Annotated[int, pydantic.Field(ge=0)]], pydantic.Field(min_length=1)]
+_Seeds = Annotated[list[Annotated[int, pydantic.Field(ge=0, lt=2**32)]], _NOT_EMPTY]
 _Rows = Annotated[int, pydantic.Field(ge=10)]
 
 
@@ -61,8 +63,8 @@ class MethodEntry(_Table, frozen=True):
     memory_from: str | None = None
     seeds: _Seeds | None = None
     more_seeds: dict[str, _Seeds] = {}  # by data set
-    data: list[str] | None = None
-    models: list[str] | None = None
+    data: Annotated[list[str], _NOT_EMPTY] | None = None
+    models: Annotated[list[str], _NOT_EMPTY] | None = None
 
 
 @dataclass(frozen=True)
@@ -105,11 +107,19 @@ class Grid(_Table, frozen=True):
         models = [NO_MODEL, *self.models]
         return sorted(dict.fromkeys(cells), key=lambda x: (models.index(x.model), x.seed))
 
-    def contender(self, method: str, **more_settings: Any) -> Method | Baseline:
+    def contender(self, method: str, memory: Path = Path()) -> Method | Baseline:
+        """`memory` is the folder for an entry with `memory_from`."""
         entry = self.methods[method]
         if (kind := (entry.method or method).lower()) not in KINDS:
             raise InputError(f"`method` must be one of {', '.join(KINDS)}, not {kind!r}.")
-        return KINDS[kind](**entry.settings | more_settings)
+        return KINDS[kind](**entry.settings | ({"memory": memory} if entry.memory_from else {}))
+
+    def remembered_by(self, cell: Cell) -> list[Cell]:
+        """The cells whose results make this one's memory."""
+        if (source := self.methods[cell.method].memory_from) is None:
+            return []
+        wanted = {replace(cell, method=source, data=x) for x in self.data if x != cell.data}
+        return [each for each in self.cells() if each in wanted]
 
     def effort_of(self, method: str) -> str:
         return (self.methods[method].effort or self.effort).lower()
@@ -120,26 +130,42 @@ class Grid(_Table, frozen=True):
 
 def read_grid(path: Path) -> Grid:
     try:
-        grid = Grid.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        grid = Grid.model_validate(tomllib.loads(content := path.read_text("utf-8-sig")))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except pydantic.ValidationError as error:
-        raise InputError(f"{path}: {first_problem(error)}") from None
+        is_dotted = re.search(r"(?m)^\s*\[\w+\.[\w+-]*\d\.\d", content)
+        hint = '. A name with a dot needs quotes, as in [models."a-1.5b"].' if is_dotted else ""
+        raise InputError(f"{path}: {first_problem(error)}{hint}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
     for name, model in grid.models.items():
         if model.vllm and not model.lm.startswith("vllm:"):
             raise InputError(f"{path}: models.{name} has `vllm` flags, so its lm needs `vllm:`.")
+        if "model" in model.vllm:
+            raise InputError(f"{path}: models.{name} must name its model in `lm`, not in `vllm`.")
+    if grid.judge and grid.judge.startswith("vllm:"):
+        raise InputError(f"{path}: `judge` would start a second vLLM. Name a running server.")
     for name in grid.methods:
         try:
             _check_entry(grid, name)
         except InputError as error:
             raise InputError(f"{path}: methods.{name}: {error}") from None
+    for cell in grid.cells():
+        if (source := grid.methods[cell.method].memory_from) and not grid.remembered_by(cell):
+            raise InputError(
+                f"{path}: {cell.name} has nothing to remember. {source} must also run on another "
+                "data set, with that model and seed."
+            )
     return grid
 
 
 def _check_entry(grid: Grid, name: str) -> None:
     entry = grid.methods[name]
+    if "memory" in entry.settings:
+        raise InputError("In one `memory`, a seed would learn from the last. Use `memory_from`.")
+    if entry.memory_from:
+        _check_memory(grid, [name, entry.memory_from])
     try:
         contender = grid.contender(name)
     except pydantic.ValidationError as error:
@@ -148,19 +174,25 @@ def _check_entry(grid: Grid, name: str) -> None:
         check_method(contender, grid.effort_of(name))
     elif entry.reader:
         raise InputError("A baseline has no features, and takes no `reader`.")
+    if isinstance(contender, Peer) and grid.budget.tokens:
+        raise InputError("A budget of tokens cannot hold a peer, which sends its own requests.")
     if grid.uses_lm(name) and not grid.models:
         raise InputError("It needs a model, and the grid has no [models].")
-    _check_known("data", [*(entry.data or ()), *entry.more_seeds], list(grid.data))
-    _check_known("models", entry.models or [], list(grid.models))
-    if entry.memory_from is None:
-        return
-    source = grid.methods.get(entry.memory_from)
+    _check_known("[data]", entry.data or [], list(grid.data))
+    _check_known("This entry's data", list(entry.more_seeds), entry.data or list(grid.data))
+    _check_known("[models]", entry.models or [], list(grid.models))
+
+
+def _check_memory(grid: Grid, names: list[str]) -> None:
+    """`names` are those of an entry and of its `memory_from`."""
+    source = grid.methods.get(names[1])
     if source is None or source.memory_from:
         raise InputError("`memory_from` must name another entry, which has no memory itself.")
-    if not all(isinstance(grid.contender(x), RememberingMethod) for x in (name, entry.memory_from)):
+    kinds = (KINDS.get((grid.methods[x].method or x).lower(), object) for x in names)
+    if not all(issubclass(kind, RememberingMethod) for kind in kinds):
         raise InputError("Only pooled and autoqual have a memory.")
 
 
 def _check_known(table: str, wanted: list[str], known: list[str]) -> None:
     if unknown := set(wanted) - set(known):
-        raise InputError(f"[{table}] has no {min(unknown)!r}; it has {', '.join(known)}.")
+        raise InputError(f"{table} has no {min(unknown)!r}; it has {', '.join(known)}.")

@@ -1,8 +1,8 @@
 """The one way in which every cell's predictions and features are judged."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from statistics import fmean
+from typing import Any
 
 import dspy
 import numpy as np
@@ -27,7 +27,7 @@ _REASONING_CHARS = 300
 _SHORTEST_PRIVATE_ROW = 3  # words
 
 
-def score(task: Task, outputs: np.ndarray) -> tuple[Holdout, dict[str, float]]:
+def score(task: Task, outputs: np.ndarray, has_chances: bool) -> tuple[Holdout, dict[str, float]]:
     targets, classes = task.test.targets, task.test.classes
     rows = HoldoutRows(targets, task.test.units, seed=0)
     scored = rows.score(choose_metric(None, classes), outputs, {}, {})
@@ -37,7 +37,7 @@ def score(task: Task, outputs: np.ndarray) -> tuple[Holdout, dict[str, float]]:
             targets, outputs.argmax(axis=1), average="macro", zero_division=0
         )
         figures |= {"precision": precision, "recall": recall}
-        if len(present := np.unique(targets)) > 1:
+        if len(present := np.unique(targets)) > 1 and has_chances:
             figures["auroc"] = fmean(roc_auc_score(targets == x, outputs[:, x]) for x in present)
     else:
         error = float(np.abs(outputs - targets).mean())
@@ -47,16 +47,16 @@ def score(task: Task, outputs: np.ndarray) -> tuple[Holdout, dict[str, float]]:
 
 def judge_features(
     task: Task, features: list[Feature], lm: dspy.BaseLM, notes: list[str]
-) -> tuple[list[JudgedFeature], float | None]:
-    """Which of them restate the label, by their words, and their mean rating from 0 to 1."""
-    role, ratings = Role(lm), dict[str, Rating]()
+) -> dict[str, Any]:
+    """The fields of an Outcome: which features restate the label, and their mean rating."""
+    role, interpretability = Role(lm), None
 
     def rate(asked: Sequence[Feature]) -> dict[str, Rating]:
         with role.active():
             return InterpretabilityScorer(_REASONING_CHARS)(task.described, asked).ratings
 
     try:
-        ratings = rate(features)
+        interpretability = fmean(each.quality for each in rate(features).values())
     except BadReplyError as error:
         notes.append(f"The features could not be rated. {error}")
     wordings, judge = label_wordings(task.train, task.meanings), open_leak_judge(notes)
@@ -66,10 +66,24 @@ def judge_features(
     else:
         gate = LeakGate(task.question, wordings, None, rate)
     asked = [each for each in features if not each.code]
-    with suppress(BadReplyError):
+    try:
         gate.examine(asked)
-    judged = [_judged(x, gate.fault(x) if x in asked else None, task) for x in features]
-    return judged, fmean(x.quality for x in ratings.values()) if ratings else None
+        is_checked = not gate.scorer_was_ignored
+    except BadReplyError:
+        is_checked = False
+    if not is_checked:
+        notes.append("The judge could not tell leaks, so only the labels' own words were sought.")
+    return {
+        "features": [_judged(x, _leak(gate, x) if x in asked else None, task) for x in features],
+        "leaks_were_checked": is_checked,
+        "interpretability": interpretability,
+    }
+
+
+def _leak(gate: LeakGate, feature: Feature) -> str | None:
+    """The JSON reader is also shown the name, which can leak where the definition does not."""
+    by_name = Feature(name=feature.name, description=feature.name.replace("_", " "))
+    return gate.fault(feature) or gate.fault(by_name)
 
 
 def _judged(feature: Feature, leak: str | None, task: Task) -> JudgedFeature:

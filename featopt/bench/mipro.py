@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, ClassVar, Literal
@@ -87,6 +88,7 @@ class _Search:
         self.settings, self.problem, self.meter = settings, problem, current_meter()
         self.role, self.scorer = (settings.role(name, problem) for name in settings.roles)
         self.failure: ModelError | None = None
+        self._counting = threading.Lock()
 
     def run(self) -> Discovery:
         settings, problem = self.settings, self.problem
@@ -129,7 +131,7 @@ class _Search:
                 program,
                 trainset=_as_examples(problem.propose),
                 valset=_as_examples(problem.select),
-                num_trials=settings.trials,
+                num_trials=min(settings.trials, self.meter.budget.trials or settings.trials),
                 minibatch=len(problem.select) > _MINIBATCH,
                 minibatch_size=_MINIBATCH,
                 program_aware_proposer=False,  # it would describe this plumbing, not the task
@@ -153,6 +155,9 @@ class _Search:
         if not features:
             raise BadReplyError("None of the proposed features was valid.")
         task, rating = self.problem.task, 0.0
+        with self._counting:
+            self.meter.allow_reads(len(features))
+            self.meter.cost.reads += len(features)
         with self.role.active():
             values = json.dumps(Extractor(features)(text).answers, ensure_ascii=False)
             target = Predictor(self.problem.select.classes)(task, values).target

@@ -25,11 +25,12 @@ class Outcome(pydantic.BaseModel, frozen=True):
     interval: tuple[float, float]  # of the score, over resamples of the test rows
     figures: dict[str, float]  # `score`, and the others that suit the task
     features: list[JudgedFeature] | None = None  # None for a baseline
+    leaks_were_checked: bool = True
     interpretability: float | None = None
     cost: Cost  # of the search and the fit; a baseline's includes its predictions
     test_cost: Cost = Cost()
     stop_reason: str = "completed"
-    models: dict[str, str] = {}  # by role
+    fitted_rows: int
     notes: list[str] = []
 
 
@@ -40,6 +41,7 @@ class CellRecord(pydantic.BaseModel, frozen=True):
     method: str
     seed: int
     setup: dict[str, Any]  # all that decides the outcome, with the rows as a hash
+    model_names: dict[str, str]  # as the models themselves give them
     rows: dict[str, int]
     hardware: dict[str, Any]
     versions: dict[str, str]

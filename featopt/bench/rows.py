@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from featopt.data.cells import parse_labels
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, check_learnable, training_data
@@ -34,7 +36,7 @@ class Task:
 
     @property
     def fingerprint(self) -> str:
-        rows = [(part.texts, part.targets.tolist()) for part in (self.train, self.test)]
+        rows = [(x.texts, x.targets.tolist(), x.units.tolist()) for x in (self.train, self.test)]
         return digest(self.described, rows)
 
 
@@ -61,6 +63,10 @@ def _load(grid: "Grid", entry: "DataEntry", folder: Path) -> Task:
     meanings = entry.label_descriptions or class_names(labels, data.classes)
     describe_task(entry.task, train, meanings)
     test = sample(test, grid.test_rows, _SEED, grid.balanced)
+    for name, part in (("training", train), ("test", test)):
+        sizes = np.bincount(part.targets) if part.classes else None
+        spread = "" if sizes is None else f", {sizes.min():,} to {sizes.max():,} a class"
+        notes.append(f"{len(part):,} {name} rows{spread}.")
     return Task(entry.task, meanings, train, test, notes)
 
 

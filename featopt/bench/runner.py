@@ -12,17 +12,14 @@ import dspy
 from featopt import progress
 from featopt.bench import machine
 from featopt.bench.cell import CellRun
+from featopt.bench.checks import check_can_run, is_done
 from featopt.bench.grid import NO_MODEL, Grid, read_grid
-from featopt.bench.mipro import MIPRO
-from featopt.bench.peers import Peer
 from featopt.bench.record import CellRecord, load_cell, save_cell
 from featopt.bench.rows import load_task
 from featopt.bench.summary import write_summary
 from featopt.engines.connect import connect, engine_of
 from featopt.engines.vllm import VLLM
 from featopt.errors import FeatoptError, InputError, ModelError
-from featopt.lineup import line_up
-from featopt.search.base import Method
 from featopt.store.cache import FOLDER_VARIABLE
 from featopt.store.run_folder import check_writable, locked
 
@@ -37,19 +34,21 @@ class Bench:
             if not any(_matches(cell.name, pattern) for cell in cells):
                 raise InputError(f"No cell matches {pattern!r}. One is named {cells[0].name}.")
         check_writable(out)
-        self.chosen = [x for x in cells if not only or any(_matches(x.name, y) for y in only)]
-        uses_memory = any(self.grid.methods[x.method].memory_from for x in self.chosen)
-        names = dict.fromkeys(x.data for x in (cells if uses_memory else self.chosen))
-        tasks = {name: load_task(self.grid, name, data or file.parent) for name in names}
+        # Finished cells are checked even if they are not chosen, since they share the tables.
+        chosen = {x for x in cells if not only or any(_matches(x.name, y) for y in only)}
+        finished = {x for x in cells if load_cell(out / "cells" / x.name)}
+        needed = {y.data for x in chosen | finished for y in (x, *self.grid.remembered_by(x))}
+        folder = data or file.parent
+        tasks = {x: load_task(self.grid, x, folder) for x in self.grid.data if x in needed}
         self.notes = [f"{name}: {note}" for name in tasks for note in tasks[name].notes]
-        self.runs = [CellRun(self.grid, cell, tasks, out) for cell in self.chosen]
-        self.waiting = [run for run in self.runs if not _is_done(run)]
+        known = [CellRun(self.grid, x, tasks, out) for x in cells if x in chosen or x in finished]
+        done = [run for run in known if is_done(run)]
+        self.runs = [run for run in known if run.cell in chosen]
+        self.waiting = [run for run in self.runs if run not in done]
         wanted = dict.fromkeys(run.cell.model for run in self.waiting if run.cell.model != NO_MODEL)
         self.lms = {name: _connect(self.grid, name) for name in wanted}
         for run in {(x.cell.model, x.cell.data, x.cell.method): x for x in self.waiting}.values():
-            self._check(run)
-        if self.waiting and self.grid.judge:
-            connect(self.grid.judge)
+            check_can_run(run, self.lms.get(run.cell.model), done)
 
     def run(self) -> list[CellRecord]:
         """The cells that failed. The summary is written after each cell."""
@@ -74,7 +73,7 @@ class Bench:
                     except InputError as error:
                         progress.say(f"{run.cell.name} is skipped. {error}")
                         continue
-                    if _is_done(run):
+                    if is_done(run):
                         continue
                     place = f"{self.runs.index(run) + 1} of {len(self.runs)}"
                     progress.say(f"Cell {place}: {run.cell.name}")
@@ -89,32 +88,9 @@ class Bench:
     def _needs_others(self, run: CellRun) -> bool:
         return bool(self.grid.methods[run.cell.method].memory_from)
 
-    def _check(self, run: CellRun) -> None:
-        name, contender = run.cell.method, self.grid.contender(run.cell.method)
-        try:
-            if isinstance(contender, Peer):
-                contender.check_can_run(self.lms[run.cell.model])
-            if isinstance(contender, MIPRO) and not run.task.train.classes:
-                raise InputError(f"It needs classes, and {run.cell.data} has a score.")
-            if isinstance(contender, Method) and (reader := self.grid.methods[name].reader):
-                line_up(contender, self.lms[run.cell.model], reader, []).close()
-        except FeatoptError as error:
-            raise type(error)(f"methods.{name}: {error}") from None
-
 
 def _matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*")
-
-
-def _is_done(run: CellRun) -> bool:
-    if (record := load_cell(run.folder)) is None or record.outcome is None:
-        return False
-    if changed := [name for name, now in run.setup.items() if record.setup.get(name) != now]:
-        raise InputError(
-            f"{run.folder} holds a cell that ran with other {', '.join(changed)}. Name another "
-            "folder, give the changed entry a new name, or delete its cells."
-        )
-    return True
 
 
 def _connect(grid: Grid, name: str) -> dspy.BaseLM:
@@ -139,9 +115,10 @@ def _failure_to_start(engine: object) -> str | None:
 
 
 def _record_of(run: CellRun, lm: dspy.BaseLM | None, failure: str | None) -> CellRecord:
-    outcome, versions = None, machine.versions(None if failure else lm)
+    outcome, names, versions = None, {}, machine.versions(None if failure else lm)
     if failure is None:
         try:
+            names = run.model_names(lm)
             outcome = run.outcome(lm)
         except FeatoptError as error:
             failure = str(error)
@@ -150,6 +127,7 @@ def _record_of(run: CellRun, lm: dspy.BaseLM | None, failure: str | None) -> Cel
     return CellRecord(
         **vars(run.cell),
         setup=run.setup,
+        model_names=names,
         rows={"train": len(run.task.train), "test": len(run.task.test)},
         hardware=machine.hardware(),
         versions=versions,

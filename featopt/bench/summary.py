@@ -21,14 +21,24 @@ _TITLES = {
     "mae": "MAE",
     "scaled_mae": "MAE, 0 to 1",
 }
-_COLUMNS = ("Features", "Leaks", "Interpretability", "Invalid", "Reads", "Tokens", "Seconds")
+_COLUMNS = (
+    "Fitted rows",
+    "Features",
+    "Leaks",
+    "Interpretability",
+    "Invalid",
+    "Reads",
+    "Tokens",
+    "Seconds",
+)
 _LEGEND = """\
 Figures are means over seeds, ± their standard deviation. A score from one seed has its 95% interval
 over the test rows. Reads, tokens and seconds are those of the search and the fit; a baseline's
 include its predictions. Invalid counts bad replies / values that could not be read.
 
 † A feature restates the label, so the score is not that of interpretable features.
-‡ The budget ended a search early."""
+‡ The budget ended a search early.
+? The check for leaks did not work."""
 
 
 def write_summary(grid: Grid, out: Path) -> None:
@@ -58,7 +68,8 @@ def _by_entry(grid: Grid, records: list[CellRecord]) -> Outcomes:
 
 def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path) -> Iterator[str]:
     first, rows = next(iter(outcomes.values()))[0], records[0].rows
-    others = [figure for figure in first.figures if figure != "score"]
+    known = {name for own in outcomes.values() for name in own[0].figures}
+    others = [name for name in _TITLES if name in known]
     titles = ["Method", "Model", "Seeds", *(_TITLES[x] for x in (first.metric, *others)), *_COLUMNS]
     table = [titles, ["---"] * len(titles)]
     table += [[*entry, *_row(own, others)] for entry, own in outcomes.items()]
@@ -83,14 +94,19 @@ def _row(outcomes: list[Outcome], other_figures: list[str]) -> list[str]:
     centre, low, high = _spread(outcomes)
     spread = f"± {high - centre:.2f}" if outcomes[1:] else f"({low:.2f} to {high:.2f})"
     lists = [each.features for each in outcomes if each.features is not None]
+    is_unsure = not all(each.leaks_were_checked for each in outcomes)
     bad_replies = [x.cost.invalid_replies + x.test_cost.invalid_replies for x in outcomes]
     missing = [x.cost.missing_reads + x.test_cost.missing_reads for x in outcomes]
     return [
         str(len(outcomes)),
         f"{centre:.2f} {spread}{_marks(outcomes)}",
-        *(_with_deviation([x.figures[name] for x in outcomes]) for name in other_figures),
+        *(
+            _with_deviation([x.figures[name] for x in outcomes if name in x.figures])
+            for name in other_figures
+        ),
+        mean([each.fitted_rows for each in outcomes]),
         mean([len(own) for own in lists], ".2g"),
-        mean([sum(bool(each.leak) for each in own) for own in lists], ".2g"),
+        mean([sum(bool(each.leak) for each in own) for own in lists], ".2g") + "?" * is_unsure,
         mean([x.interpretability for x in outcomes if x.interpretability is not None], ".2f"),
         f"{fmean(bad_replies):,.0f} / {fmean(missing):,.0f}",
         *(mean([getattr(x.cost, y) for x in outcomes]) for y in ("reads", "tokens", "seconds")),
@@ -98,6 +114,8 @@ def _row(outcomes: list[Outcome], other_figures: list[str]) -> list[str]:
 
 
 def _with_deviation(numbers: list[float]) -> str:
+    if not numbers:
+        return ""
     return f"{fmean(numbers):.3f}" + (f" ± {stdev(numbers):.3f}" if numbers[1:] else "")
 
 
