@@ -1,6 +1,5 @@
 """Finds what would fail a cell, or mix unlike cells, before any model time is spent."""
 
-
 import dspy
 
 from featopt.bench.baselines import Encoder
