@@ -106,6 +106,11 @@ def check_learnable(data: Dataset) -> None:
         )
 
 
+def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(units, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(units[order])) + 1)
+
+
 def text_key(text: str) -> str:
     """Texts with one key are repeats of each other."""
     return " ".join(text.split()).casefold()

@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from featopt.data.dataset import Dataset, check_learnable, group_keys, holdout_data, text_key
+from featopt.data.dataset import (
+    Dataset,
+    check_learnable,
+    group_keys,
+    holdout_data,
+    rows_by_unit,
+    text_key,
+)
 from featopt.data.labels import name_some
 from featopt.errors import InputError
-from featopt.evaluation.holdout import rows_by_unit
 
 DEFAULT_HOLDOUT_SHARE = 0.25
 _FOLDS = 5

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pydantic
 
+from featopt.data.dataset import rows_by_unit
 from featopt.evaluation.association import holm, unit_columns
 from featopt.evaluation.metrics import Metric
 
@@ -125,10 +126,8 @@ class HoldoutRows:
             compared[name] = baseline(metric.score(targets, predicted), resampled(predicted))
         with_encoder = None
         if outputs_with_encoder is not None:
-            both, both_spread = (
-                metric.score(targets, outputs_with_encoder),
-                resampled(outputs_with_encoder),
-            )
+            both = metric.score(targets, outputs_with_encoder)
+            both_spread = resampled(outputs_with_encoder)
             with_encoder = EncoderGain(
                 score=both,
                 interval=_interval(both_spread),
@@ -174,11 +173,6 @@ class HoldoutRows:
 def _share_reaching(by_chance: np.ndarray, observed: float) -> float:
     # Written as "not below", so that an undefined score counts against the claim.
     return float((1 + np.sum(~(by_chance < observed - 1e-12))) / (1 + len(by_chance)))
-
-
-def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:
-    order = np.argsort(units, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(units[order])) + 1)
 
 
 def _interval(scores: np.ndarray) -> tuple[float, float]:

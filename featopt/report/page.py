@@ -39,7 +39,7 @@ _TEMPLATES.filters |= {
 
 def render(state: State, whole_page: bool) -> str:
     record, tables = state.record, all_tables(state)
-    pictures = {name: plot._repr_png_() for name, plot in all_plots(state).items()}
+    pictures = {name: plot.png() for name, plot in all_plots(state).items()}
     return _TEMPLATES.get_template("page.html" if whole_page else "report.html").render(
         record=record,
         headline=verdict.headline(record),

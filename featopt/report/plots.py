@@ -103,8 +103,7 @@ def spread_plot(
 
 def _scores(table: pd.DataFrame, metric: str) -> Plot:
     spreads = {MODEL_NAMES.get(x, x): (y.score, y.low, y.high) for x, y in table.iterrows()}
-    ours = MODEL_NAMES.get("features", "features")
-    return spread_plot(spreads, f"{_short(metric)}, with 95% interval", [ours])
+    return spread_plot(spreads, f"{_short(metric)}, with 95% interval", [MODEL_NAMES["features"]])
 
 
 def _confusion(counts: pd.DataFrame) -> Plot:

@@ -57,6 +57,5 @@ def blocks_of(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each feature's columns, and those of the `given` ones together."""
     ends = np.cumsum([len(feature.columns) for feature in features], dtype=int)
-    return np.split(problem.inputs(features, texts), ends, axis=1)[:-1], problem.inputs(
-        given, texts
-    )
+    blocks = np.split(problem.inputs(features, texts), ends, axis=1)[:-1]
+    return blocks, problem.inputs(given, texts)

@@ -245,10 +245,8 @@ class PooledSearch:
         try:
             admitted = self.pool.offer(self._candidates(choice, self.example_sets[example_set]))
             if admitted:
-                score, weight = (
-                    self.problem.cross_validated(admitted, self.pool.screen),
-                    self.settings.score_weight,
-                )
+                score = self.problem.cross_validated(admitted, self.pool.screen)
+                weight = self.settings.score_weight
                 interpretability = self.gate.interpretability(admitted)
                 outcome = {
                     "features": admitted,
