@@ -60,7 +60,7 @@ def discover(name, train, scored, **options):
 
 def top_texts(result, texts):
     """For a fresh reader to check that each feature means what it says."""
-    values = result.transform(texts)
+    values = result.transform(texts, raw=True)
     return {
         feature.description: texts[values[feature.name].nlargest(TOP_TEXTS).index].tolist()
         for feature in result.features

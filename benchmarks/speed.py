@@ -28,8 +28,10 @@ from featopt.data.dataset import training_data
 from featopt.data.splits import folds
 from featopt.engines.connect import DEFAULT_MODEL
 from featopt.engines.server import ServerEngine
-from featopt.evaluation.linear import out_of_fold, to_log_odds
+from featopt.evaluation.linear import out_of_fold
 from featopt.evaluation.metrics import choose_metric
+from featopt.features.encoding import apply_cuts
+from featopt.readers.calibration import Calibration
 from featopt.readers.choose import DEFAULT_ENTAILMENT_MODEL, open_reader
 from featopt.readers.value_source import ValueSource
 
@@ -59,9 +61,9 @@ class CountingServer(ServerEngine):
         return super()._body(request) | {"cache_salt": self._salt or uuid.uuid4().hex}
 
 
-def score_of(values, rows, chances):
+def score_of(values, rows):
     data = training_data(rows.text, rows.label, None, None, [])
-    inputs = to_log_odds(values.to_numpy()[data.rows], chances)
+    inputs = values.to_numpy()[data.rows]
     outputs = out_of_fold(inputs, data.targets, len(data.classes), folds(data))
     return choose_metric(None, data.classes).score(data.targets, outputs)
 
@@ -91,12 +93,13 @@ def measure(way, model, rows, warm_up, features):
         "Peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         "Missing": values.isna().mean(axis=None),
     }
-    if len(rows) >= FEWEST_SCORED_ROWS:
-        found["Score"] = score_of(values, rows, source.chance_columns(features))
     if work:
         found["In the model"] = work.seconds / seconds
         rate = matrix_rate(source.reader.record.identity["dtype"])
         found |= {"Matrix GFLOPS": rate / 1e9, "Share of that": work.operations / seconds / rate}
+    if len(rows) >= FEWEST_SCORED_ROWS:  # last, since a cut may need more reads
+        cuts = Calibration(source, []).cuts(features, list(rows.text), values)
+        found["Score"] = score_of(apply_cuts(features, values, cuts), rows)
     return found
 
 

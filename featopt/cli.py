@@ -12,6 +12,7 @@ import featopt
 from featopt.errors import FeatoptError, InputError
 
 if TYPE_CHECKING:
+    from featopt.state import State
     from featopt.streaming import FileJob
 
 
@@ -138,7 +139,7 @@ def fit(
         return
     with carry_out(as_call(texts, parse_labels(labels), **options), text_column=text) as result:
         print(result)
-    if out and not featopt.load(out)._record.edits:  # an edited result there is kept
+    if out and not featopt.load(out)._record.has_users_work:  # an edited result there is kept
         print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
 
 
@@ -155,6 +156,47 @@ def report(
     print(f"Wrote {result.report(out or run / 'report.html')}", file=sys.stderr)
 
 
+@app.command(
+    epilog=_examples(
+        "featopt review run/ --out review.xlsx",
+        "featopt review run/ --answers review.xlsx --out reviewed/ --move-cuts",
+    )
+)
+def review(
+    run: RunFolder,
+    out: Annotated[
+        Path | None, _option("A new file for the texts or, with --answers, a folder to save in.")
+    ] = None,
+    answers: Annotated[Path | None, _option("That file, with yes or no filled in.")] = None,
+    feature: Annotated[list[str] | None, _option("Hand out only this one. Repeatable.")] = None,
+    size: Annotated[int, _option("How many texts to hand out for each feature.")] = 40,
+    move_cuts: Annotated[
+        bool, typer.Option("--move-cuts", help="Move the cuts to suit the answers, and refit.")
+    ] = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Hand out texts for a person to judge, or take their answers back. It needs no model."""
+    from featopt.store.run_folder import load_record
+
+    result = featopt.load(run)
+    if answers is None:
+        if out is None or move_cuts:
+            raise InputError("Name a file for the texts with --out, or give their --answers.")
+        sheet = result.review(out=out, features=feature or None, size=size)
+        print(f"Wrote {len(sheet):,} rows to {out}. Fill in `answer`, and then:", file=sys.stderr)
+        print(f"featopt review {run} --answers {out} --out {run}", file=sys.stderr)
+        return
+    if feature:
+        raise InputError("--feature hands texts out. Give --answers without it.")
+    if out and load_record(out) and not out.samefile(run):
+        raise InputError(f"{out} already holds another result. Name another folder.")
+    reviewed = result.review(answers, move_cuts=move_cuts, encoding=encoding)
+    if out:
+        reviewed.save(out)
+    print(reviewed)
+    print(f"Saved in {out}." if out else "Not saved: name a folder with --out.", file=sys.stderr)
+
+
 @app.command(epilog=_examples("featopt transform run/ new.csv --out features.csv"))
 def transform(
     run: RunFolder,
@@ -162,6 +204,7 @@ def transform(
     out: OutFile,
     text: TextColumn = None,
     typed: Annotated[bool, typer.Option("--typed", help="One typed column per feature.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="The reader's scores, uncut.")] = False,
     reader: OtherReader = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
@@ -170,7 +213,7 @@ def transform(
 ) -> None:
     """Write the features' values, a row for each row of a file. Repeat it to resume."""
     with featopt.load(run, reader=reader) as result:
-        job = _file_job(result, file, out, text, encoding, sheet, ray, workers)
+        job = _file_job(result._reading(typed, raw), file, out, text, encoding, sheet, ray, workers)
         print(f"Wrote {job.transform(typed):,} rows to {out}", file=sys.stderr)
 
 
@@ -191,7 +234,7 @@ def predict(
 ) -> None:
     """Write a file's own columns, and a `prediction` for each row."""
     with featopt.load(run, reader=reader) as result:
-        job = _file_job(result, file, out, text, encoding, sheet, ray, workers)
+        job = _file_job(result._state, file, out, text, encoding, sheet, ray, workers)
         print(f"Wrote {job.predict(with_encoder):,} rows to {out}", file=sys.stderr)
 
 
@@ -258,10 +301,20 @@ def bench(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only check the grid, and list the cells to run.")
     ] = False,
+    replay: Annotated[
+        Path | None, _option("Use the scores stored in these earlier results, and no model.")
+    ] = None,
 ) -> None:
     """Run every model, data set, method and seed of a grid, and write tables and plots."""
+    from featopt.bench.replay import replay as replay_grid
     from featopt.bench.runner import Bench
 
+    if replay:
+        if only or dry_run:
+            raise InputError("--replay takes the whole grid. Leave out --only and --dry-run.")
+        print(f"Cells replayed: {replay_grid(grid, replay, out, data)}.")
+        print(f"Wrote {out / 'results.md'}", file=sys.stderr)
+        return
     job = Bench(grid, out, data, only or [])
     print(*job.notes, f"Cells to run: {len(job.waiting)} of {len(job.runs)}.", sep="\n")
     if dry_run:
@@ -274,7 +327,7 @@ def bench(
 
 
 def _file_job(
-    result: "featopt.Result",
+    state: "State",
     file: Path,
     out: Path,
     text: str | None,
@@ -289,7 +342,7 @@ def _file_job(
     if workers and not ray:
         raise InputError("--workers needs a cluster. Name one with --ray.")
     cluster = Cluster(ray, workers) if ray else None
-    return FileJob(result._state, file, out, text, encoding, sheet, cluster)
+    return FileJob(state, file, out, text, encoding, sheet, cluster)
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from featopt.evidence import baseline_outputs
 from featopt.finishing import Found, found_before_interruption, search_and_read, too_small
 from featopt.fitting import Fitter, by_position, cautions
 from featopt.job import Call, Job, prepare
+from featopt.quoting import with_rationales
 from featopt.readers.choose import OpenReader
 from featopt.readers.value_source import ValueSource
 from featopt.remembering import leave_experience, recall
@@ -37,12 +38,19 @@ def carry_out(call: Call, text_column: str | None = None) -> Result:
         meter = Meter(job.budget, cost, started)
         expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)
         with job.lineup.closed_on_error(), opened(folder, job) as run_dir, meter.running():
-            in_use = ", ".join(dict.fromkeys(job.lineup.names.values()))
-            opening = f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
+            opening = _opening(job)
             resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
             lines = [f"{opening} About {expected:,} reads.", *resuming, *job.notes]
             progress.say("\n".join(lines))
             return _Run(job, meter, folder, run_dir, text_column).result()
+
+
+def _opening(job: Job) -> str:
+    reader = job.lineup.reader.record
+    if not job.workload.requests:
+        return f"Your features fill the list, so no search runs. {reader.model} reads them."
+    in_use = ", ".join(dict.fromkeys([*job.lineup.names.values(), *reader.checked_by]))
+    return f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
 
 
 def _prepared_in_time(call: Call, started: float) -> Job:
@@ -61,7 +69,7 @@ class _Run:
     ) -> None:
         self.job, self.meter, self.folder, self.run_dir = job, meter, folder, run_dir
         self.text_column, settings, parts = text_column, job.settings, job.parts
-        self.fitter = Fitter.of(settings, job.metric, job.seed, job.lineup.reader.record)
+        self.fitter = Fitter.of(settings, job.metric, job.seed, job.brief.class_shares)
         self.rows = Rows(parts.propose, parts.select, parts.fit, parts.holdout)
         embed = open_embedder(job.notes)
         n_recalled = settings.recalled_tasks if isinstance(settings, RememberingMethod) else 0
@@ -83,11 +91,14 @@ class _Run:
     def result(self) -> Result:
         job, problem = self.job, self.problem
         try:
-            discovery, values, rows = search_and_read(job.settings, problem, self.rows, self.meter)
-            if rows.holdout is not None:
-                baselines = baseline_outputs(problem, job.parts.train, rows.holdout)
-                rows = replace(rows, baselines=baselines)
-            state = self._state((discovery, values, rows), self.fitter)
+            found = search_and_read(job.settings, problem, self.rows, self.meter)
+            if found.rows.holdout is not None:
+                count = len(found.discovery.features)
+                baselines = baseline_outputs(found.problem, job.parts.train, found.rows, count)
+                found = replace(found, rows=replace(found.rows, baselines=baselines))
+            state = self._state(found, self.fitter)
+            state = with_rationales(state, state.features, self.meter.cost)
+            self._note_seconds()
         except KeyboardInterrupt as interruption:
             interruption.result = self._keep_best_so_far()  # type: ignore[attr-defined]
             raise
@@ -95,7 +106,7 @@ class _Run:
             state.record.notes.extend(
                 leave_experience(job.memory, job.brief.task, state.record, job.data)
             )
-        if (earlier := self.run_dir.earlier) and earlier.edits:
+        if (earlier := self.run_dir.earlier) and earlier.has_users_work:
             state.record.notes.append(f"{self.folder} keeps your edited result, and not this one.")
         elif self.folder:
             state.save(self.folder, with_rows=True)
@@ -110,22 +121,26 @@ class _Run:
             self.run_dir.earlier,
         )
         is_unfinished = earlier and earlier.discovery.stop_reason == "interrupted"
-        if self.folder and (earlier is None or (is_unfinished and not earlier.edits)):
+        if self.folder and (earlier is None or (is_unfinished and not earlier.has_users_work)):
             state.save(self.folder, with_rows=True)
             progress.say(f"The best result so far is in {self.folder}. Repeat the call to go on.")
         else:
             progress.say("The best result so far is sys.last_value.result.")
         return Result(state)
 
+    def _note_seconds(self) -> None:
+        self.meter.cost.seconds = round(self.run_dir.earlier_seconds + self.meter.seconds, 1)
+
     def _state(self, found: Found, fitter: Fitter) -> State:
-        job, lineup, (discovery, values, rows) = self.job, self.job.lineup, found
-        features, cost = discovery.features, self.meter.cost
+        job, discovery, rows = self.job, found.discovery, found.rows
+        features, source = discovery.features, found.problem.values
+        lineup = replace(job.lineup, reader=source.reader)
         look, earlier = 1, self.run_dir.earlier
         if earlier and earlier.holdout:
             # A repeat that ends in the same features has learned nothing from the first score.
             look = earlier.holdout.looks + (earlier.discovery.features != features)
-        fitted, hybrid = fitter(features, values, rows, look)
-        cost.seconds = round(self.run_dir.earlier_seconds + self.meter.seconds, 1)
+        fitted, hybrid = fitter(features, found.raw, found.cuts, rows, look)
+        self._note_seconds()
         notes = [*job.notes, *cautions(features, job.brief.required, len(job.data.classes))]
         parts = replace(job.parts, fit=rows.fit, holdout=rows.holdout)
         record = RunRecord(
@@ -142,12 +157,12 @@ class _Run:
             brief=job.brief,
             call=self.run_dir.call,
             discovery=discovery,
-            cost=cost,
-            notes=list(dict.fromkeys(notes + self.problem.values.problems(features))),
+            cost=self.meter.cost,
+            notes=list(dict.fromkeys(notes + source.problems(features))),
             text_column=self.text_column,
             **fitted,
         )
         lms = {f"{role}_lm": source for role, source in lineup.sources.items()}
         live = Live(job.settings.model_copy(update=lms), job.metric, job.verbose)
         reader = OpenReader(record.reader, lineup.reader)
-        return State(record, by_position(values, rows), rows, reader, hybrid, live)
+        return State(record, by_position(found.raw, rows), rows, reader, hybrid, live)

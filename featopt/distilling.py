@@ -13,7 +13,7 @@ from featopt.engines.connect import has_local_extra
 from featopt.errors import InputError, ModelError
 from featopt.evaluation.association import correlations
 from featopt.evaluation.linear import to_log_odds
-from featopt.features.encoding import all_columns, chance_columns, typed_table
+from featopt.features.encoding import DEFAULT_CUT, all_columns, typed_table
 from featopt.features.feature import Feature
 from featopt.job import whole_number
 from featopt.readers.distilled import Agreement, Distilled, DistilledRecord, DistilledValues, Output
@@ -25,6 +25,7 @@ DEFAULT_EPOCHS = 6
 
 _FEWEST_TEXTS = 100
 _CHECKED_SHARE, _MOST_CHECKED = 0.1, 1000
+_MARGIN = 4.0  # log-odds either side of the cut; what lies beyond is mood, and not worth learning
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,18 @@ def distill(
     from featopt.engines.embedded.student import Trainer
 
     trainer = Trainer(training.encoder, training.layers)
-    read, notes = state.read(trained + checked, cost)
-    columns = all_columns(asked)
-    known = pd.concat([read[: len(trained)], state.values_on(rows)])[columns]
-    chances = chance_columns(asked, state.record.reader.is_soft)
-    targets, outputs = _standardised(known, chances)
+    read, notes = state.uncut.read(trained + checked, cost)
+    known = pd.concat([read[: len(trained)], state.raw_on(rows)])[all_columns(asked)]
+    soft = [x for x in asked if x.type in ("bool", "literal") and state.record.reader.is_soft]
+    cuts = dict.fromkeys(all_columns(soft), DEFAULT_CUT) | (state.record.cuts or {})
+    targets, outputs = _standardised(known, cuts)
     weights = trainer.train(trained + rows.fit.texts, targets, training.epochs, seed)
 
     progress.show_activity("checking the encoder")
     distilled = Distilled(outputs, weights)
-    given = DistilledValues(distilled).table(checked, asked)
-    truths = read[len(trained) :].reset_index(drop=True)
-    agreement = {x.name: _agreement(x, given, truths, state.record.reader.is_soft) for x in asked}
+    given = state.record.values_of(DistilledValues(distilled).table(checked, asked), asked)
+    truths = state.record.values_of(read[len(trained) :].reset_index(drop=True), asked)
+    agreement = {x.name: _agreement(x, given, truths) for x in asked}
     record = DistilledRecord(
         encoder=training.encoder,
         layers=trainer.layers,
@@ -91,36 +92,36 @@ def _split(texts: list[str], rows: Rows, seed: int) -> tuple[list[str], list[str
     return shuffled[n_checked:], shuffled[:n_checked]
 
 
-def _standardised(known: pd.DataFrame, chances: list[bool]) -> tuple[np.ndarray, dict[str, Output]]:
-    numbers = pd.DataFrame(to_log_odds(known.to_numpy(), chances), columns=known.columns)
+def _standardised(
+    known: pd.DataFrame, cuts: dict[str, float]
+) -> tuple[np.ndarray, dict[str, Output]]:
+    """`cuts` has those of the columns that hold probabilities."""
+    numbers = known.copy()
+    for name, cut in cuts.items():
+        middle = to_log_odds(np.array(cut))
+        numbers[name] = to_log_odds(known[name].to_numpy()).clip(middle - _MARGIN, middle + _MARGIN)
     if unread := [name for name, column in numbers.items() if column.isna().all()]:
         raise ModelError(f"The reader gave no value of {unread[0]}, so it cannot be learned.")
     outputs = {
         str(name): Output(
-            is_chance=is_chance,
+            is_chance=name in cuts,
             mean=column.mean(),
             scale=column.std(ddof=0) or 1,
             bounds=(column.min(), column.max()),
         )
-        for is_chance, (name, column) in zip(chances, numbers.items(), strict=True)
+        for name, column in numbers.items()
     }
     means, scales = zip(*((each.mean, each.scale) for each in outputs.values()), strict=True)
     return (numbers.to_numpy() - means) / scales, outputs
 
 
-def _agreement(
-    feature: Feature, given: pd.DataFrame, truths: pd.DataFrame, are_soft: bool
-) -> Agreement:
-    """The correlation is of what the linear model gets: for a probability, its log-odds."""
+def _agreement(feature: Feature, given: pd.DataFrame, truths: pd.DataFrame) -> Agreement:
     was_read = truths[feature.columns].notna().all(axis=1)
     if not was_read.any():
         return Agreement(correlation=0, same_value=None)
     tables = [table.loc[was_read, feature.columns] for table in (given, truths)]
-    chances = chance_columns([feature], are_soft)
     ours, theirs = (typed_table([feature], table)[feature.name] for table in tables)
     return Agreement(
-        correlation=correlations(*(to_log_odds(x.to_numpy(), chances) for x in tables))
-        .diagonal()
-        .mean(),
+        correlation=correlations(*(x.to_numpy() for x in tables)).diagonal().mean(),
         same_value=None if feature.type == "float" else (ours == theirs).mean(),
     )

@@ -9,28 +9,34 @@ from featopt.data.dataset import Dataset
 from featopt.data.splits import folds
 from featopt.evaluation.association import correlations, label_columns, ranks
 from featopt.evaluation.baselines import length_outputs, tfidf_vectors, tuned_outputs
-from featopt.evaluation.holdout import Holdout, HoldoutRows
-from featopt.evaluation.linear import LinearModel
+from featopt.evaluation.holdout import PLACEBO, Holdout, HoldoutRows
+from featopt.evaluation.linear import LinearModel, fit_linear
 from featopt.evaluation.metrics import Metric
+from featopt.features.encoding import apply_cuts
+from featopt.features.placebos import placebos
 from featopt.hybrid import Hybrid
+from featopt.readers.calibration import Calibration
 from featopt.search.base import Problem
 from featopt.store.rows import Rows
 
 _MOST_ROWS_EMBEDDED = 20_000
+_FEWEST_PLACEBO_ROWS = 96
 
 
 def score_holdout(
     rows: Rows,
     fit_values: pd.DataFrame,
+    values: np.ndarray,
     model: LinearModel,
     hybrid: Hybrid | None,
     metric: Metric,
     seed: int,
-) -> Holdout | None:
-    if (holdout := rows.holdout) is None:
-        return None
+) -> Holdout:
+    """`values` are the holdout's."""
+    holdout = rows.holdout
+    assert holdout is not None
     progress.show_activity("scoring the holdout")
-    values, n_classes = rows.holdout_values.to_numpy(), len(holdout.classes)
+    n_classes = len(holdout.classes)
 
     # The training rows say which class a column is tested against, so the test is not chosen
     # to pass.
@@ -51,14 +57,43 @@ def score_holdout(
     )
 
 
-def baseline_outputs(problem: Problem, train: Dataset, holdout: Dataset) -> dict[str, np.ndarray]:
+def placebo_rows(n_fitted: int) -> int:
+    """A reader that leaks shows it on few rows, and each costs as much as one of the model's."""
+    return min(n_fitted, max(_FEWEST_PLACEBO_ROWS, n_fitted // 4))
+
+
+def placebo_outputs(calibration: Calibration, n_features: int, rows: Rows) -> np.ndarray:
+    """The holdout's predictions from off-topic statements, read and fitted as features are."""
+    assert rows.holdout is not None
+    source, title = calibration.source, "Reading placebos"
+    fit = rows.fit.take(range(placebo_rows(len(rows.fit))))
+    statements = placebos(max(n_features, 2), rows.fit.texts)  # two, for both moods
+    raw = source.table(fit.texts, statements, title)
+    cuts = calibration.cuts(statements, fit.texts, raw)
+    values = apply_cuts(statements, raw, cuts)
+    model = fit_linear(values.to_numpy(), fit.targets, len(fit.classes))
+    # One that never varied has no weight, and need not be read again.
+    varied = [each for each in statements if values[each.name].nunique() > 1]
+    asked = statements if varied and source.reader.joint else varied
+    held = source.table(rows.holdout.texts, asked, title).reindex(columns=raw.columns)
+    return model.outputs(apply_cuts(statements, held, cuts).to_numpy())
+
+
+def baseline_outputs(
+    problem: Problem, train: Dataset, rows: Rows, n_features: int
+) -> dict[str, np.ndarray]:
     progress.show_activity("fitting the baselines")
-    n_classes = len(train.classes)
+    n_classes, holdout, found = len(train.classes), rows.holdout, {}
+    assert holdout is not None
+    try:
+        found[PLACEBO] = placebo_outputs(problem.calibration, n_features, rows)
+    except Stop:
+        problem.notes.append("The budget left no room for the placebo baseline.")
 
     def tuned(rows: Dataset, known: np.ndarray, unseen: np.ndarray) -> np.ndarray:
         return tuned_outputs(known, rows.targets, n_classes, unseen, problem.metric, folds(rows))
 
-    found = {
+    found |= {
         "length": length_outputs(train.texts, train.targets, n_classes, holdout.texts),
         "tfidf": tuned(train, *tfidf_vectors(train.texts, holdout.texts)),
     }
@@ -73,7 +108,7 @@ def baseline_outputs(problem: Problem, train: Dataset, holdout: Dataset) -> dict
     if problem.label_features and problem.values.reader.record.is_soft:
         try:
             title = "Asking for the label"
-            asked = problem.values.table(holdout.texts, problem.label_features, title)
+            asked = problem.values.draft.table(holdout.texts, problem.label_features, title)
         except Stop:
             problem.notes.append("The budget left no room for the ask_label baseline.")
             return found

@@ -1,7 +1,7 @@
 """Runs a search until it ends or must stop, and reads what its result needs."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,14 @@ STOPPED_EARLY = "The search stopped early, to keep within its budget of"
 _ROWS_AT_ONCE = 8  # once all of them do not fit the budget
 _FEWEST_ROWS = 10
 
-Found = tuple[Discovery, pd.DataFrame, Rows]  # with its values on `fit`, and the holdout's
+
+@dataclass(frozen=True)
+class Found:
+    discovery: Discovery
+    raw: pd.DataFrame  # on `rows.fit`
+    cuts: dict[str, float]
+    rows: Rows
+    problem: Problem  # with the reader that gave the scores
 
 
 def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter) -> Found:
@@ -27,7 +34,10 @@ def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter
     # Reads on the fitted rows have no claim: the model can do with those that the search made.
     meter.reserve_for(len(problem.required) + 1)
     try:
-        discovery = settings.search(problem)
+        if len(problem.required) < settings.n_features:
+            discovery = settings.search(problem)
+        else:
+            discovery = Discovery(features=problem.required, trials=[], rejected=[])
     except Stop as reached:
         discovery = _stopped(problem, reached, meter)
     meter.reserve_for(0)
@@ -39,6 +49,11 @@ def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter
 
     meter.reserve_for(sum(not each.code for each in found))
     fit, stop = _affordable(problem, rows.fit, found, "Reading for the final model")
+    if stop and len(fit) < len(rows.select) and problem.drafted is not problem:
+        # A search has read the select rows in draft. Those are worth more than a few read well.
+        drafted = problem.values.draft.known_rows(rows.fit.texts, found)
+        if len(drafted) > len(fit):
+            problem, fit = _in_draft(problem), rows.fit.take(drafted)
     if stop and len(fit) < _FEWEST_ROWS:
         raise too_small(stop, meter)
     meter.reserve_for(0)
@@ -48,8 +63,9 @@ def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter
     if len(fit) < len(rows.fit):
         problem.notes.append(f"The budget let the model fit {len(fit)} of {len(rows.fit)} rows.")
     held = _checked_values(problem, holdout, found) if holdout else pd.DataFrame()
-    rows = replace(rows, fit=fit, holdout=holdout, holdout_values=held)
-    return discovery, _checked_values(problem, fit, found), rows
+    raw = _checked_values(problem, fit, found)
+    rows = replace(rows, fit=fit, holdout=holdout, holdout_raw=held)
+    return Found(discovery, raw, problem.calibration.cuts(found, fit.texts, raw), rows, problem)
 
 
 def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Found | None:
@@ -57,15 +73,31 @@ def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Fou
     meter.is_interrupted = True
     if (discovery := problem.best.so_far()) is None:
         return None
-    fit = rows.fit.take(problem.values.known_rows(rows.fit.texts, discovery.features))
-    if len(fit) < _FEWEST_ROWS:
+    features = discovery.features
+    known, drafted = (
+        each.values.known_rows(rows.fit.texts, features) for each in (problem, problem.drafted)
+    )
+    if len(known) < min(len(drafted), len(rows.select)):
+        problem, known = _in_draft(problem), drafted
+    if len(fit := rows.fit.take(known)) < _FEWEST_ROWS:
         return None
     problem.notes.append("The run was interrupted. These are its best features until then.")
-    return (
+    raw = problem.values.table(fit.texts, features)
+    return Found(
         discovery.model_copy(update={"stop_reason": "interrupted"}),
-        problem.values.table(fit.texts, discovery.features),
+        raw,
+        problem.calibration.cuts(features, fit.texts, raw),
         Rows(rows.propose, rows.select, fit, None),
+        problem,
     )
+
+
+def _in_draft(problem: Problem) -> Problem:
+    problem.notes.append(
+        f"The run ended before larger models could check the values, so "
+        f"{problem.values.reader.record.model} reads alone, and less well."
+    )
+    return problem.drafted
 
 
 def _stopped(problem: Problem, stop: Stop, meter: Meter) -> Discovery:

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from featopt.evaluation.importance import importance_of
+from featopt.evaluation.importance import contrasts_of, importance_of
 from featopt.evaluation.linear import fit_linear
 from featopt.evaluation.metrics import Metric
 from featopt.evidence import score_holdout
-from featopt.features.encoding import all_columns, chance_columns
+from featopt.features.encoding import all_columns, apply_cuts
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.hybrid import Hybrid, fit_hybrid, open_encoder
-from featopt.readers.base import ReaderRecord
 from featopt.search.base import Method
 from featopt.store.rows import Rows
 
@@ -24,9 +23,9 @@ if TYPE_CHECKING:
 _MOST_CLASSES_PER_COLUMN = 3
 
 
-def by_position(values: pd.DataFrame, rows: Rows) -> pd.DataFrame:
-    """Values on `rows.fit`, indexed and ordered as the user's input."""
-    return values.set_axis(rows.fit.rows).sort_index()
+def by_position(raw: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """Scores on `rows.fit`, indexed and ordered as the user's input."""
+    return raw.set_axis(rows.fit.rows).sort_index()
 
 
 @dataclass(frozen=True)
@@ -35,35 +34,46 @@ class Fitter:
 
     metric: Metric
     seed: int
-    values_are_soft: bool
+    class_shares: list[float]
     encoder: "SentenceEncoder | None"
     train_encoder: bool
 
     @classmethod
-    def of(cls, settings: Method, metric: Metric, seed: int, reader: ReaderRecord) -> "Fitter":
+    def of(cls, settings: Method, metric: Metric, seed: int, class_shares: list[float]) -> "Fitter":
         encoder = open_encoder(settings.encoder_model) if settings.encoder else None
-        return cls(metric, seed, reader.is_soft, encoder, settings.encoder == "trained")
+        return cls(metric, seed, class_shares, encoder, settings.encoder == "trained")
 
     def __call__(
-        self, features: list[Feature], values: pd.DataFrame, rows: Rows, look: int = 1
+        self,
+        features: list[Feature],
+        raw: pd.DataFrame,
+        cuts: dict[str, float],
+        rows: Rows,
+        look: int,
     ) -> tuple[dict[str, Any], Hybrid | None]:
-        """The fields of a RunRecord that follow from the values on `rows.fit`, and the hybrid.
+        """The fields of a RunRecord that follow from the scores on `rows.fit`, and the hybrid.
 
         `look` counts this scoring of the holdout and those before it.
         """
-        numbers, fit = values.to_numpy(), rows.fit
-        chances = chance_columns(features, self.values_are_soft)
-        model = fit_linear(numbers, fit.targets, len(fit.classes), chances)
+        values, fit = apply_cuts(features, raw, cuts), rows.fit
+        numbers = values.to_numpy()
+        model = fit_linear(numbers, fit.targets, len(fit.classes))
         hybrid = None
         if self.encoder:
             hybrid = fit_hybrid(
                 self.encoder, self.train_encoder, model, numbers, fit, self.metric, self.seed
             )
-        holdout = score_holdout(rows, values, model, hybrid, self.metric, self.seed)
+        holdout = None
+        if rows.holdout is not None:
+            held = apply_cuts(features, rows.holdout_raw, cuts).to_numpy()
+            holdout = score_holdout(rows, values, held, model, hybrid, self.metric, self.seed)
+        fitted = (features, model, numbers, fit.targets, self.class_shares)
         return {
+            "cuts": cuts,
             "model": model,
             "hybrid": hybrid.record if hybrid else None,
-            "importance": importance_of(features, model, numbers, fit.targets),
+            "importance": importance_of(*fitted),
+            "contrasts": contrasts_of(*fitted),
             "holdout": holdout.model_copy(update={"looks": look}) if holdout else None,
         }, hybrid
 

@@ -21,6 +21,8 @@ from featopt.threads import concurrently
 _TEXTS_TIMED = 8
 _PROMPT_WORDS, _REPLY_TOKENS = 300, 24
 _USUAL_BATCH = 6  # requests that a search has in flight
+# What a cascade adds to a read, in reads by its first model. No stand-in would reach the others.
+_CASCADE_TOKENS, _CASCADE_SECONDS = 2, 4
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,20 @@ class Estimate:
 
 def forecast(job: Job) -> Estimate:
     """Counts follow from the settings, and rates from timing a few requests."""
-    work = job.settings.workload(job.parts, len(job.brief.label_wordings))
+    work = job.workload
     reads = min(job.expected_reads, job.budget.reads or job.expected_reads)
     progress.show_activity("timing the reader")
     read_tokens, read_seconds = _time_a_read(job, max(1, round(work.features)))
     progress.show_activity("timing the model")
-    per_prompt_token, per_reply_token = _time_the_lm(job.lineup.lms["proposer"])
+    lm = job.lineup.lms["proposer"]
+    per_prompt_token, per_reply_token = _time_the_lm(lm) if work.requests else (0, 0)
+    in_full = work.features * (len(job.parts.fit) + len(job.parts.holdout or ()))
+    in_full = min(in_full, reads) * bool(job.lineup.reader.record.checked_by)
     request_seconds = (work.prompt_tokens - work.shared_tokens) * per_prompt_token
     request_seconds += work.reply_tokens * per_reply_token
-    tokens = reads * read_tokens + work.requests * (work.prompt_tokens + work.reply_tokens)
-    seconds = reads * read_seconds + work.requests * request_seconds
+    tokens = (reads + _CASCADE_TOKENS * in_full) * read_tokens
+    tokens += work.requests * (work.prompt_tokens + work.reply_tokens)
+    seconds = (reads + _CASCADE_SECONDS * in_full) * read_seconds + work.requests * request_seconds
     caps = [(job.budget.tokens, tokens), (job.budget.seconds, seconds)]
     share = min([1, *(cap / needed for cap, needed in caps if cap and needed)])
     counts = (rounded(share * reads), rounded(share * tokens), round(share * seconds, 1))
@@ -60,7 +66,7 @@ def forecast(job: Job) -> Estimate:
 
 def _time_a_read(job: Job, n_features: int) -> tuple[float, float]:
     """Tokens and seconds, with as many features at once as the run will read."""
-    reader, select = job.lineup.reader, job.parts.select
+    reader, select = job.lineup.reader.draft, job.parts.select
     features = [_stand_in(number, reader.record.kind) for number in range(n_features)]
     by_length = sorted(select.texts, key=len)
     step = max(1, len(by_length) // _TEXTS_TIMED)

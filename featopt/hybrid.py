@@ -79,7 +79,6 @@ def fit_hybrid(
         scales=plain.scales + [1] * width,
         weights=(weights * spread).tolist(),
         intercepts=(intercepts * spread + centre).tolist(),
-        chances=plain.chances + [False] * width,
     )
     record = HybridRecord(
         encoder=encoder.name, revision=encoder.revision, is_trained=train, model=model

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from featopt.budget import Budget, check_budget
+from featopt.cost import Workload
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, training_data
 from featopt.data.splits import Parts, check_holdout
@@ -66,6 +67,7 @@ class Job:
     settings: Method
     settings_before_budget: Method
     budget: Budget
+    workload: Workload
     expected_reads: int
     effort: str
     seed: int
@@ -87,6 +89,10 @@ def prepare(call: Call) -> Job:
     check_code(required, data.texts)
     settings = check_method(call.method, call.effort)
     most = None if call.n_features is None else whole_number("n_features", call.n_features, 1)
+    if (wanted := most or settings.n_features) and len(required) > wanted:
+        raise InputError(
+            f"Your {len(required)} features do not fit within n_features={wanted}. Raise it."
+        )
     seed, budget = whole_number("seed", call.seed, 0), check_budget(call.budget)
     check_can_hold(budget, settings)
     if call.run_dir is not None:
@@ -101,15 +107,12 @@ def prepare(call: Call) -> Job:
     effort = call.effort or ("quick" if lineup.on_cpu else "standard")
     settings = settings.at_effort(effort, most, data.texts)
     lineup = lineup.with_windows(settings.windows)
-    if len(required) >= settings.n_features:
-        raise InputError(
-            f"Your {len(required)} features leave no room within "
-            f"n_features={settings.n_features}. Raise n_features."
-        )
+    if len(required) > settings.n_features:
+        settings = settings.model_copy(update={"n_features": len(required)})
     check_readable(lineup.reader, required)
     wordings = label_wordings(data, meanings)
-    planner = Planner(data, held, wordings, lineup.reader.record.is_soft, seed)
-    planned = planner.within(budget.reads, settings, len(required), notes)
+    planner = Planner(data, held, wordings, lineup.reader.record, len(required), seed)
+    planned = planner.within(budget.reads, settings, notes)
     parts = planner.split(planned, notes)
     check_scorable(metric, parts.select.targets, len(data.classes))
     brief = Brief(
@@ -120,6 +123,7 @@ def prepare(call: Call) -> Job:
         required=required,
         avoid=avoid,
         scoring=None if callable(call.scoring) else metric.name,
+        class_shares=parts.train.class_shares,
     )
     return Job(
         data=data,
@@ -130,6 +134,7 @@ def prepare(call: Call) -> Job:
         settings=planned,
         settings_before_budget=settings,
         budget=budget,
+        workload=planner.workload(planned, parts),
         expected_reads=planner.expected_reads(planned, parts),
         effort=effort,
         seed=seed,

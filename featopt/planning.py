@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+from featopt.cost import Workload
 from featopt.data.dataset import Dataset
 from featopt.data.splits import Parts, split
 from featopt.data.task import label_questions
 from featopt.errors import BudgetError
+from featopt.evidence import placebo_rows
+from featopt.readers.base import ReaderRecord
 from featopt.search.base import Method
 
 _MOST_FOR_THE_HOLDOUT = 0.5  # of a budget's reads
@@ -17,21 +20,29 @@ class Planner:
     data: Dataset
     holdout: Dataset | float | str | None
     label_wordings: list[list[str]]
-    values_are_soft: bool
+    reader: ReaderRecord
+    n_required: int
     seed: int
 
     def split(self, settings: Method, notes: list[str]) -> Parts:
         plan = settings.row_plan(len(set(self.data.strata)))
         return split(self.data, self.holdout, plan, self.seed, notes)
 
-    def expected_reads(self, settings: Method, parts: Parts) -> int:
+    def workload(self, settings: Method, parts: Parts) -> Workload:
+        if self.n_required >= settings.n_features:
+            return Workload(self.n_required * len(parts.fit), self.n_required, 0, 0, 0)
         work = settings.workload(parts, len(self.label_wordings))
-        for_baseline = len(label_questions(self.label_wordings)) * self.values_are_soft
-        return rounded(work.reads + (work.features + for_baseline) * len(parts.holdout or ()))
+        # What a cascade's first model has read for the search, the whole of it reads again.
+        again = work.features * len(parts.select) * bool(self.reader.checked_by)
+        return work._replace(reads=work.reads + again)
 
-    def within(
-        self, cap: int | None, settings: Method, n_required: int, notes: list[str]
-    ) -> Method:
+    def expected_reads(self, settings: Method, parts: Parts) -> int:
+        work, held = self.workload(settings, parts), len(parts.holdout or ())
+        for_baseline = len(label_questions(self.label_wordings)) * self.reader.is_soft
+        for_placebos = work.features * placebo_rows(len(parts.fit)) * bool(held)
+        return rounded(work.reads + for_placebos + (work.features + for_baseline) * held)
+
+    def within(self, cap: int | None, settings: Method, notes: list[str]) -> Method:
         """A whole search on fewer rows finds more than its start on many."""
         if cap is None:
             return settings
@@ -42,8 +53,8 @@ class Planner:
                 parts = self.split(planned, [])
         held = len(parts.holdout or ())
         most = min(planned.n_features, int(_MOST_FOR_THE_HOLDOUT * cap / max(held, 1)))
-        if most <= n_required:
-            needed = int((n_required + 1) * max(held, 1) / _MOST_FOR_THE_HOLDOUT)
+        if most < (fewest := min(self.n_required + 1, settings.n_features)):
+            needed = int(fewest * max(held, 1) / _MOST_FOR_THE_HOLDOUT)
             raise BudgetError(
                 f"The budget of {cap:,} reads is too small to find a feature and score it on "
                 f"{held:,} holdout rows. The least that could do is {needed:,}."

@@ -6,15 +6,19 @@ from typing import Any
 from featopt.distilling import Training, distill
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError, ModelError
+from featopt.evaluation.holdout import PLACEBO
+from featopt.evidence import placebo_outputs
 from featopt.readers.base import check_readable
-from featopt.readers.choose import OpenReader, open_reader
+from featopt.readers.calibration import Calibration
+from featopt.readers.choose import open_reader
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
 from featopt.readers.json_reader import JSONReader
 from featopt.readers.probability import ProbabilityReader
 from featopt.readers.rating import RatingReader
+from featopt.readers.value_source import ValueSource
 from featopt.state import State
-from featopt.steering import Change, Steering
+from featopt.steering import Change, Steering, read_by
 
 
 def with_other_reader(
@@ -39,15 +43,13 @@ def with_other_reader(
     if isinstance(reader, EntailmentReader):
         reader = reader.with_windows(steering.settings.windows)
     check_readable(reader, state.features)
-    changed = {"reader": reader.record, "models": record.models | {"reader": reader.record.model}}
-    record = record.model_copy(update=changed | {"distilled": None})
-    new = replace(state, record=record, reader=OpenReader(reader.record, reader), distilled=None)
     with steering.working():
-        return _read_again(steering, new, "changed the reader", notes)
+        return _read_again(steering, read_by(state, reader), "changed the reader", notes)
 
 
 def distilled(steering: Steering, texts: Any, training: Training) -> State:
-    state = steering.state
+    cuts = steering.cuts
+    state = replace(steering.state, record=steering.record.model_copy(update={"cuts": cuts}))
     with steering.working():
         learned, encoder, notes = distill(state, steering.rows, texts, training, steering.cost)
         record = state.record.model_copy(update={"distilled": learned})
@@ -57,11 +59,19 @@ def distilled(steering: Steering, texts: Any, training: Training) -> State:
 
 def _read_again(steering: Steering, new: State, in_words: str, notes: list[str]) -> State:
     rows, source = steering.rows, new.source_for(new.features, steering.cost)
-    values = source.table(rows.fit.texts, new.features)
-    if values.isna().any(axis=1).mean() > 0.5:
-        raise ModelError(" ".join(["Most rows lack a value.", *source.problems(new.features)]))
+    features, cuts = new.features, steering.cuts  # an encoder learns the reader's own scale
+    raw = source.table(rows.fit.texts, features)
+    if raw.isna().any(axis=1).mean() > 0.5:
+        raise ModelError(" ".join(["Most rows lack a value.", *source.problems(features)]))
     if rows.holdout is not None:
-        rows = replace(rows, holdout_values=source.table(rows.holdout.texts, new.features))
-    notes = notes + source.problems(new.features)
-    change = Change([in_words], steering.brief, new.record.discovery, values, rows, notes, [])
+        rows = replace(rows, holdout_raw=source.table(rows.holdout.texts, features))
+    if isinstance(source, ValueSource):
+        calibration = Calibration(source, notes)
+        cuts = calibration.cuts(features, rows.fit.texts, raw)
+        if rows.holdout is not None:
+            placebo = placebo_outputs(calibration, len(features), rows)
+            rows = replace(rows, baselines=rows.baselines | {PLACEBO: placebo})
+    notes = notes + source.problems(features)
+    discovery = new.record.discovery
+    change = Change([in_words], steering.brief, discovery, raw, cuts, rows, notes, [], features)
     return steering.after(change, new)

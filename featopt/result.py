@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from featopt.cluster import is_ray_dataset, transform_dataset
 from featopt.cost import Cost
 from featopt.data.columns import as_texts, index_of
 from featopt.data.labels import Label
+from featopt.data.review_sheet import check_new, read_sheet, write_sheet
 from featopt.data.writing import write_workbook, writing
 from featopt.distilling import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
 from featopt.engines.connect import ModelSource
@@ -22,11 +23,13 @@ from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
+from featopt.quoting import evidence_in
 from featopt.report.explanation import explain_values
 from featopt.report.study import as_study
-from featopt.report.tables import agreement_table, all_tables, trial_table
+from featopt.report.tables import agreement_table, all_tables, review_table, trial_table
 from featopt.report.text import describe_run
 from featopt.rereading import distilled, with_other_reader
+from featopt.reviewing import DEFAULT_SIZE, hand_out, take_back
 from featopt.state import State, state_from_attributes, state_from_folder, state_from_json
 from featopt.steering import Steering
 from featopt.store.run_folder import RunRecord
@@ -54,6 +57,11 @@ class Result:
     def values(self) -> pd.DataFrame:
         """The values that the model was fitted on, indexed by position in the input."""
         return self._state.values.copy()
+
+    @property
+    def cuts(self) -> pd.Series:
+        """The raw score above which a text has each yes-or-no feature."""
+        return pd.Series(self._record.cuts or {}, dtype=float, name="cut")
 
     @property
     def features(self) -> list[Feature]:
@@ -112,7 +120,10 @@ class Result:
 
     @property
     def importance(self) -> pd.DataFrame:
-        """Each feature's SHAP value, mutual information and coverage on the fitted rows."""
+        """Each feature's SHAP value, mutual information, coverage and entropy.
+
+        Coverage is the share of texts that have it, in the data's own class proportions.
+        """
         figures = {name: dict(each) for name, each in self._record.importance.items()}
         return pd.DataFrame.from_dict(figures, orient="index")
 
@@ -131,29 +142,37 @@ class Result:
         """Of a distilled result with its reader, by feature, on texts that it did not train on."""
         return agreement_table(self._record)
 
+    @property
+    def reviews(self) -> pd.DataFrame | None:
+        """Precision, recall and corrected prevalence, of each feature that a person reviewed."""
+        return review_table(self._record)
+
     def transform(
         self,
         texts: Any,
         *,
         typed: bool = False,
+        raw: bool = False,
         text: str | None = None,
         ray_options: Mapping[str, Any] | None = None,
     ) -> Any:
         """The features' values, as a DataFrame with the input's index. A failed read is NaN.
 
-        Columns are numbers, with one per category of a literal. With `typed`, each feature is
-        one column of its own type.
+        Columns are numbers: 0 or 1 for a bool, and for each category of a literal. With `typed`,
+        each feature is one column of its own type. `raw` gives the reader's own scores, which
+        rank texts, but also carry their mood: a model fitted on them explains nothing.
 
         A Ray dataset gives a Ray dataset, with these columns beside its own. `text` names its
         column of texts, and `ray_options` go to `map_batches`.
         """
+        state = self._reading(typed, raw)
         if is_ray_dataset(texts):
-            return transform_dataset(self._state, texts, text, typed, ray_options)
+            return transform_dataset(state, texts, text, typed, ray_options)
         if text is not None or ray_options is not None:
             raise InputError("`text` and `ray_options` are for a Ray dataset. Pass one column.")
         checked = as_texts(texts)
         with progress.display(verbose=self._state.live.verbose):
-            table, problems = self._state.read(checked)
+            table, problems = state.read(checked)
         for problem in problems:
             warnings.warn(problem, stacklevel=2)
         table = table.set_axis(index_of(texts, len(checked)))
@@ -166,6 +185,7 @@ class Result:
         *,
         text: str | None = None,
         typed: bool = False,
+        raw: bool = False,
         encoding: str = "utf-8",
         sheet: str | None = None,
     ) -> int:
@@ -173,7 +193,8 @@ class Result:
 
         After a stop, the same call goes on where it was.
         """
-        return FileJob(self._state, file, out, text, encoding, sheet, None).transform(typed)
+        state = self._reading(typed, raw)
+        return FileJob(state, file, out, text, encoding, sheet, None).transform(typed)
 
     def predict(self, texts: Any, *, with_encoder: bool = False) -> pd.Series:
         """The likeliest class, or the score. Missing where none of a text's values was read.
@@ -182,23 +203,93 @@ class Result:
         """
         return self._state.predictions(self._outputs(texts, with_encoder))
 
-    def predict_proba(self, texts: Any, *, with_encoder: bool = False) -> pd.DataFrame:
-        """A column per class. The model weighs all classes equally, however rare they are."""
+    def predict_proba(
+        self, texts: Any, *, with_encoder: bool = False, balanced: bool = True
+    ) -> pd.DataFrame:
+        """A column per class, as if all classes were equally common, which `predict` assumes.
+
+        With `balanced=False` they are in the training data's own class proportions.
+        """
         if not self.classes:
             raise InputError("This result predicts a score, not classes. Use `predict`.")
-        return self._outputs(texts, with_encoder)
+        if not (balanced or self._record.class_shares):
+            raise InputError("This result is from before class proportions were stored.")
+        outputs = self._outputs(texts, with_encoder)
+        if balanced:
+            return outputs
+        weighted = outputs * self._record.class_shares
+        return weighted.div(weighted.sum(axis=1), axis=0)
 
     def explain(self, text: str | list[str]) -> pd.DataFrame:
         """Each feature's value, and its contribution to this text's prediction, largest first.
 
         A contribution is the feature's SHAP value: in points of the score, or in log-odds of the
         predicted class. A negative one speaks against the prediction. `share` is its part of them
-        all, signs aside. `attrs` holds the `prediction`, and the `base` that they add to.
+        all, signs aside. `evidence` is the sentence that makes a feature true. `attrs` holds the
+        `prediction`, and the `base` that they add to.
         """
         values = self.transform([text])
         if values.isna().all(axis=None):
             raise InputError("No value could be read from this text, so it has no prediction.")
-        return explain_values(self._record, values)
+        with progress.display(verbose=self._state.live.verbose):
+            evidence = evidence_in(self._state, as_texts([text])[0], values)
+        return explain_values(self._record, values, evidence)
+
+    @overload
+    def review(
+        self,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        features: Iterable[str | Feature] | str | None = None,
+        size: int = DEFAULT_SIZE,
+    ) -> pd.DataFrame: ...
+
+    @overload
+    def review(
+        self,
+        answers: pd.DataFrame | str | os.PathLike[str],
+        *,
+        move_cuts: bool = False,
+        scoring: str | Callable[..., float] | None = None,
+        encoding: str = "utf-8",
+    ) -> "Result": ...
+
+    def review(
+        self,
+        answers: pd.DataFrame | str | os.PathLike[str] | None = None,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        features: Iterable[str | Feature] | str | None = None,
+        size: int = DEFAULT_SIZE,
+        move_cuts: bool = False,
+        scoring: str | Callable[..., float] | None = None,
+        encoding: str = "utf-8",
+    ) -> "pd.DataFrame | Result":
+        """Hand out texts for a person to judge or, given their `answers`, take them back.
+
+        The table hides the reader's answers. Filled in, it gives a new result, whose `reviews`
+        hold each feature's precision, recall and corrected prevalence. No model is needed.
+
+        Args:
+            answers: The table, or its file, with yes or no in the column `answer`.
+            out: A new file to write the table to, such as "review.xlsx".
+            features: Those to check. By default, every bool and literal that a model reads.
+            size: How many texts to hand out for each.
+            move_cuts: Move each cut to where the answers put it, and fit the model again.
+            scoring: Needed only by a loaded result that was scored with your own function.
+            encoding: That of the `answers`, if they are a text file.
+        """
+        if answers is None:
+            if move_cuts:
+                raise InputError("`move_cuts` needs the `answers`.")
+            path = None if out is None else check_new(out)
+            sheet = hand_out(self._state, features, size)
+            if path:
+                write_sheet(sheet, path)
+            return sheet
+        if out is not None or features is not None:
+            raise InputError("`out` and `features` hand a table out. Pass `answers` without them.")
+        return Result(take_back(self._state, read_sheet(answers, encoding), move_cuts, scoring))
 
     def refit(
         self,
@@ -316,6 +407,11 @@ class Result:
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         self._state = (state_from_json if "record" in stored else state_from_attributes)(stored)
+
+    def _reading(self, typed: bool, raw: bool) -> State:
+        if typed and raw:
+            raise InputError("Raw scores have no types. Ask for `typed` or for `raw`.")
+        return self._state.uncut if raw else self._state
 
     def _outputs(self, texts: Any, with_encoder: bool) -> pd.DataFrame:
         self._state.check_has_encoder(with_encoder)

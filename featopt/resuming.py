@@ -72,6 +72,7 @@ def _describe(job: Job) -> dict[str, Any]:
             for name in _OF_THE_WEIGHTS
             if name in identity
         },
+        "reader's later models": job.lineup.reader.record.checked_by,
         "kind of reader": job.lineup.reader.record.kind,
         **settings.model_dump(mode="json"),
     }

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ from featopt.store.run_folder import (
     load_run,
     save_run,
 )
+from featopt.store.upgrade import upgraded
 from featopt.store.versions import parse_versioned
 
 
@@ -49,7 +50,7 @@ class Live:
 @dataclass(frozen=True)
 class State:
     record: RunRecord
-    values: pd.DataFrame  # on the final model's rows, by position in the input
+    raw: pd.DataFrame  # the reader's scores on the final model's rows, by position in the input
     rows: Rows | None
     reader: OpenReader
     hybrid: Hybrid | None
@@ -64,9 +65,21 @@ class State:
     def needs_reader(self) -> bool:
         return not (self.distilled or all(feature.code for feature in self.features))
 
+    @property
+    def values(self) -> pd.DataFrame:
+        return self.record.values_of(self.raw)
+
+    @property
+    def uncut(self) -> "State":
+        """Reads the raw scores in place of values."""
+        return replace(self, record=self.record.model_copy(update={"cuts": None}))
+
+    def raw_on(self, rows: Rows) -> pd.DataFrame:
+        """In the order of `rows.fit`."""
+        return self.raw.loc[rows.fit.rows].reset_index(drop=True)
+
     def values_on(self, rows: Rows) -> pd.DataFrame:
-        """`values` in the order of `rows.fit`."""
-        return self.values.loc[rows.fit.rows].reset_index(drop=True)
+        return self.record.values_of(self.raw_on(rows))
 
     def source_for(
         self, features: Sequence[Feature], cost: Cost
@@ -79,26 +92,29 @@ class State:
         check_readable(reader := self.reader(), features)
         return ValueSource(reader, cost)
 
-    def read(self, texts: list[str], cost: Cost | None = None) -> tuple[pd.DataFrame, list[str]]:
+    def read(
+        self, texts: list[str], cost: Cost | None = None, only: list[Feature] | None = None
+    ) -> tuple[pd.DataFrame, list[str]]:
         """The values of new texts, and what went wrong in reading them."""
-        features, tables = self.features, []
+        features, tables = only or self.features, []
         source = self.source_for(features, cost or Cost())
         is_joint = isinstance(source, ValueSource) and source.reader.joint
-        for group in (is_joint and self.record.read_together) or [features]:
-            wanted = all_columns([each for each in group if each in features])
-            tables.append(source.table(texts, group)[wanted])
+        for group in (self.record.read_together or [self.features]) if is_joint else [features]:
+            if wanted := all_columns([each for each in group if each in features]):
+                tables.append(source.table(texts, group)[wanted])
         table = pd.concat(tables, axis=1)
         # A feature that was dropped and added again was fitted on the later group's values.
-        latest = table.loc[:, ~table.columns.duplicated(keep="last")]
-        return latest[all_columns(features)], source.problems(features)
+        latest = table.loc[:, ~table.columns.duplicated(keep="last")][all_columns(features)]
+        return self.record.values_of(latest, features), source.problems(features)
 
     def how_it_reads(self) -> Any:
         """All that can change a text's values, as JSON."""
-        groups = [self.features, *self.record.read_together]
+        groups, cuts = [self.features, *self.record.read_together], self.record.cuts
         model = hashlib.sha256(self.distilled.weights).hexdigest() if self.distilled else None
         return [
             [[x.model_dump() for x in y] for y in groups],
             model or self.reader.record.comparable,
+            *([] if cuts is None else [cuts]),
         ]
 
     def check_has_encoder(self, is_wanted: bool) -> None:
@@ -132,17 +148,17 @@ class State:
     def save(self, folder: Path, with_rows: bool) -> None:
         models = {HYBRID_WEIGHTS: self.hybrid, DISTILLED_WEIGHTS: self.distilled}
         weights = {name: each.weights for name, each in models.items() if each and each.weights}
-        save_run(folder, self.record, self.values, weights, self.rows if with_rows else None)
+        save_run(folder, self.record, self.raw, weights, self.rows if with_rows else None)
 
     def as_json(self) -> dict[str, Any]:
         """Enough to transform and predict: no rows, no keys, and only distilled weights."""
-        record, values = self.record, self.values
+        record, raw = self.record, self.raw
         if record.hybrid and record.hybrid.is_trained:
             record = record.model_copy(update={"hybrid": None})
         return {
             "record": json.loads(record.model_dump_json()),
-            "positions": values.index.tolist(),
-            "values": values.astype(object).where(values.notna(), None).to_numpy().tolist(),
+            "positions": raw.index.tolist(),
+            "values": raw.astype(object).where(raw.notna(), None).to_numpy().tolist(),
             "distilled": self.distilled and base64.b64encode(self.distilled.weights).decode(),
         }
 
@@ -150,9 +166,9 @@ class State:
 def state_from_json(stored: dict[str, Any], reader: "ModelSource | None" = None) -> State:
     record = parse_versioned(stored["record"], RunRecord, FORMAT_VERSION, "The stored result")
     columns = all_columns(record.discovery.features)
-    values = pd.DataFrame(np.array(stored["values"], dtype=float), stored["positions"], columns)
+    raw = pd.DataFrame(np.array(stored["values"], dtype=float), stored["positions"], columns)
     weights = {DISTILLED_WEIGHTS: base64.b64decode(stored["distilled"])} if record.distilled else {}
-    return _opened(record, values, weights, None, reader)
+    return _opened(record, raw, weights, None, reader)
 
 
 def state_from_attributes(attributes: dict[str, Any]) -> State:
@@ -171,15 +187,16 @@ def state_from_folder(folder: Path, reader: "ModelSource | None") -> State:
 
 def _opened(
     record: RunRecord,
-    values: pd.DataFrame,
+    raw: pd.DataFrame,
     weights: Mapping[str, Any],
     rows: Rows | None,
     reader: "ModelSource | None",
 ) -> State:
-    if rows and not np.array_equal(np.sort(rows.fit.rows), values.index):
+    if rows and not np.array_equal(np.sort(rows.fit.rows), raw.index):
         raise InputError("The result is damaged: its rows and its values are of different runs.")
     if record.distilled and reader is not None:
         raise InputError("A distilled result has its own encoder, and takes no other reader.")
+    record = upgraded(record, raw, rows)
     opened = None if reader is None else reopen_reader(record.reader, reader)
     hybrid = Hybrid(record.hybrid, weights.get(HYBRID_WEIGHTS)) if record.hybrid else None
     distilled = (
@@ -187,4 +204,4 @@ def _opened(
         if record.distilled
         else None
     )
-    return State(record, values, rows, OpenReader(record.reader, opened), hybrid, Live(), distilled)
+    return State(record, raw, rows, OpenReader(record.reader, opened), hybrid, Live(), distilled)

@@ -16,15 +16,19 @@ from featopt.data.task import Brief
 from featopt.engines.connect import ModelSource
 from featopt.engines.helpers import open_embedder
 from featopt.errors import InputError
+from featopt.evaluation.cuts import cut_from_scores
 from featopt.evaluation.metrics import Metric, choose_metric
-from featopt.features.encoding import all_columns
+from featopt.features.encoding import all_columns, is_scored
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import check_features
 from featopt.finishing import STOPPED_EARLY, search_and_read
 from featopt.fitting import Fitter, by_position, cautions
 from featopt.job import METHODS, check_can_hold, whole_number
 from featopt.lineup import line_up
+from featopt.quoting import with_rationales
 from featopt.readers.base import Reader
+from featopt.readers.calibration import Calibration, entailment_cut
+from featopt.readers.choose import OpenReader
 from featopt.readers.code_values import check_code
 from featopt.readers.joint import JointReader
 from featopt.readers.value_source import ValueSource
@@ -38,10 +42,12 @@ class Change:
     in_words: list[str]
     brief: Brief
     discovery: Discovery
-    values: pd.DataFrame
+    raw: pd.DataFrame
+    cuts: dict[str, float]
     rows: Rows
     notes: list[str]
     read_together: list[list[Feature]]
+    newly_read: list[Feature]  # nothing that was known of these still holds
 
 
 class Steering:
@@ -60,6 +66,15 @@ class Steering:
         self.settings = state.live.settings or METHODS[self.record.method](**self.record.settings)
         self.metric = self._metric(scoring)
         self.cost, self.started = Cost(), time.monotonic()
+
+    @property
+    def cuts(self) -> dict[str, float]:
+        """A result from before there were cuts gets them when it is fitted again."""
+        if self.record.cuts is not None or not self.record.reader.is_soft:
+            return self.record.cuts or {}
+        names = [each.name for each in self.state.features if is_scored(each)]
+        rule = entailment_cut if self.record.reader.kind == "entailment" else cut_from_scores
+        return {name: rule(self.state.raw[name].to_numpy()) for name in names}
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -94,7 +109,7 @@ class Steering:
             )
 
         with self.working():
-            values, rows, problems = self._values(features, new)
+            raw, cuts, rows, problems = self._read(features, new)
             gone = [each for each in old.values() if each not in features]
             change = Change(
                 in_words=[
@@ -104,11 +119,28 @@ class Steering:
                 ],
                 brief=self._brief_after(features, new, gone),
                 discovery=self._discovery_after(features, dropped),
-                values=values,
+                raw=raw,
+                cuts=cuts,
                 rows=rows,
                 notes=problems,
                 read_together=self._read_together(features, new),
+                newly_read=new,
             )
+            return self.after(change, self.state)
+
+    def move_cuts(self, moved: dict[str, float]) -> State:
+        change = Change(
+            in_words=[f"moved the cut of {name}" for name in moved],
+            brief=self.brief,
+            discovery=self.record.discovery,
+            raw=self.state.raw_on(self.rows),
+            cuts=(self.record.cuts or {}) | moved,
+            rows=self.rows,
+            notes=[],
+            read_together=self.record.read_together,
+            newly_read=[],
+        )
+        with self.working():
             return self.after(change, self.state)
 
     def search_on(self, rounds: int, lm: "ModelSource | None", budget: Budget | None) -> State:
@@ -142,28 +174,36 @@ class Steering:
                 cost=self.cost,
                 seed=self.record.seed,
                 notes=notes,
-                earlier=self.record.discovery,
+                earlier=self.record.discovery if self.record.discovery.trials else None,
             )
-            found, values, rows = search_and_read(
-                settings.for_more_rounds(rounds), problem, self.rows, meter
-            )
+            found = search_and_read(settings.for_more_rounds(rounds), problem, self.rows, meter)
+            rows, features, source = found.rows, found.discovery.features, found.problem.values
             if len(rows.holdout or ()) < len(self.rows.holdout or ()):
                 rows = replace(rows, baselines={})  # they are of the whole holdout
-            notes += problem.values.problems(found.features)
+            notes += source.problems(features)
             if (names := lineup.names) != self.record.models:
                 notes.append(f"The search went on with {names['proposer']}.")
             in_words = [f"searched {rounds} more round{'s' * (rounds > 1)}"]
-            change = Change(in_words, self.brief, found, values, rows, notes, [])
+            same = self.state.features if source.reader is lineup.reader else []
+            new = [each for each in features if each not in same]
+            cuts = found.cuts | self._cuts_of([each for each in features if each in same])
+            change = Change(
+                in_words, self.brief, found.discovery, found.raw, cuts, rows, notes, [], new
+            )
             still_true = [x for x in self.record.notes if not x.startswith(STOPPED_EARLY)]
-            record = self.record.model_copy(update={"notes": still_true})
-            return self.after(change, replace(self.state, record=record))
+            state = replace(self.state, record=self.record.model_copy(update={"notes": still_true}))
+            return self.after(change, state if same else read_by(state, source.reader))
+
+    def _cuts_of(self, features: list[Feature]) -> dict[str, float]:
+        names = {each.name for each in features}
+        return {name: cut for name, cut in self.cuts.items() if name in names}
 
     def _knowing_source(self, reader: Reader) -> ValueSource:
         source, rows, features = ValueSource(reader, self.cost), self.rows, self.state.features
         if not self.record.read_together:
-            source.take_as_known(rows.fit.texts, features, self.state.values_on(rows))
+            source.take_as_known(rows.fit.texts, features, self.state.raw_on(rows))
             if rows.holdout is not None:
-                source.take_as_known(rows.holdout.texts, features, rows.holdout_values)
+                source.take_as_known(rows.holdout.texts, features, rows.holdout_raw)
         return source
 
     def _metric(self, scoring: str | Callable[..., float] | None) -> Metric:
@@ -185,21 +225,23 @@ class Steering:
             raise InputError("Your own dspy.LM was not saved with this result. Pass it as `lm`.")
         return self.settings.model_copy(update={f"{role}_lm": sources[role] for role in roles})
 
-    def _values(
+    def _read(
         self, features: list[Feature], new: list[Feature]
-    ) -> tuple[pd.DataFrame, Rows, list[str]]:
+    ) -> tuple[pd.DataFrame, dict[str, float], Rows, list[str]]:
         """Only the `new` features are read."""
-        rows, source = self.rows, self.state.source_for(new, self.cost)
-        unchanged = all_columns([each for each in features if each not in new])
+        rows, source, notes = self.rows, self.state.source_for(new, self.cost), list[str]()
+        unchanged = [each for each in features if each not in new]
 
         def updated(stored: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
-            table = pd.concat([stored[unchanged], source.table(texts, new)], axis=1)
+            table = pd.concat([stored[all_columns(unchanged)], source.table(texts, new)], axis=1)
             return table[all_columns(features)]
 
-        values = updated(self.state.values_on(rows), rows.fit.texts)
+        raw, cuts = updated(self.state.raw_on(rows), rows.fit.texts), self._cuts_of(unchanged)
+        if isinstance(source, ValueSource):
+            cuts |= Calibration(source, notes).cuts(new, rows.fit.texts, raw)
         if rows.holdout is not None:
-            rows = replace(rows, holdout_values=updated(rows.holdout_values, rows.holdout.texts))
-        return values, rows, source.problems(new)
+            rows = replace(rows, holdout_raw=updated(rows.holdout_raw, rows.holdout.texts))
+        return raw, cuts, rows, notes + source.problems(new)
 
     def _brief_after(
         self, features: list[Feature], new: list[Feature], gone: list[Feature]
@@ -225,14 +267,14 @@ class Steering:
     def after(self, change: Change, state: State) -> State:
         """`state` says how the new result reads."""
         record, live, features = state.record, state.live, change.discovery.features
-        fitter = Fitter.of(self.settings, self.metric, record.seed, record.reader)
+        fitter = Fitter.of(self.settings, self.metric, record.seed, record.class_shares)
         live.looks = max(live.looks, record.holdout.looks if record.holdout else 0) + 1
-        fitted, hybrid = fitter(features, change.values, change.rows, live.looks)
+        fitted, hybrid = fitter(features, change.raw, change.cuts, change.rows, live.looks)
         n_classes = len(record.classes)
         outdated = list(cautions(self.state.features, self.brief.required, n_classes))
         notes = [note for note in record.notes if note not in outdated]
         notes += [*change.notes, *cautions(features, change.brief.required, n_classes)]
-        self.cost.seconds = round(time.monotonic() - self.started, 1)
+        unchanged = all_columns([each for each in features if each not in change.newly_read])
         changed = {
             "brief": change.brief,
             "discovery": change.discovery,
@@ -240,16 +282,27 @@ class Steering:
             "rows": record.rows
             | {x: len(getattr(change.rows, x) or ()) for x in ("fit", "holdout")},
             "read_together": change.read_together,
-            "cost": record.cost + self.cost,
+            "reviews": {name: x for name, x in record.reviews.items() if name in unchanged},
             "notes": list(dict.fromkeys(notes)),
         }
-        return replace(
+        state = replace(
             state,
             record=record.model_copy(update=fitted | changed),
-            values=by_position(change.values, change.rows),
+            raw=by_position(change.raw, change.rows),
             rows=change.rows,
             hybrid=hybrid,
         )
+        state = with_rationales(state, change.newly_read, self.cost)
+        self.cost.seconds = round(time.monotonic() - self.started, 1)
+        cost = record.cost + self.cost
+        return replace(state, record=state.record.model_copy(update={"cost": cost}))
+
+
+def read_by(state: State, reader: Reader) -> State:
+    models = state.record.models | {"reader": reader.record.model}
+    changed = {"reader": reader.record, "models": models, "distilled": None}
+    record = state.record.model_copy(update=changed)
+    return replace(state, record=record, reader=OpenReader(reader.record, reader), distilled=None)
 
 
 def _listed(given: Any) -> list[Any]:

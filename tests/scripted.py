@@ -4,8 +4,10 @@ import json
 import math
 import random
 import re
+import threading
 
 import dspy
+import numpy as np
 from dspy import lm15
 
 import featopt
@@ -194,3 +196,42 @@ def run(script=None, rows=None, **options):
     if "lm" not in options:
         defaults["lm"] = (script or Script()).lm()
     return featopt.optimize(*(rows or make_rows()), **defaults | options)
+
+
+def moody(true=(0.97, 0.99), false=(0.001, 0.08), to_placebos=None):
+    """An answerer whose scores are higher for urgent texts, whatever it is asked."""
+
+    def answerer(request):
+        text, question = text_and_question(request)
+        holds = re.findall(r"\w+", question)[-1] in re.findall(r"\w+", text)
+        is_placebo = to_placebos and "word" not in question
+        levels = true if holds else to_placebos if is_placebo else false
+        yes = levels["refund" in text or "broken" in text]
+        return answer({"Yes": yes, "No": 1 - yes})
+
+    return answerer
+
+
+class WordModel:
+    """An entailment model that finds a statement's last word, or one that it takes for that."""
+
+    on_cpu, in_use = True, threading.Lock()
+
+    def __init__(self, name, **mistakes):
+        self.name, self.identity, self.mistakes = name, {"name": name}, mistakes
+        self.asked = []
+
+    def windows(self, text, _):
+        return [text], False
+
+    def judge(self, texts, statements):
+        self.asked += zip(texts, statements, strict=True)
+        wanted = (statement.strip(".").split()[-1] for statement in statements)
+        holds = [self.mistakes.get(x, x) in text for text, x in zip(texts, wanted, strict=True)]
+        return np.where(holds, 5.0, -9.0), np.ones(len(texts))
+
+    def entails(self, texts, statements):
+        return self.judge(texts, statements)[0]
+
+    def close(self):
+        pass

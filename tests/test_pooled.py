@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import threading
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from scripted import (
     REVISED,
     TINY_ENTAILMENT_MODEL,
     Script,
+    WordModel,
     answer,
     draft,
     make_rows,
@@ -19,6 +19,7 @@ from scripted import (
     rating,
     response,
     run,
+    says,
     text_and_question,
 )
 from scripted_agent import AgentScript, counted
@@ -64,10 +65,11 @@ def test_it_is_the_default_and_keeps_only_features_that_add_something(plain):
     assert words(result.features) <= {"refund", "broken", "hello", "thanks"}
 
 
-def test_values_are_soft_or_typed_on_request(plain):
+def test_values_are_raw_or_typed_on_request(plain):
     _, result = plain
     text = [words(result.features[:1]).pop()]
-    assert result.transform(text).iloc[0, 0] == pytest.approx(0.9)
+    assert result.transform(text).iloc[0, 0] == 1
+    assert result.transform(text, raw=True).iloc[0, 0] == pytest.approx(0.9)
     assert result.transform(text, typed=True).iloc[0, 0] is np.True_
 
 
@@ -80,7 +82,7 @@ def test_each_feature_has_a_direction_and_a_corrected_p_value(plain):
         assert found.correlation > 0
         # 1 in 1,001 is the least that the shuffles can give before the correction.
         assert len(result.features) / 1001 <= found.p_value < 0.05
-    assert set(result.holdout.baselines) == {"chance", "length", "tfidf", "ask_label"}
+    assert set(result.holdout.baselines) == {"chance", "placebo", "length", "tfidf", "ask_label"}
 
 
 def test_the_namer_sees_no_label_and_no_row_that_is_scored():
@@ -178,6 +180,40 @@ def test_columns_that_are_nearly_the_same_merge():
     twin = featopt.Feature(name="money_back", description="The writer wants a refund.")
     result = pooled(features=[twin])
     assert "those of money_back" in reasons(result)["The text mentions the word refund."]
+
+
+def test_a_statement_and_its_opposite_do_not_merge():
+    texts, _ = make_rows()
+    rows = (texts, ["urgent" if "red" in text else "calm" for text in texts])
+    result = pooled(rows=rows, features=[says("red")])
+    assert "blue" in words(result.candidates)
+
+
+def test_a_general_mood_does_not_crowd_out_its_causes():
+    mood = "The text mentions trouble."
+
+    def answerer(request):
+        text, question = text_and_question(request)
+        if not question.endswith(("trouble.", "is urgent.")):
+            return Script().answerer(request)
+        yes = 0.9 if "refund" in text or "broken" in text else 0.1
+        return answer({"Yes": yes, "No": 1 - yes})
+
+    script = Script(answerer=answerer, lister=lambda _: {"signs": [mood] * 6})
+    result = pooled(script)
+    assert mood in [each.description for each in result.candidates]
+    assert "trouble" not in words(result.features)
+    assert result.holdout.score == 1
+
+
+def test_a_pattern_is_not_rewarded_on_the_rows_that_it_was_mined_from():
+    texts, labels = make_rows(400)
+    mined = set(pooled(rows=(texts, labels))._state.rows.propose.rows)
+    loud = [x + "!" * (at in mined and labels[at] == "urgent") for at, x in enumerate(texts)]
+    result = pooled(rows=(loud, labels), features=[says("refund")], method=Pooled(mined_sets=0))
+    assert set(result._state.rows.propose.rows) == mined
+    assert "exclamation_marks" in [each.name for each in result.candidates]
+    assert "exclamation_marks" not in [each.name for each in result.features]
 
 
 def test_an_honest_cause_that_agrees_with_the_label_is_kept(monkeypatch):
@@ -347,29 +383,6 @@ def test_model_written_code_joins_the_pool_unless_it_fails(monkeypatch):
     assert counted("red") in [each.description for each in result.candidates]
     assert "one value" in reasons(result)[counted("flat")]
     assert "os is not available" in reasons(result)[counted("imports")]
-
-
-class WordModel:
-    """An entailment model that finds a statement's last word, or one that it takes for that."""
-
-    on_cpu, in_use = True, threading.Lock()
-
-    def __init__(self, name, **mistakes):
-        self.name, self.identity, self.mistakes = name, {"name": name}, mistakes
-
-    def windows(self, text, _):
-        return [text], False
-
-    def judge(self, texts, statements):
-        wanted = (statement.strip(".").split()[-1] for statement in statements)
-        holds = [self.mistakes.get(x, x) in text for text, x in zip(texts, wanted, strict=True)]
-        return np.where(holds, 5.0, -9.0), np.ones(len(texts))
-
-    def entails(self, texts, statements):
-        return self.judge(texts, statements)[0]
-
-    def close(self):
-        pass
 
 
 def checked(monkeypatch, namer, reader, judge):

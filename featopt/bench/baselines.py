@@ -20,7 +20,7 @@ from featopt.hybrid import fit_hybrid, open_encoder
 from featopt.modules.prompting import list_examples, read_start_that_fits, shorten
 from featopt.modules.role import Role
 
-_NO_FEATURES = LinearModel(means=[], scales=[], weights=[], intercepts=[], chances=[])
+_NO_FEATURES = LinearModel(means=[], scales=[], weights=[], intercepts=[])
 
 
 class Baseline(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):

@@ -15,6 +15,8 @@ from featopt.bench.grid import Cell, Grid
 from featopt.bench.judging import judge_features, score
 from featopt.bench.record import Outcome, load_cell, write_whole
 from featopt.bench.rows import Task
+from featopt.bench.scores import Scores, save_scores
+from featopt.bench.statements import Statements
 from featopt.budget import Budget, Meter
 from featopt.conducting import carry_out
 from featopt.cost import Cost
@@ -59,6 +61,11 @@ class CellRun:
             setup |= grid.model_dump(mode="json", include={"budget", "cache"})
             setup |= {"effort": grid.effort_of(self.cell.method)}
             setup |= {"reader": _unless_url(entry.reader), "judge": _unless_url(grid.judge)}
+        if isinstance(self.contender, Statements):
+            setup |= {"reader": _unless_url(entry.reader)}
+        if truth := self.task.truth:
+            stated = {name: each.model_dump() for name, each in truth.attributes.items()}
+            setup["causes"] = digest(stated, truth.marks.to_numpy().tolist())
         if model:
             setup |= model.model_dump(mode="json") | {"lm": _unless_url(model.lm)}
         if entry.memory_from:
@@ -96,7 +103,7 @@ class CellRun:
         )
 
     @property
-    def contender(self) -> Method | Baseline:
+    def contender(self) -> Method | Baseline | Statements:
         return self.grid.contender(self.cell.method, self.folder / _MEMORY)
 
     def outcome(self, lm: dspy.BaseLM | None) -> Outcome:
@@ -105,11 +112,13 @@ class CellRun:
                 outputs = contender.outputs(self.task, lm, self.cell.seed)
             fitted_rows = contender.fitted_rows(self.task)
             return self._scored(outputs, not contender.uses_lm, cost=cost, fitted_rows=fitted_rows)
+        if isinstance(contender, Statements):
+            return self._read_statements(contender, lm)
         result = self._discover(contender, lm)
         state, texts = result._state, self.task.test.texts
         with _metered() as test_cost:
-            table, problems = state.read(texts, test_cost)
-            values, hybrid = table.to_numpy(), state.hybrid
+            raw, problems = state.uncut.read(texts, test_cost)
+            values, hybrid = state.record.values_of(raw).to_numpy(), state.hybrid
             outputs = (
                 hybrid.outputs(values, texts) if hybrid else state.record.model.outputs(values)
             )
@@ -118,6 +127,11 @@ class CellRun:
         notes = [*state.record.notes, *problems]
         judge = connect(self.grid.judge) if self.grid.judge else lm
         judged = judge_features(self.task, result.features, judge, notes)
+        if self.task.truth:
+            record = state.record
+            scores = Scores.of(state.features, record.reader, record.cuts or {}, state.raw, raw)
+            save_scores(self.folder, scores)
+            judged |= scores.against_truth(self.task)
         return self._scored(
             outputs,
             has_chances=True,
@@ -127,6 +141,20 @@ class CellRun:
             fitted_rows=state.record.rows["fit"],
             notes=list(dict.fromkeys(notes)),
             **judged,
+        )
+
+    def _read_statements(self, contender: Statements, lm: dspy.BaseLM | None) -> Outcome:
+        model, notes = self.grid.methods[self.cell.method].reader or lm, list[str]()
+        with _metered() as cost:
+            scores = contender.scores(self.task, model, self.cell.seed, cost, notes)
+        save_scores(self.folder, scores)
+        return self._scored(
+            scores.outputs(self.task),
+            has_chances=True,
+            cost=cost,
+            fitted_rows=len(scores.fitted_rows),
+            notes=notes,
+            **scores.against_truth(self.task),
         )
 
     def _scored(self, outputs: np.ndarray, has_chances: bool, **more: Any) -> Outcome:

@@ -11,6 +11,7 @@ import pydantic
 from featopt.bench.baselines import BASELINES, Baseline
 from featopt.bench.mipro import MIPRO
 from featopt.bench.peers import HypotheSAEs, Peer, SemAxis
+from featopt.bench.statements import Statements
 from featopt.budget import Budget
 from featopt.errors import InputError
 from featopt.features.feature import first_problem
@@ -21,6 +22,7 @@ KINDS: dict[str, Any] = {
     **METHODS,
     **{each.name: each for each in (MIPRO, HypotheSAEs, SemAxis)},
     **BASELINES,
+    "statements": Statements,
 }
 NO_MODEL = "-"
 
@@ -50,6 +52,7 @@ class DataEntry(_Table, frozen=True):
     label: str = "label"
     groups: str | None = None
     kind: Literal["classification", "regression"] | None = None
+    causes: str | None = None  # a JSON file of the attributes that people labelled
     label_descriptions: dict[str, str] = {}
     encoding: str = "utf-8"
     sheet: str | None = None
@@ -107,7 +110,7 @@ class Grid(_Table, frozen=True):
         models = [NO_MODEL, *self.models]
         return sorted(dict.fromkeys(cells), key=lambda x: (models.index(x.model), x.seed))
 
-    def contender(self, method: str, memory: Path = Path()) -> Method | Baseline:
+    def contender(self, method: str, memory: Path = Path()) -> Method | Baseline | Statements:
         """`memory` is the folder for an entry with `memory_from`."""
         entry = self.methods[method]
         if (kind := (entry.method or method).lower()) not in KINDS:
@@ -125,7 +128,9 @@ class Grid(_Table, frozen=True):
         return (self.methods[method].effort or self.effort).lower()
 
     def uses_lm(self, method: str) -> bool:
-        return isinstance(contender := self.contender(method), Method) or contender.uses_lm
+        if isinstance(contender := self.contender(method), Statements):
+            return self.methods[method].reader is None
+        return isinstance(contender, Method) or contender.uses_lm
 
 
 def read_grid(path: Path) -> Grid:
@@ -172,7 +177,7 @@ def _check_entry(grid: Grid, name: str) -> None:
         raise InputError(first_problem(error)) from None
     if isinstance(contender, Method):
         check_method(contender, grid.effort_of(name))
-    elif entry.reader:
+    elif entry.reader and isinstance(contender, Baseline):
         raise InputError("A baseline has no features, and takes no `reader`.")
     if isinstance(contender, Peer) and grid.budget.tokens:
         raise InputError("A budget of tokens cannot hold a peer, which sends its own requests.")

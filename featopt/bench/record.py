@@ -6,11 +6,12 @@ from typing import Any
 
 import pydantic
 
+from featopt.bench.truth import Reading, Recovery
 from featopt.cost import Cost
 from featopt.data.writing import writing
 from featopt.store.versions import parse_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FILE_NAME = "cell.json"
 
 
@@ -32,6 +33,8 @@ class Outcome(pydantic.BaseModel, frozen=True):
     stop_reason: str = "completed"
     fitted_rows: int
     notes: list[str] = []
+    recovery: Recovery | None = None  # where the data's causes are known
+    readings: dict[str, Reading] = {}  # by attribute, for a reader given their statements
 
 
 class CellRecord(pydantic.BaseModel, frozen=True):

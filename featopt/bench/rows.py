@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
+from featopt.bench.truth import Truth, parse_marks, read_attributes
 from featopt.data.cells import parse_labels
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, check_learnable, training_data
@@ -29,6 +31,7 @@ class Task:
     train: Dataset
     test: Dataset
     notes: list[str]
+    truth: Truth | None = None
 
     @property
     def described(self) -> str:
@@ -67,7 +70,19 @@ def _load(grid: "Grid", entry: "DataEntry", folder: Path) -> Task:
         sizes = np.bincount(part.targets) if part.classes else None
         spread = "" if sizes is None else f", {sizes.min():,} to {sizes.max():,} a class"
         notes.append(f"{len(part):,} {name} rows{spread}.")
-    return Task(entry.task, meanings, train, test, notes)
+    return Task(entry.task, meanings, train, test, notes, _truth(entry, test, folder))
+
+
+def _truth(entry: "DataEntry", test: Dataset, folder: Path) -> Truth | None:
+    if entry.causes is None:
+        return None
+    if entry.hub:
+        raise InputError("`causes` needs the data as files.")
+    attributes = read_attributes(folder / Path(entry.causes).expanduser())
+    path = folder / Path(entry.test or entry.train).expanduser()
+    columns = read_table(path, list(attributes), entry.encoding, entry.sheet)[1]
+    marks = {x: parse_marks(x, y)[test.rows] for x, y in zip(attributes, columns, strict=True)}
+    return Truth(attributes, pd.DataFrame(marks))
 
 
 def _columns(entry: "DataEntry", part: str, folder: Path) -> tuple[Any, Any, Any]:

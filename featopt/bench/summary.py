@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 
 from featopt.bench.grid import NO_MODEL, Grid
 from featopt.bench.record import FORMAT_VERSION, CellRecord, Outcome, load_cell, write_whole
+from featopt.bench.truth import LEAST_CORRELATION
 from featopt.report.plots import spread_plot
 
 Outcomes = dict[tuple[str, str], list[Outcome]]  # of each seed, by method and model
@@ -31,6 +32,20 @@ _COLUMNS = (
     "Tokens",
     "Seconds",
 )
+_TRUTH_COLUMNS = (
+    "Method",
+    "Model",
+    "Causes found",
+    "Decoys listed",
+    "Unmatched features",
+    "F1",
+    "Average precision",
+    "Prevalence error",
+)
+_TRUTH_LEGEND = f"""\
+Against people's labels, a feature matches one attribute with which it correlates at least
+{LEAST_CORRELATION}. The last three columns are means over the attributes,
+for a reader that was given their statements. The error is in percentage points."""
 _LEGEND = """\
 Figures are means over seeds, ± their standard deviation. A score from one seed has its 95% interval
 over the test rows. Reads, tokens and seconds are those of the search and the fit; a baseline's
@@ -75,7 +90,8 @@ def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path
     table += [[*entry, *_row(own, others)] for entry, own in outcomes.items()]
     yield f"## {name}"
     yield f"{rows['train']:,} training rows and {rows['test']:,} test rows."
-    yield "\n".join(f"| {' | '.join(row)} |" for row in table)
+    yield _markdown(table)
+    yield from _against_truth(outcomes)
 
     spreads, with_features = {}, []
     for (method, model), own in outcomes.items():
@@ -85,6 +101,30 @@ def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path
     plot = spread_plot(spreads, _TITLES[first.metric], with_features)
     write_whole(out / f"{name}.png", plot.png())
     yield f"![The scores on {name}]({name}.png)"
+
+
+def _against_truth(outcomes: Outcomes) -> Iterator[str]:
+    table = []
+    for entry, own in outcomes.items():
+        if found := [each.recovery for each in own if each.recovery]:
+            read = [reading for each in own for reading in each.readings.values()]
+            counts = [[len(x.causes), len(x.decoys), len(x.unmatched)] for x in found]
+            causes, *others = (f"{fmean(column):.2g}" for column in zip(*counts, strict=True))
+            figures = ["", "", ""]
+            if read:
+                figures = [
+                    f"{fmean(x.f1 for x in read):.3f}",
+                    f"{fmean(x.average_precision for x in read):.3f}",
+                    f"{100 * fmean(abs(x.claimed - x.prevalence) for x in read):.1f}",
+                ]
+            table.append([*entry, f"{causes} of {found[0].n_causes}", *others, *figures])
+    if table:
+        yield _TRUTH_LEGEND
+        yield _markdown([list(_TRUTH_COLUMNS), ["---"] * len(_TRUTH_COLUMNS), *table])
+
+
+def _markdown(table: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in table)
 
 
 def _row(outcomes: list[Outcome], other_figures: list[str]) -> list[str]:

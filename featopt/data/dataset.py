@@ -44,6 +44,12 @@ class Dataset:
         return list(zip(self.texts, self.labels, strict=True))
 
     @property
+    def class_shares(self) -> list[float]:
+        if not self.classes:
+            return []
+        return (np.bincount(self.targets, minlength=len(self.classes)) / len(self)).tolist()
+
+    @property
     def strata(self) -> np.ndarray:
         """Each row's class, or for a score its quartile."""
         if self.classes:

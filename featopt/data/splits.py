@@ -22,6 +22,7 @@ _FEWEST_UNITS = 30
 _FEWEST_HELD = 5  # rows of each class in the holdout
 _FEWEST_TESTED = 10  # units in the holdout
 _FEWEST_SCORED = 4  # rows of each class to select on, however low the effort
+_ENOUGH_TO_MINE = 400  # rows
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,19 @@ def split(
             "intervals, or to tell a good score from chance."
         )
     if plan.select_first:
-        select, propose, spare = _draw_two(train, plan.select, 1 / 2, plan.propose, seed)
+        # A pattern must be confirmed on rows that it was not mined from, so some are kept for that.
+        most = min(plan.propose, max(_ENOUGH_TO_MINE, len(train) - max(plan.fit, plan.select)))
+        select, propose, spare = _draw_two(train, plan.select, 1 / 2, most, seed)
     else:
         propose, select, spare = _draw_two(train, plan.propose, 1 / 3, plan.select, seed)
     others = np.concatenate([spare, propose])
-    extra, _ = _draw(train.take(others), plan.fit - len(select), seed, balanced=bool(n_classes))
+    extra, _ = _draw(
+        train.take(others),
+        plan.fit - len(select),
+        seed,
+        balanced=bool(n_classes),
+        preferred=len(spare),
+    )
     return Parts(
         propose=train.take(propose),
         select=train.take(select),
@@ -172,17 +181,20 @@ def _draw(
     balanced: bool,
     largest_share: float = 1,
     whole_units: bool = False,
+    preferred: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """About `size` random rows, and the rows of all the units that they leave untouched.
 
     Classes come in equal numbers if `balanced`, and otherwise in their own proportions, after a
-    few of each. No class gives more than `largest_share` of its units.
+    few of each. No class gives more than `largest_share` of its units. Within a class, the first
+    `preferred` rows are drawn before the others.
     """
     if size <= 0:
         return np.array([], dtype=int), np.arange(len(data))
     random, strata = np.random.default_rng(seed), data.strata
     members = rows_by_unit(data.units)
     members = [members[unit] for unit in random.permutation(len(members))]
+    members.sort(key=lambda rows: rows.min() >= preferred)
     rank, share = _places_in_class(members, strata)
     first_few = (rank <= _FEWEST_HELD) & (share <= DEFAULT_HOLDOUT_SHARE)
     order = np.argsort(rank if balanced else np.where(first_few, rank - 100, share), kind="stable")

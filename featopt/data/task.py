@@ -27,6 +27,7 @@ class Brief(pydantic.BaseModel, frozen=True):
     avoid: list[str]  # topics
     dropped: list[Feature] = []
     scoring: str | None  # None for the user's own function
+    class_shares: list[float] = []  # of the data as it came; empty for a score
 
 
 def describe_task(task: str, data: Dataset, label_descriptions: Mapping[Any, str] | None) -> str:
@@ -84,7 +85,7 @@ def summarise_data(task: str, train: Dataset) -> str:
     words = [len(text.split()) for text in train.texts]
     short, long = np.percentile(words, [10, 90])
     if train.classes:
-        shares = np.bincount(train.targets, minlength=len(train.classes)) / len(train)
+        shares = np.array(train.class_shares)
         largest = np.argsort(-shares, kind="stable")[:_MOST_CLASSES_NAMED]
         spread = ", ".join(f"{shares[at]:.0%} {train.classes[at]}" for at in largest)
     else:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
+from openpyxl.styles import Alignment
+from openpyxl.worksheet.datavalidation import DataValidation
 from pandas.io.common import get_handle
 
 from featopt.data.chunks import Chunks
@@ -106,13 +108,33 @@ def _widened(first: pyarrow.Schema, second: pyarrow.Schema) -> pyarrow.Schema:
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
     with writing(path), pd.ExcelWriter(path, engine="openpyxl") as workbook:
         for name, table in tables.items():
-            is_indexed = table.index.name is not None
-            cells = _each_cell(table, _for_sheet).rename(index=_for_sheet, columns=_for_sheet)
-            cells.to_excel(workbook, sheet_name=name, index=is_indexed)
-            for row in workbook.sheets[name].iter_rows():
-                for cell in row:
-                    if cell.data_type in ("f", "e"):  # taken for a formula, or for "#N/A"
-                        cell.data_type, cell.quotePrefix = "s", True
+            _add_sheet(workbook, name, table)
+
+
+def write_form(
+    table: pd.DataFrame, path: Path, widths: Mapping[str, int], asked: str, choices: Sequence[str]
+) -> None:
+    """A workbook to fill in: long cells wrap, and the `asked` column offers the `choices`."""
+    with writing(path), pd.ExcelWriter(path, engine="openpyxl") as workbook:
+        sheet = _add_sheet(workbook, "review", table)
+        sheet.freeze_panes = "A2"
+        sheet.add_data_validation(menu := DataValidation("list", f'"{",".join(choices)}"'))
+        for header, *cells in sheet.iter_cols():
+            sheet.column_dimensions[header.column_letter].width = widths[header.value]
+            for cell in cells:
+                cell.alignment = Alignment(wrap_text=True, vertical="top")
+                if header.value == asked:
+                    menu.add(cell)
+
+
+def _add_sheet(workbook: pd.ExcelWriter, name: str, table: pd.DataFrame) -> Any:
+    cells = _each_cell(table, _for_sheet).rename(index=_for_sheet, columns=_for_sheet)
+    cells.to_excel(workbook, sheet_name=name, index=table.index.name is not None)
+    for row in workbook.sheets[name].iter_rows():
+        for cell in row:
+            if cell.data_type in ("f", "e"):  # taken for a formula, or for "#N/A"
+                cell.data_type, cell.quotePrefix = "s", True
+    return workbook.sheets[name]
 
 
 def _each_cell(table: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:

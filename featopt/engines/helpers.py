@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-_DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 
 Helper = TypeVar("Helper")
 Embedder = Callable[[Sequence[str]], np.ndarray]
@@ -32,7 +32,7 @@ def open_embedder(notes: list[str]) -> Embedder | None:
 
 
 def open_leak_judge(notes: list[str]) -> "EntailmentModel | None":
-    name = os.environ.get("FEATOPT_LEAK_JUDGE", _DEFAULT_JUDGE)
+    name = os.environ.get("FEATOPT_LEAK_JUDGE", DEFAULT_JUDGE)
     return _if_available(name, entailment_model, "Leaks are judged by the LM alone.", notes)
 
 

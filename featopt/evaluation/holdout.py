@@ -11,6 +11,7 @@ from featopt.evaluation.metrics import Metric
 
 _RESAMPLES = 1000
 SIGNIFICANCE = 0.05
+PLACEBO = "placebo"
 
 
 class _Figures(pydantic.BaseModel, frozen=True):
@@ -71,6 +72,12 @@ class Holdout(_Figures, frozen=True):
     associations: dict[str, Association]  # by column
     with_encoder: EncoderGain | None = None
     looks: int = 1  # scorings of these rows, this one included
+    placebo_p_value: float | None = None  # the same test against chance, of the placebo baseline
+
+    @property
+    def reader_leaks(self) -> bool:
+        """Whether statements that are true of no text beat chance through this reader."""
+        return self.placebo_p_value is not None and self.placebo_p_value <= SIGNIFICANCE
 
     @property
     def is_untouched(self) -> bool:
@@ -118,12 +125,18 @@ class HoldoutRows:
                 lead_interval=_interval(spread - (own_spread if paired else own_score)),
             )
 
-        # Chance is the same predictions, handed to the wrong rows.
-        by_chance = np.array([metric.score(targets[rows], outputs) for rows in self._shuffles])
+        def shuffled(predicted: np.ndarray) -> np.ndarray:
+            """Chance is the same predictions, handed to the wrong rows."""
+            return np.array([metric.score(targets[rows], predicted) for rows in self._shuffles])
+
+        by_chance = shuffled(outputs)
         p_value = _share_reaching(by_chance, score)
         compared = {"chance": baseline(float(by_chance.mean()), by_chance, paired=False)}
         for name, predicted in baselines.items():
             compared[name] = baseline(metric.score(targets, predicted), resampled(predicted))
+        placebo_p_value = None
+        if PLACEBO in baselines:
+            placebo_p_value = _share_reaching(shuffled(baselines[PLACEBO]), compared[PLACEBO].score)
         with_encoder = None
         if outputs_with_encoder is not None:
             both = metric.score(targets, outputs_with_encoder)
@@ -145,6 +158,7 @@ class HoldoutRows:
             mean_absolute_error=np.abs(outputs - targets).mean() if outputs.ndim == 1 else None,
             associations=associations,
             with_encoder=with_encoder,
+            placebo_p_value=placebo_p_value,
         )
 
     def associations(

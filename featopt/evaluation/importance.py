@@ -1,5 +1,7 @@
 """What each feature contributes: SHAP, mutual information and coverage."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pydantic
 from scipy.stats import entropy
@@ -17,14 +19,35 @@ class Importance(pydantic.BaseModel, frozen=True):
 
     shap: float  # mean absolute SHAP value, over rows and classes
     mutual_information: float  # with the label, in nats
-    coverage: float  # normalised entropy: 0 if all texts get one value, 1 if spread evenly
+    coverage: float  # the share of texts that have the feature, in the data's class proportions
+    entropy: float | None = None  # normalised: 0 if all texts get one value, 1 if spread evenly
+
+
+class Contrast(pydantic.BaseModel, frozen=True):
+    """Each class's rate, or the mean score, on the two sides of a feature. Empty for no text."""
+
+    threshold: float  # a text is on the upper side if its value is above this
+    with_feature: list[float]
+    without_feature: list[float]
+
+
+def class_weights(targets: np.ndarray, class_shares: Sequence[float]) -> np.ndarray:
+    """Make rows that were drawn evenly from the classes stand for the data as it came."""
+    if not class_shares:
+        return np.ones(len(targets))
+    return np.array(class_shares)[targets] / np.bincount(targets)[targets]
 
 
 def importance_of(
-    features: list[Feature], model: LinearModel, values: np.ndarray, targets: np.ndarray
+    features: list[Feature],
+    model: LinearModel,
+    values: np.ndarray,
+    targets: np.ndarray,
+    class_shares: Sequence[float] = (),
 ) -> dict[str, Importance]:
     shap_values = feature_shap_values(features, model, values)
     labels = targets if model.is_classifier else _binned(targets)
+    coverages = coverage_of(features, model, values, class_weights(targets, class_shares))
     found = {}
     for at, (feature, own) in enumerate(zip(features, column_places(features), strict=True)):
         read = ~np.isnan(values[:, own]).any(axis=1)
@@ -33,7 +56,53 @@ def importance_of(
         found[feature.name] = Importance(
             shap=np.abs(shap_values[:, at]).mean(),
             mutual_information=mutual_info_score(labels[read], levels) if varies else 0,
-            coverage=entropy(np.bincount(levels), base=possible) if varies else 0,
+            coverage=coverages[feature.name],
+            entropy=entropy(np.bincount(levels), base=possible) if varies else 0,
+        )
+    return found
+
+
+def main_columns(features: list[Feature], model: LinearModel) -> list[int]:
+    """The place of the column that stands for each feature: a literal's weightiest category."""
+    weights = np.abs(against_other_classes(np.transpose(model.weights))).max(axis=1)
+    return [own.start + int(weights[own].argmax()) for own in column_places(features)]
+
+
+def coverage_of(
+    features: list[Feature], model: LinearModel, values: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
+    """A text has a count or an amount that is not zero, and an ordinal above its lowest level."""
+    found = {}
+    for feature, place in zip(features, main_columns(features, model), strict=True):
+        column, read = values[:, place], ~np.isnan(values[:, place])
+        has = column != (1 if feature.type == "int" and feature.values else 0)
+        found[feature.name] = np.average(has[read], weights=weights[read]) if read.any() else 0
+    return found
+
+
+def contrasts_of(
+    features: list[Feature],
+    model: LinearModel,
+    values: np.ndarray,
+    targets: np.ndarray,
+    class_shares: Sequence[float],
+) -> dict[str, Contrast]:
+    """A number is split at its median."""
+    weights = class_weights(targets, class_shares)
+    labels = np.eye(len(model.intercepts))[targets] if model.is_classifier else targets[:, None]
+
+    def mean(rows: np.ndarray) -> list[float]:
+        return np.average(labels[rows], 0, weights[rows]).tolist() if rows.any() else []
+
+    found = {}
+    for feature, place in zip(features, main_columns(features, model), strict=True):
+        column = values[:, place]
+        is_number = feature.type in ("int", "float") and not np.isnan(column).all()
+        middle = float(np.nanmedian(column)) if is_number else 0
+        found[feature.name] = Contrast(
+            threshold=middle,
+            with_feature=mean(column > middle),
+            without_feature=mean(column <= middle),
         )
     return found
 

@@ -1,13 +1,13 @@
 """The linear model over feature values: logistic regression for classes, ridge for scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pydantic
 from scipy.special import logit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
-_SUREST = 1e-6
+_PROBABILITY_EPS = 1e-6
 _NEVER = -50.0  # the logit of a class that the training rows lack
 
 
@@ -19,7 +19,8 @@ class LinearModel(pydantic.BaseModel, frozen=True):
     scales: list[float]
     weights: list[list[float]]  # a row per class, or one row for a score
     intercepts: list[float]
-    chances: list[bool]  # which columns are probabilities, and enter as their log-odds
+    # Up to format 3: which columns are probabilities, and enter as their log-odds.
+    chances: list[bool] = []
 
     @property
     def is_classifier(self) -> bool:
@@ -36,20 +37,17 @@ class LinearModel(pydantic.BaseModel, frozen=True):
         return self.standardised(values)[:, :, None] * np.array(self.weights).T
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num((to_log_odds(values, self.chances) - self.means) / self.scales)
+        if any(self.chances):
+            values = np.where(self.chances, to_log_odds(values), values)
+        return np.nan_to_num((values - self.means) / self.scales)
 
 
-def to_log_odds(values: np.ndarray, chances: Sequence[bool]) -> np.ndarray:
-    """Small models rank texts well long after their probabilities have flattened near 0 or 1."""
-    return np.where(chances, logit(np.clip(values, _SUREST, 1 - _SUREST)), values)
+def to_log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return logit(np.clip(probabilities, _PROBABILITY_EPS, 1 - _PROBABILITY_EPS))
 
 
-def fit_linear(
-    values: np.ndarray, targets: np.ndarray, n_classes: int, chances: Sequence[bool] = ()
-) -> LinearModel:
+def fit_linear(values: np.ndarray, targets: np.ndarray, n_classes: int) -> LinearModel:
     """`targets` are class numbers, or scores if `n_classes` is 0. Classes weigh the same."""
-    chances = list(chances) or [False] * values.shape[1]
-    values = to_log_odds(values, chances)
     observed = np.ma.masked_invalid(values)
     means, scales = observed.mean(axis=0).filled(0), observed.std(axis=0).filled(0)
     scales[scales < 1e-9] = 1
@@ -60,7 +58,6 @@ def fit_linear(
         scales=scales.tolist(),
         weights=weights.tolist(),
         intercepts=intercepts.tolist(),
-        chances=chances,
     )
 
 

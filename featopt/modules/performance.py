@@ -27,11 +27,17 @@ class PerformanceFeedback(dspy.Module):
     """Explains a feature set's score.
 
     `module(task=..., metric="macro_f1", score=0.6, importance={name: Importance(...)})`
-    returns `feedback`.
+    returns `feedback`. With `by_entropy` it is shown each feature's entropy, which is what Cosma
+    et al. call coverage, in place of the share of texts that have it.
     """
 
-    def __init__(self, reasoning_chars: int = DEFAULT_REASONING_CHARS) -> None:
+    by_entropy = False
+
+    def __init__(
+        self, reasoning_chars: int = DEFAULT_REASONING_CHARS, by_entropy: bool = False
+    ) -> None:
         super().__init__()
+        self.by_entropy = by_entropy
         signature = ReviewPerformance.with_updated_fields(
             "feedback", type_=bounded_text(reasoning_chars)
         ).with_instructions(instruction("review_performance"))
@@ -41,9 +47,10 @@ class PerformanceFeedback(dspy.Module):
     def forward(
         self, task: str, metric: str, score: float, importance: Mapping[str, Importance]
     ) -> dspy.Prediction:
+        spread = "entropy" if self.by_entropy else "coverage"
         listing = "\n".join(
             f"- {name}: SHAP {figures.shap:.2f}, mutual information "
-            f"{figures.mutual_information:.2f}, coverage {figures.coverage:.2f}"
+            f"{figures.mutual_information:.2f}, {spread} {getattr(figures, spread):.2f}"
             for name, figures in importance.items()
         )
         with structured_replies():

@@ -18,6 +18,7 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     source: str | None  # opens the model again; None for a user's own dspy.LM
     identity: dict[str, Any] | None
     layout: str = ""  # how its work was arranged; docs/speed.md has the names
+    checked_by: list[str] = []  # the later models of a cascade
 
     @property
     def comparable(self) -> dict[str, Any]:
@@ -51,6 +52,10 @@ class Reader(Protocol):
     types: frozenset[str]  # of the features that it can read
     on_cpu: bool
     joint: bool  # whether a value depends on which other features are read with it
+
+    @property
+    def draft(self) -> "Reader":
+        """A cheaper reader that will do to rank candidates, or this one."""
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         """All that can change these features' values besides the text and the model, as JSON."""

@@ -3,13 +3,17 @@
 import os
 import threading
 import warnings
+from itertools import pairwise
+from pathlib import Path
 
 import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
+from featopt.engines.helpers import DEFAULT_JUDGE
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError, ModelError
 from featopt.readers.base import Reader, ReaderRecord
+from featopt.readers.cascade import SEPARATOR, CascadeReader
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
 from featopt.readers.json_reader import JSONReader, SeparateJSONReader
@@ -17,8 +21,11 @@ from featopt.readers.probability import ProbabilityReader, gives_probabilities
 from featopt.readers.rating import RatingReader
 
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+DEFAULT_CASCADE = SEPARATOR.join(
+    [DEFAULT_ENTAILMENT_MODEL, DEFAULT_JUDGE, "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"]
+)
 # Company mirrors of the hub often carry only the best-known models.
-_SECOND_ENTAILMENT_MODEL = "facebook/bart-large-mnli"
+_DEFAULTS = (DEFAULT_CASCADE, DEFAULT_ENTAILMENT_MODEL, "facebook/bart-large-mnli")
 
 _LM_READERS = {
     each.kind: each
@@ -28,6 +35,10 @@ _LM_READERS = {
 
 def open_reader(source: "ModelSource | None", kind: str, notes: list[str]) -> Reader:
     """An entailment model reads in its own way, and a chat model in the way that `kind` names."""
+    if source == EntailmentReader.kind:
+        return open_default_reader(notes)
+    if isinstance(source, str) and SEPARATOR in source and not _is_one_model(source):
+        return _open_cascade(source.split(SEPARATOR))
     if isinstance(source, str | os.PathLike) and (model := entailment_model(os.fspath(source))):
         return EntailmentReader(model)
     lm = connect(source)
@@ -44,11 +55,23 @@ def open_reader(source: "ModelSource | None", kind: str, notes: list[str]) -> Re
 
 
 def open_default_reader(notes: list[str]) -> Reader:
-    try:
-        return open_reader(DEFAULT_ENTAILMENT_MODEL, "entailment", notes)
-    except ModelError as error:
-        notes.append(f"{_SECOND_ENTAILMENT_MODEL} is the reader. {error}")
-        return open_reader(_SECOND_ENTAILMENT_MODEL, "entailment", notes)
+    for wanted, otherwise in pairwise(_DEFAULTS):
+        try:
+            return open_reader(wanted, EntailmentReader.kind, notes)
+        except ModelError as error:
+            notes.append(f"The reader falls back to {otherwise}. {error}")
+    return open_reader(_DEFAULTS[-1], EntailmentReader.kind, notes)
+
+
+def _is_one_model(name: str) -> bool:
+    return "://" in name or name.startswith("vllm:") or Path(name).expanduser().is_dir()
+
+
+def _open_cascade(names: list[str]) -> CascadeReader:
+    models = [model for name in names if name.strip() and (model := entailment_model(name))]
+    if len(models) < len(names):
+        raise InputError(f"Only entailment models can be joined with {SEPARATOR!r} as a reader.")
+    return CascadeReader(models)
 
 
 def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> Reader:

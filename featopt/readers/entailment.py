@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from scipy.special import expit
 
 from featopt.budget import current_meter
@@ -33,6 +34,10 @@ class EntailmentReader:
             layout="sorted",
         )
 
+    @property
+    def draft(self) -> "EntailmentReader":
+        return self
+
     def with_windows(self, windows: int) -> "EntailmentReader":
         """The same model, reading at most this many pieces of a long text."""
         return EntailmentReader(self._model, windows)
@@ -54,15 +59,8 @@ class EntailmentReader:
     ) -> Generator[Reading]:
         with self._model.in_use:
             windowed = [self._model.windows(text, self._windows) for text in texts]
-            pieces = [piece for own, _ in windowed for piece in own]
-            pairs = (
-                [piece for piece in pieces for _ in features],
-                [feature.description for feature in features] * len(pieces),
-            )
-            with current_meter().request(lambda: self._model.count_tokens(*pairs)) as report:
-                odds, tokens = self._model.judge(*pairs)
-                report(int(tokens.sum()))
-        odds, tokens = odds.reshape(len(pieces), -1), tokens.reshape(len(pieces), -1)
+        pieces = [piece for own, _ in windowed for piece in own]
+        odds, tokens = self.odds(pieces, [feature.description for feature in features])
         start = 0
         for text, (own, was_cut) in zip(texts, windowed, strict=True):
             rows = slice(start, start := start + len(own))
@@ -72,3 +70,24 @@ class EntailmentReader:
                 feature.name: [chance] for feature, chance in zip(features, chances, strict=True)
             }
             yield Reading(text, values, was_cut, int(tokens[rows].sum()))
+
+    def odds(self, pieces: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Log-odds and counts of tokens, with a row per piece and a column per statement."""
+        premises = [piece for piece in pieces for _ in statements]
+        odds, tokens = judged(self._model, premises, statements * len(pieces))
+        return odds.reshape(len(pieces), -1), tokens.reshape(len(pieces), -1)
+
+
+def judged(
+    model: "EntailmentModel", premises: list[str], statements: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's log-odds and tokens, within the budget."""
+    if not premises:
+        return np.zeros(0), np.zeros(0, dtype=int)
+    with (
+        model.in_use,
+        current_meter().request(lambda: model.count_tokens(premises, statements)) as report,
+    ):
+        odds, tokens = model.judge(premises, statements)
+        report(int(tokens.sum()))
+    return odds, tokens

@@ -38,6 +38,10 @@ class JSONReader:
     def lm(self) -> dspy.BaseLM:
         return self._lm
 
+    @property
+    def draft(self) -> "JSONReader":
+        return self
+
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         extract = Extractor(features).extract
         return describe_request(

@@ -1,9 +1,10 @@
-"""Tables of values, from what is stored where possible and from a reader otherwise."""
+"""Tables of raw scores, from what is stored where possible and from a reader otherwise."""
 
 import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from featopt import progress
 from featopt.budget import current_meter
 from featopt.cost import Cost
 from featopt.errors import ModelError
-from featopt.features.encoding import all_columns, chance_columns, column_places
+from featopt.features.encoding import all_columns, column_places
 from featopt.features.feature import Feature
 from featopt.readers.base import Reader, Reading
 from featopt.readers.code_values import CodeValues
@@ -36,6 +37,15 @@ class ValueSource:
         self._cut_texts: set[str] = set()
         self._recent_failures: deque[bool] = deque(maxlen=_RECENT_READINGS)
         self._last_failure = ""
+
+    @cached_property
+    def draft(self) -> "ValueSource":
+        """That of the reader's cheaper form, if it has one."""
+        return self if (cheaper := self.reader.draft) is self.reader else self.beside(cheaper)
+
+    def beside(self, reader: Reader) -> "ValueSource":
+        """Another reader's, whose reads count with these."""
+        return ValueSource(reader, self._cost)
 
     def table(
         self, texts: Sequence[str], features: Sequence[Feature], title: str = "Reading"
@@ -71,9 +81,6 @@ class ValueSource:
         """The places of the texts whose values would cost no read."""
         keys = self._keys(texts, [feature for feature in features if not feature.code])
         return [at for at, x in enumerate(texts) if all(y in self._known for y in keys[x].values())]
-
-    def chance_columns(self, features: Sequence[Feature]) -> list[bool]:
-        return chance_columns(features, self.reader.record.is_soft)
 
     def problems(self, features: Sequence[Feature]) -> list[str]:
         """What went wrong in the reads so far, and in these features' code, for the user."""

@@ -8,7 +8,9 @@ from featopt.features.encoding import typed_table
 from featopt.store.run_folder import RunRecord
 
 
-def explain_values(record: RunRecord, values: pd.DataFrame) -> pd.DataFrame:
+def explain_values(
+    record: RunRecord, values: pd.DataFrame, evidence: dict[str, str]
+) -> pd.DataFrame:
     """`values` has one row."""
     features, model, numbers = record.discovery.features, record.model, values.to_numpy()
     outputs = np.atleast_1d(model.outputs(numbers)[0])
@@ -24,6 +26,7 @@ def explain_values(record: RunRecord, values: pd.DataFrame) -> pd.DataFrame:
             ],
             "contribution": contributions,
             "share": contributions / (np.abs(contributions).sum() or 1),
+            "evidence": [evidence.get(each.name, "") for each in features],
         },
         index=[each.name for each in features],
     )

@@ -15,12 +15,23 @@ from featopt.modules.prompting import shorten
 from featopt.report import verdict
 from featopt.report.plots import all_plots
 from featopt.report.tables import all_tables
-from featopt.report.text import describe_kind
+from featopt.report.text import describe_contrast, describe_kind
 from featopt.screens import duration
 from featopt.state import State
 
 _MOST_CONFUSIONS = 8
+_QUOTED_CHARS = 240
 _FEW_CLASSES = 4  # a matrix of so few can be read at a glance
+
+
+def _around(text: str, evidence: str) -> tuple[str, str, str]:
+    """The evidence, and as much of the text before and after it as a card has room for."""
+    if not evidence or evidence == text:
+        return shorten(text, _QUOTED_CHARS), "", ""
+    before, _, after = text.partition(evidence)
+    room = max(_QUOTED_CHARS - len(evidence), 0) // 2
+    return shorten(before[::-1], room)[::-1], shorten(evidence, _QUOTED_CHARS), shorten(after, room)
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -32,7 +43,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {
     "duration": duration,
     "kind": describe_kind,
-    "shorten": shorten,
+    "around": _around,
     "figure": lambda number, form="z.2f": "" if pd.isna(number) else format(number, form),
 }
 
@@ -45,6 +56,7 @@ def render(state: State, whole_page: bool) -> str:
         headline=verdict.headline(record),
         comparison=verdict.comparison(record.holdout) if record.holdout else [],
         warnings=verdict.warnings_about(record),
+        label_names={x: verdict.label_in_words(record, at) for at, x in enumerate(record.classes)},
         model_names=verdict.MODEL_NAMES,
         cards=list(_cards(state, tables)),
         tables=tables,
@@ -58,18 +70,18 @@ def _cards(state: State, tables: dict[str, pd.DataFrame]) -> Iterator[dict[str, 
     by_name, examples = {each.name: each for each in state.features}, tables.get("examples")
     for name, row in tables["features"].iterrows():
         feature, values = by_name[name], state.values[row["column"]].dropna()
-        is_yes_or_no = feature.type in ("bool", "literal")
         direction = row["correlation"] if row["p_value"] <= SIGNIFICANCE else row["effect"]
         low, high = values.quantile([0.1, 0.9])
         own = [] if examples is None else examples[examples["feature"] == name].itertuples()
+        review = state.record.reviews.get(row["column"])
         yield dict(row) | {
             "feature": feature,
             "category": row["column"].partition("=")[2],
             "is_rising": direction >= 0,
-            "share": (values > 0.5).mean() if is_yes_or_no else None,
+            "contrast": describe_contrast(state.record, feature, row),
+            "review": review and verdict.review_in_words(review),
             "is_unconfirmed": row["p_value"] > SIGNIFICANCE,
             "range": (low, high),
-            "share_unusual": (values != low).mean(),
             "examples": list(own),
         }
 

@@ -15,7 +15,7 @@ from featopt.evaluation.association import ranks
 from featopt.evaluation.importance import against_other_classes, feature_shap_values
 from featopt.modules.prompting import shorten
 from featopt.report.tables import all_tables
-from featopt.report.verdict import MODEL_NAMES, metric_name
+from featopt.report.verdict import MODEL_NAMES, label_in_words, metric_name
 from featopt.state import State
 
 _WIDTH = 4.6  # inches; narrow enough to read on a phone
@@ -45,7 +45,7 @@ def all_plots(state: State) -> dict[str, Plot]:
     if holdout := state.record.holdout:
         plots["scores"] = _scores(tables["scores"], metric_name(holdout))
     if "confusion" in tables:
-        plots["confusion"] = _confusion(tables["confusion"])
+        plots["confusion"] = _confusion(tables["confusion"], _class_names(state))
     elif "predictions" in tables:
         plots["predicted"] = _predicted(tables["predictions"])
     if any(trial.objective is not None for trial in state.record.discovery.trials):
@@ -68,23 +68,29 @@ def _shap(state: State, table: pd.DataFrame) -> Plot:
         dots = axes.scatter(
             pushes[:, names.index(name), side],
             height + jitter.uniform(-0.25, 0.25, len(values)),
-            c=np.nan_to_num(ranks(values[row["column"]].to_numpy()) / len(values), nan=0.5),
+            c=_shades(values[row["column"]].to_numpy()),
             cmap="coolwarm",
             vmin=0,
             vmax=1,
             s=7,
             linewidths=0,
         )
-        towards = f"\n→ {_short(row['label'])}" if len(classes) > 2 else ""
+        towards = f"\n→ {_short(row['label_description'])}" if len(classes) > 2 else ""
         titles.append(_short(row["column"]) + towards)
     _name_rows(axes, titles)
     axes.axvline(0, color=_GREY, linewidth=0.8)
-    target = "its class" if len(classes) > 2 else _short(classes[-1]) if classes else "the score"
+    target = "its class" if len(classes) > 2 else ["the score", *_class_names(state)][-1]
     axes.set_xlabel(f"SHAP: push on {target}", parse_math=False)
     bar = plot.colorbar(dots, ax=axes, aspect=30)
     bar.set_ticks([0, 1], labels=["low", "high"])
     bar.set_label("value", labelpad=-18)
     return plot
+
+
+def _shades(values: np.ndarray) -> np.ndarray:
+    """From 0 for the lowest to 1 for the highest, however many texts share one."""
+    ranked = pd.Series(ranks(values))
+    return ((ranked - ranked.min()) / (ranked.max() - ranked.min())).fillna(0.5).to_numpy()
 
 
 def spread_plot(
@@ -106,7 +112,11 @@ def _scores(table: pd.DataFrame, metric: str) -> Plot:
     return spread_plot(spreads, f"{_short(metric)}, with 95% interval", [MODEL_NAMES["features"]])
 
 
-def _confusion(counts: pd.DataFrame) -> Plot:
+def _class_names(state: State) -> list[str]:
+    return [_short(label_in_words(state.record, at)) for at in range(len(state.record.classes))]
+
+
+def _confusion(counts: pd.DataFrame, names: list[str]) -> Plot:
     plot, axes = _new_plot(_WIDTH * 0.85)
     shares = counts.to_numpy() / np.maximum(counts.to_numpy().sum(axis=1, keepdims=True), 1)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -115,7 +125,7 @@ def _confusion(counts: pd.DataFrame) -> Plot:
         axes.set(xticks=[], yticks=[], ylabel=f"Actual ({len(counts)} classes)")
         plot.colorbar(image, ax=axes, label="Share of the actual class")
         return plot
-    names, places = list(map(_short, counts.index)), range(len(counts))
+    places = range(len(counts))
     is_crowded = sum(map(len, names)) > 30
     slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if is_crowded else {}
     axes.set_xticks(places, names, parse_math=False, **slant)

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from featopt.evaluation.holdout import Association, Holdout
-from featopt.evaluation.importance import against_other_classes
-from featopt.features.encoding import column_places
+from featopt.evaluation.importance import Contrast, against_other_classes, main_columns
+from featopt.features.encoding import DEFAULT_CUT, all_columns, is_scored
 from featopt.features.feature import Feature
+from featopt.report.verdict import label_in_words
 from featopt.state import State
 from featopt.store.run_folder import RunRecord
 
-_EXAMPLES = 3  # at each end
+_EXAMPLES, _NEAR_THE_CUT = 3, 2  # at each end, and on each side
 
 
 def all_tables(state: State) -> dict[str, pd.DataFrame]:
@@ -18,6 +19,7 @@ def all_tables(state: State) -> dict[str, pd.DataFrame]:
     tables = {
         "features": feature_table(record),
         "scores": score_table(record.holdout) if record.holdout else None,
+        "reviews": review_table(record),
         "examples": example_table(state),
         "predictions": (predictions := prediction_table(state)),
         "confusion": None if predictions is None else confusion_table(record, predictions),
@@ -37,9 +39,8 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
     features = record.discovery.features
     weights = against_other_classes(np.transpose(record.model.weights))
     rows = {}
-    for feature, own in zip(features, column_places(features), strict=True):
-        place = int(np.abs(weights[own]).max(axis=1).argmax())
-        column, effects = feature.columns[place], weights[own][place]
+    for feature, place in zip(features, main_columns(features, record.model), strict=True):
+        column, effects = all_columns(features)[place], weights[place]
         found = record.holdout.associations.get(column) if record.holdout else None
         side = _side(record, effects, found)
         rows[feature.name] = {
@@ -47,15 +48,36 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
             "type": feature.type,
             "column": column,
             "label": str(record.classes[side]) if record.classes else "score",
+            "label_description": label_in_words(record, side),
             "effect": effects[side],
             "correlation": found.correlation if found else np.nan,
             "low": found.interval[0] if found else np.nan,
             "high": found.interval[1] if found else np.nan,
             "p_value": found.p_value if found else np.nan,
             **dict(record.importance[feature.name]),
+            **_rates(record.contrasts.get(feature.name), side),
+            "cut": (record.cuts or {}).get(feature.name, np.nan),
         }
     order = [each.name for each in strongest_first(record)]
     return pd.DataFrame.from_dict(rows, orient="index").loc[order].rename_axis("feature")
+
+
+def _rates(contrast: Contrast | None, side: int) -> dict[str, float]:
+    """The rate of the label, or the mean score."""
+    sides = (contrast.with_feature, contrast.without_feature) if contrast else ([], [])
+    rates = (own[side] if own else np.nan for own in sides)
+    return dict(zip(("with_feature", "without_feature"), rates, strict=True))
+
+
+def review_table(record: RunRecord) -> pd.DataFrame | None:
+    rows: dict[str, dict[str, float]] = {}
+    for column, review in record.reviews.items():
+        row = rows[column] = {"answers": review.answers}
+        for name in ("precision", "recall", "prevalence"):
+            found = getattr(review, name)
+            figures = (found.value, *found.interval) if found else (np.nan,) * 3
+            row |= zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("feature") if rows else None
 
 
 def _side(record: RunRecord, effects: np.ndarray, found: Association | None) -> int:
@@ -79,22 +101,40 @@ def example_table(state: State) -> pd.DataFrame | None:
     """Training texts only, so that reading them does not spend the holdout."""
     if state.rows is None:
         return None
-    fit, values = state.rows.fit, state.values_on(state.rows)
-    labels, distinct, rows = fit.labels, ~pd.Series(fit.texts).duplicated(), []
-    for name, column in feature_table(state.record)["column"].items():
-        own = values.loc[distinct, column].dropna()
-        for end, chosen in (("highest", own.nlargest), ("lowest", own.nsmallest)):
-            rows += [
-                (name, end, x, labels[at], fit.texts[at]) for at, x in chosen(_EXAMPLES).items()
-            ]
-    return pd.DataFrame(rows, columns=["feature", "end", "value", "label", "text"])
+    record, fit, values = state.record, state.rows.fit, state.values_on(state.rows)
+    by_name, labels, rows = {each.name: each for each in state.features}, fit.labels, []
+    for name, column in feature_table(record)["column"].items():
+        scores = _distinct_scores(state, column)
+        ends = {"highest": highest_rows(state, column), "lowest": scores.nsmallest(_EXAMPLES).index}
+        if is_scored(by_name[name]) and record.reader.is_soft:
+            is_above = scores > (record.cuts or {}).get(name, DEFAULT_CUT)
+            ends["just above the cut"] = scores[is_above].nsmallest(_NEAR_THE_CUT).index
+            ends["just below the cut"] = scores[~is_above].nlargest(_NEAR_THE_CUT).index
+        for end, at in ((end, at) for end, own in ends.items() for at in own):
+            text, value = fit.texts[at], values[column][at]
+            span = record.rationales.get(name, {}).get(fit.rows[at]) if value > 0 else None
+            evidence = text[slice(*span)] if span else ""
+            rows.append((name, end, value, labels[at], text, scores[at], evidence))
+    columns = ["feature", "end", "value", "label", "text", "raw", "evidence"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def highest_rows(state: State, column: str) -> list[int]:
+    """The places, among the fitted rows, of the texts that a card quotes first."""
+    return _distinct_scores(state, column).nlargest(_EXAMPLES).index.tolist()
+
+
+def _distinct_scores(state: State, column: str) -> pd.Series:
+    assert state.rows is not None
+    is_repeat = pd.Series(state.rows.fit.texts).duplicated()
+    return state.raw_on(state.rows).loc[~is_repeat, column].dropna()
 
 
 def prediction_table(state: State) -> pd.DataFrame | None:
     """The holdout, by position in the input that it came from."""
     if state.rows is None or (holdout := state.rows.holdout) is None:
         return None
-    outputs = state.record.model.outputs(state.rows.holdout_values.to_numpy())
+    outputs = state.record.model.outputs(state.record.values_of(state.rows.holdout_raw).to_numpy())
     classes = holdout.classes
     columns = {
         "actual": holdout.labels if classes else holdout.targets,

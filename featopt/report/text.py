@@ -1,12 +1,15 @@
 """A result in plain text."""
 
 import textwrap
+from typing import Any
+
+import pandas as pd
 
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
-from featopt.report.tables import strongest_first
-from featopt.report.verdict import warnings_about
+from featopt.report.tables import feature_table
+from featopt.report.verdict import label_in_words, review_in_words, warnings_about
 from featopt.store.run_folder import RunRecord
 
 _WIDTH = 100
@@ -14,18 +17,24 @@ _WIDTH = 100
 
 def describe_run(record: RunRecord) -> str:
     cost = record.cost
-    lines = [f"Features found by {record.method} at effort {record.effort}, strongest first:"]
+    origin = f"Features found by {record.method} at effort {record.effort}"
+    lines = [f"{origin if record.discovery.trials else 'Features'}, strongest first:"]
     associations = record.holdout.associations if record.holdout else {}
-    for feature in strongest_first(record):
-        lines.append(f"  {feature.name} ({describe_kind(feature)})")
-        lines += textwrap.wrap(
-            feature.description, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6
-        )
-        lines += [
-            _describe_association(column.removeprefix(feature.name), associations[column])
-            for column in feature.columns
-            if column in associations
-        ]
+    by_name = {each.name: each for each in record.discovery.features}
+    for name, row in feature_table(record).iterrows():
+        feature = by_name[name]
+        details = [feature.description, _describe_coverage(record, feature, row)]
+        for column in feature.columns:
+            category = f"{column.partition('=')[2]}: " * (feature.type == "literal")
+            if column in associations:
+                details.append(category + _describe_association(record, associations[column]))
+            if column in record.reviews:
+                details.append(f"{category}reviewed, {review_in_words(record.reviews[column])}")
+        lines.append(f"  {name} ({describe_kind(feature)})")
+        for detail in details:
+            lines += textwrap.wrap(
+                detail, _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6
+            )
     lines += _describe_holdout(record.holdout) if record.holdout else ["No holdout was scored."]
     lines += warnings_about(record)
     lines.append(
@@ -43,11 +52,29 @@ def describe_kind(feature: Feature) -> str:
     return f"{feature.type}: {', '.join(feature.values)}" if feature.values else feature.type
 
 
-def _describe_association(category: str, found: Association) -> str:
+def describe_contrast(record: RunRecord, feature: Feature, row: Any) -> str:
+    """The label with and without a feature, from its `row` of the features' table."""
+    if pd.isna(row["with_feature"]) or pd.isna(row["without_feature"]):
+        return ""
+    form, subject = (".0%", row["label_description"]) if record.classes else (".3g", "mean score")
+    upper, lower = (format(row[name], form) for name in ("with_feature", "without_feature"))
+    if feature.type in ("bool", "literal"):
+        return f"{subject}: {upper} with it, {lower} without"
+    threshold = record.contrasts[feature.name].threshold
+    return f"{subject}: {upper} where it is over {threshold:.3g}, {lower} elsewhere"
+
+
+def _describe_coverage(record: RunRecord, feature: Feature, row: Any) -> str:
+    category = f"{row['column'].partition('=')[2]}: " * (feature.type == "literal")
+    share = f"{category}in {row['coverage']:.0%} of texts"
+    return "; ".join(filter(None, [share, describe_contrast(record, feature, row)]))
+
+
+def _describe_association(record: RunRecord, found: Association) -> str:
     low, high = found.interval
-    subject = f"{category.removeprefix('=')}: " if category else ""
+    side = list(map(str, record.classes)).index(found.label) if record.classes else 0
     return (
-        f"      {subject}r = {found.correlation:+.2f} with {found.label} "
+        f"r = {found.correlation:+.2f} with {label_in_words(record, side)} "
         f"({low:+.2f} to {high:+.2f}), p = {found.p_value:.3f}"
     )
 

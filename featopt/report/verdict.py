@@ -1,6 +1,7 @@
 """The answer in words: how well the features do, and how far to trust that."""
 
-from featopt.evaluation.holdout import Holdout
+from featopt.evaluation.holdout import PLACEBO, Holdout
+from featopt.evaluation.review import Estimate, Review
 from featopt.features.feature import Feature
 from featopt.readers.distilled import DistilledRecord
 from featopt.store.run_folder import RunRecord
@@ -11,6 +12,7 @@ MODEL_NAMES = {
     "features": "these features",
     "with_encoder": "with the encoder",
     "chance": "chance",
+    PLACEBO: "off-topic statements",
     "length": "text length",
     "tfidf": "TF-IDF",
     "embeddings": "sentence embeddings",
@@ -20,6 +22,29 @@ MODEL_NAMES = {
 
 def metric_name(holdout: Holdout) -> str:
     return _METRICS.get(holdout.metric, holdout.metric)
+
+
+def label_in_words(record: RunRecord, side: int) -> str:
+    """The user's description of a class, if they gave one, or of a high score."""
+    wordings = record.brief.label_wordings if record.brief else []
+    if not record.classes:
+        return f"score (high: {wordings[1][0]})" if wordings and wordings[1] else "score"
+    name = str(record.classes[side])
+    given = wordings[side][0] if wordings and wordings[side] else name
+    return name if given == name.replace("_", " ") else given
+
+
+def review_in_words(review: Review) -> str:
+    def share(found: Estimate | None) -> str:
+        if found is None:
+            return "unknown"
+        return f"{found.value:.0%} ({found.interval[0]:.0%} to {found.interval[1]:.0%})"
+
+    moved = ". The cut was moved to suit them, which flatters precision and recall"
+    return (
+        f"{review.answers} answers: prevalence {share(review.prevalence)}, precision "
+        f"{share(review.precision)}, recall {share(review.recall)}{moved * review.was_moved}"
+    )
 
 
 def headline(record: RunRecord) -> str:
@@ -55,6 +80,22 @@ def warnings_about(record: RunRecord) -> list[str]:
     if (holdout := record.holdout) and not holdout.beats_chance:
         found.append(
             f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
+        )
+    if holdout and holdout.reader_leaks:
+        found.append(
+            "The reader leaks: off-topic statements, which are true of no text, score "
+            f"{holdout.baselines[PLACEBO].score:.2f} through it and beat chance. Every feature's "
+            "figures are suspect. Use a larger reader, or check the features with `review`."
+        )
+    if record.cuts is None:
+        mood = (
+            "the reader's raw scores, which carry a text's mood, so a feature may predict without "
+            "being true. It predicts as it always did"
+        )
+        found.append(
+            "This result's values are of the older kind: "
+            f"{mood if record.reader.is_soft else 'no placebo baseline tested its reader'}. Run "
+            "it again before you quote its figures."
         )
     if record.distilled:
         found.append(_about_encoder(record.distilled, record.discovery.features))

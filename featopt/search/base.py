@@ -3,14 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import dspy
 import numpy as np
-import pandas as pd
 import pydantic
 
 from featopt.cost import Cost, Workload
@@ -20,11 +20,14 @@ from featopt.data.splits import Parts, RowPlan, folds
 from featopt.data.task import Brief, label_questions
 from featopt.engines.helpers import DEFAULT_ENCODER, Embedder
 from featopt.errors import BadReplyError, InputError
-from featopt.evaluation.linear import LinearModel, fit_linear, out_of_fold, to_log_odds
+from featopt.evaluation.importance import Importance, importance_of
+from featopt.evaluation.linear import LinearModel, fit_linear, out_of_fold
 from featopt.evaluation.metrics import Metric
+from featopt.features.encoding import apply_cuts
 from featopt.features.feature import Feature, Rejection, first_problem
 from featopt.modules.hypotheses import PersonaLister
 from featopt.modules.role import Role
+from featopt.readers.calibration import Calibration
 from featopt.readers.value_source import ValueSource
 from featopt.search.screening import Screen
 from featopt.store.memory import Experience
@@ -57,7 +60,7 @@ class Problem:
     select: Dataset
     final: Dataset  # the rows of the final model: the select rows, and more
     metric: Metric
-    values: ValueSource
+    values: ValueSource  # gives raw scores; `inputs` gives values
     embed: Embedder | None
     recalled: list[Experience]  # similar tasks, from the user's memory
     lms: Mapping[str, dspy.BaseLM]  # by role
@@ -93,18 +96,32 @@ class Problem:
         """Whether the reader can only judge statements true or false."""
         return self.values.reader.types == {"bool"}
 
-    def fit(
-        self, features: list[Feature], rows: Dataset, title: str = "Reading"
-    ) -> tuple[LinearModel, pd.DataFrame]:
-        """A linear model on these rows, and the values that it was fitted on."""
-        table = self.values.table(rows.texts, features, title)
-        chances = self.values.chance_columns(features)
-        return fit_linear(table.to_numpy(), rows.targets, len(rows.classes), chances), table
+    @cached_property
+    def drafted(self) -> "Problem":
+        """The same, read by the reader's cheaper form."""
+        return self if self.values.draft is self.values else replace(self, values=self.values.draft)
 
-    def inputs(self, features: Sequence[Feature], texts: Sequence[str]) -> np.ndarray:
-        """The values as the linear model takes them."""
-        table = self.values.table(texts, features).to_numpy()
-        return to_log_odds(table, self.values.chance_columns(features))
+    @cached_property
+    def calibration(self) -> Calibration:
+        return Calibration(self.values, self.notes)
+
+    def inputs(
+        self,
+        features: Sequence[Feature],
+        texts: Sequence[str],
+        cut_on: Sequence[str] | None = None,
+    ) -> np.ndarray:
+        """The values as the linear model takes them. Cuts are set on these texts, or on others."""
+        raw = self.values.table(texts, features)
+        sample = (texts, raw) if cut_on is None else (cut_on, self.values.table(cut_on, features))
+        return apply_cuts(features, raw, self.calibration.cuts(features, *sample)).to_numpy()
+
+    def fit(self, features: list[Feature], rows: Dataset) -> LinearModel:
+        return fit_linear(self.inputs(features, rows.texts), rows.targets, len(rows.classes))
+
+    def importance(self, features: list[Feature], rows: Dataset) -> dict[str, Importance]:
+        model, values = self.fit(features, rows), self.inputs(features, rows.texts)
+        return importance_of(features, model, values, rows.targets, self.brief.class_shares)
 
     def personas(self, role: Role, count: int) -> list[str]:
         """Experts for this task, each in a line."""

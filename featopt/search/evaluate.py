@@ -9,7 +9,7 @@ from featopt import progress
 from featopt.data.splits import folds
 from featopt.errors import BadReplyError
 from featopt.evaluation.importance import Importance, importance_of
-from featopt.evaluation.linear import fit_linear, out_of_fold, to_log_odds
+from featopt.evaluation.linear import fit_linear, out_of_fold
 from featopt.features.feature import Feature
 from featopt.modules import InterpretabilityScorer, PerformanceFeedback
 from featopt.modules.role import Role
@@ -40,7 +40,7 @@ class Evaluator:
 
     def __call__(self, features: list[Feature], with_feedback: bool = True) -> Evaluation:
         problem = self.problem
-        values = problem.values.table(problem.select.texts, features).to_numpy()
+        values = problem.inputs(features, problem.select.texts)
         if np.isnan(values).all():
             raise BadReplyError("The reader gave no valid reply for any text.")
         score, importance = self._measure(features, values)
@@ -50,7 +50,7 @@ class Evaluator:
             progress.show_activity("reviewing performance")
             # Advice is a help to the reflection, and no reason to lose a trial that was scored.
             with self.reviewer.active(), suppress(BadReplyError):
-                performance_feedback = PerformanceFeedback(self.reasoning_chars)(
+                performance_feedback = PerformanceFeedback(self.reasoning_chars, by_entropy=True)(
                     task=problem.task,
                     metric=problem.metric.name,
                     score=score,
@@ -72,16 +72,16 @@ class Evaluator:
     ) -> tuple[float, dict[str, Importance]]:
         select = self.problem.select
         targets, n_classes, masks = select.targets, len(select.classes), folds(select)
-        chances = self.problem.values.chance_columns(features)
         if self.cross_validate:
             scored = np.ones(len(select), dtype=bool)
-            model = fit_linear(values, targets, n_classes, chances)
-            outputs = out_of_fold(to_log_odds(values, chances), targets, n_classes, masks)
+            model = fit_linear(values, targets, n_classes)
+            outputs = out_of_fold(values, targets, n_classes, masks)
         else:
             scored = masks[0]
-            model = fit_linear(values[~scored], targets[~scored], n_classes, chances)
+            model = fit_linear(values[~scored], targets[~scored], n_classes)
             outputs = model.outputs(values[scored])
+        shares = self.problem.brief.class_shares
         return (
             self.problem.score(targets[scored], outputs),
-            importance_of(features, model, values[scored], targets[scored]),
+            importance_of(features, model, values[scored], targets[scored], shares),
         )

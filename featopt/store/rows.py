@@ -18,7 +18,7 @@ class Rows:
     select: Dataset
     fit: Dataset
     holdout: Dataset | None
-    holdout_values: pd.DataFrame = field(default_factory=pd.DataFrame)
+    holdout_raw: pd.DataFrame = field(default_factory=pd.DataFrame)  # the reader's scores
     baselines: dict[str, np.ndarray] = field(default_factory=dict)  # their holdout outputs
 
 
@@ -35,7 +35,7 @@ def to_table(rows: Rows) -> pd.DataFrame:
             f"{_BASELINE}{name}": each.reshape(len(each), -1).tolist()
             for name, each in rows.baselines.items()
         }
-        held = tables["holdout"].join(rows.holdout_values.add_prefix(_VALUE))
+        held = tables["holdout"].join(rows.holdout_raw.add_prefix(_VALUE))
         tables["holdout"] = held.assign(**outputs)
     return pd.concat([x.assign(part=part) for part, x in tables.items()], ignore_index=True)
 

@@ -15,11 +15,14 @@ import pydantic
 
 from featopt.cost import Cost
 from featopt.data.labels import Label
+from featopt.data.sentences import Span
 from featopt.data.task import Brief
 from featopt.errors import FeatoptError, InputError
 from featopt.evaluation.holdout import Holdout
-from featopt.evaluation.importance import Importance
+from featopt.evaluation.importance import Contrast, Importance
 from featopt.evaluation.linear import LinearModel
+from featopt.evaluation.review import Review
+from featopt.features.encoding import apply_cuts
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord
 from featopt.readers.distilled import DistilledRecord
@@ -28,10 +31,13 @@ from featopt.store.journal import FILE_NAME as JOURNAL
 from featopt.store.rows import Rows, from_table, to_table
 from featopt.store.versions import parse_versioned
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 HYBRID_WEIGHTS, DISTILLED_WEIGHTS = "encoder.safetensors", "distilled.safetensors"
-_ROWS = "rows.parquet"
-_NOT_IN_SUMMARY = ("model", "hybrid", "importance", "text_column", "brief", "call", "read_together")
+_ROWS, _VALUES, _RAW = "rows.parquet", "values.parquet", "raw.parquet"
+_NOT_IN_SUMMARY = (
+    "model", "hybrid", "importance", "contrasts", "rationales", "text_column", "brief", "call",
+    "read_together",
+)  # fmt: skip
 _STAGING, _COMMITTED = ".saving", ".saved"
 
 
@@ -70,6 +76,26 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     edits: list[str] = []  # in words
     # After an edit, the lists of features that a joint reader is asked for, dropped ones included.
     read_together: list[list[Feature]] = []
+    # The raw score above which a text has a feature. None up to format 3, where that score was
+    # itself the value.
+    cuts: dict[str, float] | None = None
+    contrasts: dict[str, Contrast] = {}
+    rationales: dict[str, dict[int, Span]] = {}  # by feature, and then by position in the input
+    reviews: dict[str, Review] = {}  # by column
+
+    @property
+    def class_shares(self) -> list[float]:
+        return self.brief.class_shares if self.brief else []
+
+    @property
+    def has_users_work(self) -> bool:
+        """Whether running its call again would lose something."""
+        return bool(self.edits or self.reviews)
+
+    def values_of(self, raw: pd.DataFrame, features: list[Feature] | None = None) -> pd.DataFrame:
+        if self.cuts is None:
+            return raw
+        return apply_cuts(features or self.discovery.features, raw, self.cuts)
 
     def column_of_texts(self, named: str | None) -> str:
         return named or self.text_column or "text"
@@ -95,14 +121,15 @@ def check_writable(folder: Path) -> None:
 def save_run(
     folder: Path,
     record: RunRecord,
-    values: pd.DataFrame,
+    raw: pd.DataFrame,
     weights: dict[str, bytes],
     rows: Rows | None,
 ) -> None:
     contents = {
         **({_ROWS: to_table(rows).to_parquet()} if rows else {}),
         **weights,
-        "values.parquet": values.to_parquet(),
+        _VALUES: record.values_of(raw).to_parquet(),
+        _RAW: raw.to_parquet(),
         "summary.json": json.dumps(record.summary(), indent=2, ensure_ascii=False).encode(),
         "result.json": record.model_dump_json(indent=2).encode(),
     }
@@ -185,6 +212,7 @@ def load_run(folder: Path) -> tuple[RunRecord, pd.DataFrame, dict[str, bytes], R
         rows = None
         if record.brief and (path := _newest(folder, _ROWS)).exists():
             rows = from_table(pd.read_parquet(path), record.classes)
-        return record, pd.read_parquet(_newest(folder, "values.parquet")), weights, rows
+        raw = pd.read_parquet(_newest(folder, _VALUES if record.cuts is None else _RAW))
+        return record, raw, weights, rows
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"The result in {folder} is damaged: {error}") from None

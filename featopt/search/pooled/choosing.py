@@ -1,5 +1,8 @@
 """Forward selection of features, on whichever rows a step of the search can afford."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 
 from featopt.data.dataset import Dataset
@@ -11,7 +14,8 @@ from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.search.base import Problem
 
-_LUCKY_GAIN = 1.5
+LUCKY_GAIN = 1.5
+_PLACES_FOR_BROAD = 0.2  # of the list, so that weak narrow features cannot fill it
 _LUCKY_GAIN_AMONG_STATISTICS = 3.0  # the luckiest of twenty: about the logarithm of their number
 
 
@@ -25,13 +29,28 @@ def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
     return add_by_gain(problem, offered, [], problem.propose, most, luck, may_be_empty=True)
 
 
-def settle(
-    problem: Problem, finalists: list[Feature], rows: Dataset, n_features: int
+def narrow_first(
+    problem: Problem,
+    finalists: list[Feature],
+    broad: list[Feature],
+    rows: Dataset,
+    n_features: int,
+    lucky_gain: float = 0,
+    values: Mapping[Feature, np.ndarray] | None = None,
 ) -> list[Feature]:
-    """The user's features, and the finalists that hold up on these rows."""
-    required = problem.required
-    room, others = n_features - len(required), [x for x in finalists if x not in required]
-    return required + add_by_gain(problem, others, required, rows, room, _LUCKY_GAIN)
+    """The user's features, and the finalists that hold up on these rows.
+
+    The `broad` ones join last, since one of them would crowd out the narrower causes within it.
+    """
+    chosen = list(problem.required)
+    room = n_features - len(chosen)
+    narrow = [each for each in finalists if each not in broad]
+    steps = [(narrow, room - min(len(broad), math.ceil(_PLACES_FOR_BROAD * room)))]
+    for offered, most in steps + [(finalists, room)] * bool(broad):
+        count = most - (len(chosen) - len(problem.required))
+        others = [each for each in offered if each not in chosen]
+        chosen += add_by_gain(problem, others, chosen, rows, count, lucky_gain, values=values)
+    return chosen
 
 
 def add_by_gain(
@@ -42,8 +61,16 @@ def add_by_gain(
     count: int,
     lucky_gain: float = 0,
     may_be_empty: bool = False,
+    values: Mapping[Feature, np.ndarray] | None = None,
 ) -> list[Feature]:
-    blocks, kept = blocks_of(problem, features, given, rows.texts)
+    """`values` stand in for the reader's own, for the features that they name."""
+    every = given + features
+    read = blocks_of(problem, every, [], rows.texts)[0]
+    blocks = [(values or {}).get(x, own) for x, own in zip(every, read, strict=True)]
+    kept, blocks = (
+        np.hstack([np.zeros((len(rows), 0)), *blocks[: len(given)]]),
+        blocks[len(given) :],
+    )
     # Where only the order is scored, a few extreme scores must not decide.
     targets = ranks(rows.targets) if problem.metric.score is spearman else rows.targets
     places = forward_selection(

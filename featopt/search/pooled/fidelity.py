@@ -9,10 +9,12 @@ import numpy as np
 from featopt.data.dataset import Dataset
 from featopt.features.feature import Feature
 from featopt.readers.value_source import ValueSource
+from featopt.search.base import Problem
 
 _TOP_TEXTS = (3, 8)
 _ROWS_PER_TOP_TEXT = 24
 _LEAST_CONFIRMED = 0.6
+_MOST_CONFIRMED = 0.3  # of the rows; a commoner feature costs too much, and gains little by mood
 
 
 def fidelity_fault(
@@ -28,3 +30,13 @@ def fidelity_fault(
     if np.sum(second.table(top, [feature]).to_numpy() > 0.5) < _LEAST_CONFIRMED * count:
         return "a second model does not find it in the texts that score highest"
     return None
+
+
+def confirmed_values(feature: Feature, problem: Problem, second: ValueSource) -> np.ndarray:
+    """On the select rows, with a yes only where the `second` agrees. Otherwise a narrow statement
+    that is read as a mood would be chosen in place of the one that is true of those texts."""
+    texts = problem.select.texts
+    values = problem.inputs([feature], texts).copy()
+    if len(found := np.flatnonzero(values > 0)) <= _MOST_CONFIRMED * len(texts):
+        values[found] = second.table([texts[row] for row in found], [feature]).to_numpy() > 0.5
+    return values

@@ -32,7 +32,7 @@ _LEAK_ON_REVIEW = -4.5
 _IMPLIES_LABEL = -4.0
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
 _SURELY_FOLLOWS = 0.0
-_CLOSE_AGREEMENT = 0.85
+CLOSE_AGREEMENT = 0.85
 _DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
@@ -95,7 +95,7 @@ class LeakGate:
         flagged = feature.name in self._flagged
         if self._judge is None:
             return "the scorer judged that it restates the label" if flagged else None
-        bar = _LEAK_ON_REVIEW if flagged or agreement >= _CLOSE_AGREEMENT else _LEAK
+        bar = _LEAK_ON_REVIEW if flagged or agreement >= CLOSE_AGREEMENT else _LEAK
         if self._follows[feature.name] >= bar:
             return "it restates the label or the task: it follows from them alone"
         if restatement := self._paraphrased[feature.name]:

@@ -8,20 +8,23 @@ import numpy as np
 
 from featopt.budget import Stop
 from featopt.evaluation.association import correlations
+from featopt.evaluation.linear import to_log_odds
 from featopt.evaluation.selection import most_promising
+from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import unused_name
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.readers.value_source import ValueSource
 from featopt.search.base import Discovery, Problem
-from featopt.search.pooled.choosing import add_by_gain, blocks_of
-from featopt.search.pooled.fidelity import fidelity_fault
-from featopt.search.pooled.gate import LeakGate
+from featopt.search.pooled.choosing import add_by_gain, blocks_of, narrow_first
+from featopt.search.pooled.fidelity import confirmed_values, fidelity_fault
+from featopt.search.pooled.gate import CLOSE_AGREEMENT, LeakGate
 from featopt.search.toolmaking import failure_of, sameness_of
 from featopt.search.wording import same_meaning, wording_fault
 
-_SAME_COLUMN = 0.95
+_SAME_COLUMN, _SAME_SCORES = 0.95, 0.85
 _LEAST_GROUNDING = 0.7
+_LABELS_MOOD = 0.91  # the correlation of a feature's scores with asking for the label
 _SHORTLISTS = (2.5, 2.0)  # times n_features: read on half of the select rows, then on all
 
 
@@ -44,7 +47,9 @@ class Pool:
         self.screen = problem.select.take(range(min(screen_rows, len(problem.select))))
         self.members: list[Feature] = []
         self.rejected: list[Rejection] = []
-        self.none_confirmed = False
+        self.unconfirmed: set[Feature] = set()  # kept only since none was confirmed
+        self._confirmed_once = False
+        self.broad: set[Feature] = set()  # finalists whose scores follow the label's closely
 
     def take_up(self, earlier: Discovery) -> None:
         """Start with what a finished search admitted, less what the user has since overruled."""
@@ -76,8 +81,8 @@ class Pool:
         fresh = [each for each in fresh if each.feature not in leaks]
         with suppress(Stop):  # together, in full batches; or below, as many as a budget allows
             if unread := [each for each in asked if each not in leaks]:
-                self.columns(self._problem.label_features, len(self.screen))
-                self.columns(unread, len(self.screen))
+                self._scores(self._problem.label_features)
+                self._scores(unread)
 
         admitted = [self._twin_in_words(each.feature) for each in known]
         for candidate in fresh:
@@ -86,17 +91,22 @@ class Pool:
         return list(dict.fromkeys(filter(None, admitted)))
 
     def choose(self, n_features: int) -> list[Feature]:
-        """The user's features and the best of the pool. Only a shortlist is read on more rows."""
+        """The user's features and the best of the pool.
+
+        The label's own mood predicts better than any one of its causes, and explains nothing. So
+        it competes only where it beats them together.
+        """
         problem = self._problem
         select, required = problem.select, problem.required
-        room, n_classes = n_features - len(required), len(select.classes)
-        running, rows = self.members, len(self.screen)
-        for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
-            blocks, kept = blocks_of(problem, running, required, select.texts[:rows])
-            count = round(multiple * room)
-            places = most_promising(blocks, kept, select.targets[:rows], n_classes, count)
-            running, rows = [running[at] for at in places], max(rows, more_rows)
-        return required + add_by_gain(problem, self._confirmed(running), required, select, room)
+        moods = [each for each in self.members if self._agreement(each) >= _LABELS_MOOD]
+        running = [each for each in self.members if each not in moods]
+        finalists = self._finalists(running, n_features - len(required))
+        chosen = self._choose_among(finalists, n_features)
+        if rival := add_by_gain(problem, self._finalists(moods, 1), required, select, 1):
+            alone = problem.cross_validated(required + rival, select)
+            if not chosen or alone > problem.cross_validated(chosen, select):
+                return self._choose_among(finalists + rival, n_features)
+        return chosen
 
     def choose_on_screen(self, n_features: int) -> list[Feature]:
         """From the values that every member already has."""
@@ -108,17 +118,50 @@ class Pool:
         """The linear model's inputs for the first select rows."""
         return self._problem.inputs(features, self._problem.select.texts[:rows])
 
+    def _choose_among(self, finalists: list[Feature], n_features: int) -> list[Feature]:
+        problem, second = self._problem, self._second_reader
+        checked = [x for x in finalists if not x.code and x not in self.unconfirmed]
+        values = {x: confirmed_values(x, problem, second) for x in checked if second}
+        broad = [each for each in finalists if self._agreement(each) >= CLOSE_AGREEMENT]
+        self.broad.update(broad)
+        return narrow_first(problem, finalists, broad, problem.select, n_features, values=values)
+
+    def _finalists(self, running: list[Feature], room: int) -> list[Feature]:
+        """Only a shortlist is read on more rows."""
+        problem, rows = self._problem, len(self.screen)
+        select, n_classes = problem.select, len(problem.select.classes)
+        for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
+            blocks, kept = blocks_of(problem, running, problem.required, select.texts[:rows])
+            count = round(multiple * room)
+            places = most_promising(blocks, kept, select.targets[:rows], n_classes, count)
+            running, rows = [running[at] for at in places], max(rows, more_rows)
+        return self._confirmed(running)
+
+    def _agreement(self, feature: Feature) -> float:
+        """How closely its scores follow those from asking the reader for the label itself."""
+        if feature.code:
+            return 0
+        labels = self._scores(self._problem.label_features)
+        return np.abs(correlations(self._scores([feature]), labels)).max(initial=0)
+
+    def _scores(self, features: list[Feature]) -> np.ndarray:
+        """Raw, on the screen rows, which are too few to compare rare features by their values."""
+        raw = self._problem.values.table(self.screen.texts, features).to_numpy()
+        is_number = any(each.type in ("int", "float") for each in features)
+        return raw if is_number else to_log_odds(raw)
+
     def _confirmed(self, finalists: list[Feature]) -> list[Feature]:
-        """Those that the second reader confirms or, if it confirms none, all of them."""
+        """Those that the second reader confirms or, if it has confirmed none, all of them."""
         if self._second_reader is None:
             return finalists
         rows, values = self._problem.select, self._problem.values
         values.table(rows.texts, finalists)  # together, in full batches
         asked = [each for each in finalists if not each.code]
         faults = {x: fidelity_fault(x, rows, values, self._second_reader) for x in asked}
-        self.none_confirmed = bool(faults) and all(faults.values())
-        if self.none_confirmed:
+        if faults and all(faults.values()) and not self._confirmed_once:
+            self.unconfirmed |= set(faults)
             return finalists
+        self._confirmed_once |= bool(faults)
         self.members = [each for each in self.members if self._passes(each, faults.get(each))]
         return [each for each in finalists if not faults.get(each)]
 
@@ -151,20 +194,25 @@ class Pool:
             # By rank: a small reader orders texts well, but its 0.5 is no cut.
             if np.mean((own > usual.T) + (own == usual.T) / 2) < _LEAST_GROUNDING:
                 return "it does not hold for the texts that it was named from"
-        labels = self._problem.label_features
-        agreement = correlations(*(self.columns(x, len(usual)) for x in ([feature], labels)))
-        return self._gate.fault(feature, np.abs(agreement).max(initial=0))
+        return self._gate.fault(feature, self._agreement(feature))
 
     def _merge_or_add(self, feature: Feature) -> Feature:
+        """Signs count: a statement and its opposite tell a reader different things."""
         own = self.columns([feature], len(self.screen))
         for member in (*self._problem.required, *self.members):
             likeness = correlations(own, self.columns([member], len(self.screen)))
-            if np.abs(likeness).max(axis=1).min() >= _SAME_COLUMN:
+            if likeness.max(axis=1).min() >= _SAME_COLUMN and self._ranks_alike(feature, member):
                 reason = f"its values are nearly those of {member.name}"
                 self.rejected.append(Rejection(name=feature.name, reason=reason, feature=feature))
                 return member
         self.members.append(feature)
         return feature
+
+    def _ranks_alike(self, feature: Feature, member: Feature) -> bool:
+        """Two rare features can hold for the same one or two screen rows by chance."""
+        if not (is_scored(feature) and is_scored(member)):
+            return True
+        return correlations(self._scores([feature]), self._scores([member])).item() >= _SAME_SCORES
 
 
 def _paraphrase_among(feature: Feature, others: Sequence[Feature]) -> Feature | None:

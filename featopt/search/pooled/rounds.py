@@ -11,7 +11,6 @@ from featopt.budget import Stop, current_meter
 from featopt.data.task import FEW_LABELS
 from featopt.engines.helpers import open_leak_judge
 from featopt.errors import BadReplyError, ModelError
-from featopt.evaluation.importance import importance_of
 from featopt.features.feature import Feature, Rejection
 from featopt.modules import (
     FeatureProposer,
@@ -22,10 +21,9 @@ from featopt.modules import (
 from featopt.modules.interpretability import Rating
 from featopt.modules.prompting import instruction
 from featopt.readers.entailment import EntailmentReader
-from featopt.readers.value_source import ValueSource
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pairs import search_pairs
-from featopt.search.pooled.choosing import predictive_statistics, settle
+from featopt.search.pooled.choosing import LUCKY_GAIN, narrow_first, predictive_statistics
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
 from featopt.search.pooled.gate import LeakGate, remembered, restate_labels
 from featopt.search.pooled.pool import Candidate, Pool
@@ -46,7 +44,9 @@ _FEWEST_CODE_CHARS = 600
 
 class PooledSearch:
     def __init__(self, settings: Pooled, problem: Problem) -> None:
-        self.settings, self.problem = settings, problem
+        # Candidates are read in draft. Only the finalists are worth the whole reader.
+        self.settings, self.problem, self.in_full = settings, problem.drafted, problem
+        problem = self.problem
         self.proposer_role = settings.role("proposer", problem)
         self.reflector_role = settings.role("reflector", problem)
         self.proposer = FeatureProposer(
@@ -61,7 +61,7 @@ class PooledSearch:
         second_reader = None
         # A chat model may well read better than the judge does, so only its peers are checked.
         if judge and problem.needs_statements:
-            second_reader = ValueSource(EntailmentReader(judge, settings.windows), problem.cost)
+            second_reader = problem.values.beside(EntailmentReader(judge, settings.windows))
         self.pool = Pool(problem, self.gate, settings.screen_rows, second_reader)
         self.sources = ExampleSets(problem.propose, problem.embed, problem.seed)
         self.guidance, self.student = instruction("pooled_guidance"), settings.student
@@ -101,7 +101,7 @@ class PooledSearch:
                 f"No usable feature was found ({'; '.join(reasons[:3]) or 'none was proposed'}). "
                 "Try more rows, a higher effort or a larger model."
             )
-        self._note_limits()
+        self._note_limits(chosen)
         return self.discovery(chosen, self.statistics)
 
     def _so_far(self) -> Discovery | None:
@@ -125,14 +125,16 @@ class PooledSearch:
                 f"These features were chosen on {len(self.pool.screen)} rows, and no second model "
                 "checked them."
             )
-        self._note_limits()
+        self._note_limits(chosen)
         return self.discovery(chosen, self.statistics)
 
     def _settled(self, chosen: list[Feature], may_read: bool = True) -> list[Feature]:
         """The final list. The statistics come last, so that none keeps out a feature that says
         why it works."""
         progress.show_activity("settling the list")
-        problem, rows = self.problem, self.problem.final
+        problem, rows = self.in_full if may_read else self.problem, self.problem.final
+        # A pattern predicts on the rows that it was mined from, even if that was luck.
+        rows = rows.take(np.flatnonzero(~np.isin(rows.rows, problem.propose.rows)))
         earlier = problem.earlier.features if problem.earlier else []
         incumbents = [each for each in earlier if each in self.pool.members]
         finalists = list(dict.fromkeys(chosen + incumbents + self.statistics))
@@ -141,9 +143,10 @@ class PooledSearch:
             rows = rows.take(problem.values.known_rows(rows.texts, problem.required + finalists))
             if len(rows) < len(self.pool.screen):
                 return chosen
-        return settle(problem, finalists, rows, self.settings.n_features)
+        broad = [each for each in finalists if each in self.pool.broad]
+        return narrow_first(problem, finalists, broad, rows, self.settings.n_features, LUCKY_GAIN)
 
-    def _note_limits(self) -> None:
+    def _note_limits(self, chosen: list[Feature]) -> None:
         if failures := [trial.failure for trial in self.trials if trial.failure]:
             self.problem.notes.append(f"Trials that failed: {len(failures)}. {failures[0]}")
         if not self.pool.members:
@@ -160,7 +163,7 @@ class PooledSearch:
                 "The scorer took a harmless control feature for the label, so its verdicts on "
                 "leaks were set aside. Check that no feature restates the label."
             )
-        if self.pool.none_confirmed:
+        if self.pool.unconfirmed & set(chosen):
             self.problem.notes.append(
                 "A second model confirmed none of the features, so their values may not mean what "
                 "they say. Read the texts that score highest."
@@ -293,8 +296,8 @@ class PooledSearch:
             return None
         propose = self.problem.propose
         rows = propose.take(range(min(self.settings.error_rows, len(propose))))
-        values = self.problem.values.table(rows.texts, chosen).to_numpy()
-        outputs = self.problem.fit(chosen, self.problem.select)[0].outputs(values)
+        values = self.problem.inputs(chosen, rows.texts, cut_on=self.problem.select.texts)
+        outputs = self.problem.fit(chosen, self.problem.select).outputs(values)
         errors = np.zeros(len(propose), dtype=bool)
         if propose.classes:
             errors[: len(rows)] = outputs.argmax(axis=1) != rows.targets
@@ -314,14 +317,11 @@ class PooledSearch:
         try:
             with self.reflector_role.active():
                 if chosen:
-                    model, values = problem.fit(chosen, problem.select)
                     review = PerformanceFeedback(chars)(
                         task=problem.task,
                         metric=problem.metric.name,
                         score=problem.cross_validated(chosen, problem.select),
-                        importance=importance_of(
-                            chosen, model, values.to_numpy(), problem.select.targets
-                        ),
+                        importance=problem.importance(chosen, problem.select),
                     )
                     feedback.append(review.feedback)
                 shown = self.example_sets[best.example_set].rows or range(len(problem.propose))

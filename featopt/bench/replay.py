@@ -1,0 +1,37 @@
+"""Judges a finished grid again from its stored scores, with today's cuts and no model."""
+
+from pathlib import Path
+
+from featopt.bench.cell import CellRun
+from featopt.bench.checks import is_done
+from featopt.bench.grid import read_grid
+from featopt.bench.judging import score
+from featopt.bench.record import load_cell, save_cell
+from featopt.bench.rows import load_task
+from featopt.bench.scores import load_scores, save_scores
+from featopt.bench.summary import write_summary
+from featopt.errors import InputError
+
+
+def replay(file: Path, stored: Path, out: Path, data: Path | None) -> int:
+    """Returns the count of cells that had scores. Other finished cells are copied as they are."""
+    grid = read_grid(file)
+    if (out / "cells").exists():
+        raise InputError(f"{out} already holds cells. Name a new folder for a replay.")
+    tasks = {name: load_task(grid, name, data or file.parent) for name in grid.data}
+    runs = [run for cell in grid.cells() if is_done(run := CellRun(grid, cell, tasks, stored))]
+    found = {run: scores.recut() for run in runs if (scores := load_scores(run.folder))}
+    if not found:
+        raise InputError(f"{stored} holds no scores of this grid's cells.")
+    for run in runs:
+        record, folder = load_cell(run.folder), out / "cells" / run.cell.name
+        assert record is not None and record.outcome is not None
+        if scores := found.get(run):
+            scored, figures = score(run.task, scores.outputs(run.task), has_chances=True)
+            changed = {"interval": scored.interval, "figures": figures}
+            outcome = record.outcome.model_copy(update=changed | scores.against_truth(run.task))
+            record = record.model_copy(update={"outcome": outcome})
+            save_scores(folder, scores)
+        save_cell(folder, record)
+    write_summary(grid, out)
+    return len(found)

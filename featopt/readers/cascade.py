@@ -1,0 +1,93 @@
+"""Several entailment models as one reader: a small one reads all, and larger ones check it."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from featopt.data.sentences import sentences_of
+from featopt.features.feature import Feature
+from featopt.readers.entailment import DEFAULT_WINDOWS, EntailmentReader, judged
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import EntailmentModel
+
+SEPARATOR = "+"
+
+# Log-odds under which a score is a clear no, and goes to no further model.
+_FIRST_GATE, _LATER_GATE = -6.5, -3.5
+# Of the soft maximum. Each model is blind to some statements, so one that is sure counts for more.
+_TEMPERATURE = 6.0
+_MOST_REMEMBERED = 100_000
+
+
+class _Remembering(EntailmentReader):
+    """Greetings and stock phrases recur, and a search has already read many of the texts."""
+
+    def __init__(self, model: "EntailmentModel", windows: int) -> None:
+        super().__init__(model, windows)
+        self._known: dict[tuple[str, str], float] = {}
+
+    def odds(self, pieces: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        if len(known := self._known) > _MOST_REMEMBERED:
+            known = self._known = {}
+        pairs = list(product(pieces, statements))
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in known]
+        odds, tokens = judged(self._model, [x for x, _ in new], [x for _, x in new])
+        known.update(zip(new, odds, strict=True))
+        spent = dict(zip(new, tokens, strict=True))
+        tables = ([known[x] for x in pairs], [spent.pop(x, 0) for x in pairs])
+        return np.reshape(tables[0], (len(pieces), -1)), np.reshape(tables[1], (len(pieces), -1))
+
+
+class CascadeReader(EntailmentReader):
+    """A score is a soft maximum of the log-odds from the models that read the text.
+
+    The first model gives that of the best sentence, since a property often lies in one and the
+    mood of the others misleads it. The later ones read the text whole.
+    """
+
+    def __init__(self, models: Sequence["EntailmentModel"], windows: int = DEFAULT_WINDOWS) -> None:
+        super().__init__(models[0], windows)
+        self._models, self._first = list(models), _Remembering(models[0], windows)
+        identity = {**(self.record.identity or {}), "then": [x.identity for x in models[1:]]}
+        changed = {
+            "source": SEPARATOR.join(each.name for each in models),
+            "identity": identity,
+            "checked_by": [each.name for each in models[1:]],
+        }
+        self.record = self.record.model_copy(update=changed)
+
+    @property
+    def draft(self) -> EntailmentReader:
+        return self._first
+
+    def with_windows(self, windows: int) -> "CascadeReader":
+        return CascadeReader(self._models, windows)
+
+    def fingerprint(self, features: Sequence[Feature]) -> Any:
+        rule = [_FIRST_GATE, _LATER_GATE, _TEMPERATURE]
+        return [super().fingerprint(features), self.record.source, rule]
+
+    def close(self) -> None:
+        for model in self._models:
+            model.close()
+
+    def odds(self, pieces: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        whole, tokens = self._first.odds(pieces, statements)
+        parts = list(map(sentences_of, pieces))
+        alone, spent = self._first.odds([x for own in parts for x in own], statements)
+        starts = np.cumsum([0, *map(len, parts[:-1])])
+        best = np.maximum.reduceat(alone, starts)
+        tokens += np.add.reduceat(spent, starts)
+        by_model, is_open = [best], (whole + best) / 2 > _FIRST_GATE
+        for model in self._models[1:]:
+            rows, columns = np.nonzero(is_open)
+            odds, spent = judged(model, [pieces[x] for x in rows], [statements[x] for x in columns])
+            by_model.append(np.full(best.shape, np.nan))
+            by_model[-1][is_open] = odds
+            tokens[is_open] += spent
+            is_open &= np.nanmean(by_model, axis=0) > _LATER_GATE
+        pooled = np.nanmean(np.exp(np.array(by_model) / _TEMPERATURE), axis=0)
+        return _TEMPERATURE * np.log(pooled), tokens

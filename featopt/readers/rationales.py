@@ -1,0 +1,32 @@
+"""The sentence that makes a feature true of a text."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from featopt.data.sentences import Span, sentence_spans
+
+_MOST_PIECES = 16  # a longer text is read several sentences at a time
+
+
+def find_rationales(
+    texts: Sequence[str], score: Callable[[list[str]], np.ndarray], cut: float
+) -> list[Span]:
+    """For texts that have a feature, the sentence that scores highest when it is read alone.
+
+    Where none passes the `cut` alone, it takes the whole text.
+    """
+    pieces = list(map(_pieces, texts))
+    asked = [x[a:b] for x, own in zip(texts, pieces, strict=True) if own[1:] for a, b in own]
+    scores = dict(zip(asked, np.nan_to_num(score(asked)), strict=True)) if asked else {}
+    found = []
+    for text, own in zip(texts, pieces, strict=True):
+        alone = [scores.get(text[start:end], 0) for start, end in own]
+        found.append(own[int(np.argmax(alone))] if max(alone) > cut else (0, len(text)))
+    return found
+
+
+def _pieces(text: str) -> list[Span]:
+    spans = sentence_spans(text)
+    step = -(-len(spans) // _MOST_PIECES)
+    return [(spans[at][0], spans[at : at + step][-1][1]) for at in range(0, len(spans), step)]
