@@ -19,4 +19,6 @@ result = featopt.optimize(
     lm=sys.argv[1] if len(sys.argv) > 1 else None,
 )
 print(result)
-print(result.trials[["stage", "example_set", "score", "interpretability", "objective"]].round(2))
+print("\nThe truth, which the search never saw:")
+for cause, share in messages["causes"].str.get_dummies(" ").mean().items():
+    print(f"  {cause}: in {share:.0%} of texts")

@@ -11,6 +11,7 @@ import numpy as np
 from dspy import lm15
 
 import featopt
+from featopt.features.placebos import placebos
 
 ROLES = {
     "features": "proposer",
@@ -164,6 +165,10 @@ class Script:
         return {"new_instruction": REVISED}
 
 
+def asks_placebo(request):
+    return any(each.description in prompt_of(request) for each in placebos(12, []))
+
+
 def text_and_question(request):
     text, _, asked = request.messages[-1].text.rpartition("\n\n")
     return text, asked.splitlines()[0]
@@ -228,7 +233,7 @@ class WordModel:
         self.asked += zip(texts, statements, strict=True)
         wanted = (statement.strip(".").split()[-1] for statement in statements)
         holds = [self.mistakes.get(x, x) in text for text, x in zip(texts, wanted, strict=True)]
-        return np.where(holds, 5.0, -9.0), np.ones(len(texts))
+        return np.where(holds, 5.0, -9.0), np.ones(len(texts), dtype=int)
 
     def entails(self, texts, statements):
         return self.judge(texts, statements)[0]

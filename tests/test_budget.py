@@ -38,7 +38,7 @@ def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
     whole = run(counting(method), ROWS, method=method)
     assert whole.stop_reason == "completed"
     reasons = set()
-    for share in (0.82, 0.92):
+    for share in (0.65, 0.92):  # the last reads are the placebos', which a cap gives up first
         most, script = int(share * used(whole)), counting(method)
         result = run(script, ROWS, method=method, budget=Budget(**{cap: most}))
         assert used(result) <= most
@@ -63,7 +63,7 @@ def test_the_cap_on_seconds_by_a_clock_that_ticks_with_each_request(method, monk
     clock = types.SimpleNamespace(monotonic=lambda: len(script.requests))
     for module in ("budget", "conducting", "readers.value_source"):
         monkeypatch.setattr(f"featopt.{module}.time", clock)
-    most = 0.75 * len(whole.requests)
+    most = 0.6 * len(whole.requests)
     result = run(script, method=method, budget=Budget(seconds=most))
     assert (result.stop_reason, result.holdout.rows) == ("seconds budget", 30)
     assert result.cost.seconds <= most

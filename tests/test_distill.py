@@ -89,9 +89,7 @@ def test_categories_add_up_to_one_and_an_ordinal_stays_in_range(options):
     first = run(Script(answerer=answerer), method="pooled", features=[tone, level])
     values = first.distill(UNLABELLED, **options).transform(NEW)
     assert values.filter(like="tone=").sum(axis=1).tolist() == pytest.approx([1, 1])
-    assert values[["tone=a", "level"]].to_numpy().flatten() == pytest.approx(
-        [0.8, 1.2, 0.3, 1.7], abs=0.1
-    )
+    assert values[["tone=a", "level"]].to_numpy().flatten() == pytest.approx([1, 1, 0, 2])
 
 
 def test_bad_input_is_refused_before_any_read(options, tmp_path):

@@ -76,12 +76,12 @@ def test_a_categorical_gets_one_figure_of_each_kind():
     values = np.column_stack([np.eye(3)[targets], np.ones(90), np.arange(90) < 9, [np.nan] * 90])
     found = importance_of(features, fit_linear(values, targets, 3), values, targets)
     assert found["topic"].mutual_information == pytest.approx(np.log(3))
-    assert found["topic"].coverage == pytest.approx(1)
+    assert (found["topic"].entropy, found["topic"].coverage) == pytest.approx((1, 1 / 3))
     assert found["topic"].shap > 1
-    assert found["rare"].coverage == pytest.approx(0.469, abs=0.001)
+    assert (found["rare"].entropy, found["rare"].coverage) == pytest.approx((0.469, 0.1), abs=1e-3)
     assert found["rare"].mutual_information == pytest.approx(0)
     for name in ("constant", "unread"):
-        assert set(dict(found[name]).values()) == {0}
+        assert (found[name].shap, found[name].mutual_information, found[name].entropy) == (0, 0, 0)
 
 
 def score_holdout(metric, targets, units, outputs, baselines, seed):

@@ -39,8 +39,8 @@ def test_a_result_is_refitted_on_joint_values_and_keeps_reading_that_way(server,
     server.has_logprobs = True
     first = run(lm=server.url, method="pooled", features=[says("refund"), says("broken")])
     joint = first.refit(layout="joint")
-    assert first.values.says_refund.max() == pytest.approx(0.9)
-    assert joint.values.says_refund.max() == pytest.approx(0.8)
+    assert first.transform(["A refund."], raw=True).says_refund[0] == pytest.approx(0.9)
+    assert joint.transform(["A refund!"], raw=True).says_refund[0] == pytest.approx(0.8)
     assert (joint.holdout.score, joint.holdout.is_untouched) == (1, False)
     assert [x._record.reader.layout for x in (first, joint)] == ["ordered", "joint"]
 

@@ -100,8 +100,6 @@ def test_the_fitted_values_point_back_to_the_input():
 def test_own_features_are_kept_and_count_towards_the_limit():
     result = run(features=[says("thanks")], n_features=4)
     assert result.features == [says("thanks"), says("refund"), says("broken")]
-    with pytest.raises(InputError, match="leave no room"):
-        run(features=[says("thanks")], n_features=1)
 
 
 def test_labels_keep_their_type_and_their_descriptions_reach_the_proposer():

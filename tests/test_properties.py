@@ -5,7 +5,7 @@ import pickle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted import Script, make_rows, run, says
+from scripted import Script, asks_placebo, make_rows, run, says
 from scripted_agent import AgentScript
 
 import featopt
@@ -66,7 +66,7 @@ def test_no_holdout_text_or_label_reaches_a_prompt_or_a_fit_before_the_scoring(m
     def run_with(holdout):
         script = AgentScript() if method == "autoqual" else Script()
         result = run(script, method=method, holdout=holdout)
-        return result, [str((x.system, x.messages)) for x in script.requests]
+        return result, [str((x.system, x.messages)) for x in script.requests if not asks_placebo(x)]
 
     texts, truth = make_rows(30, seed=9)
     result, prompts = run_with((texts, truth))
@@ -88,7 +88,8 @@ def test_no_row_of_an_automatic_holdout_is_in_a_prompt_or_fit_of_the_search():
     script, texts = Script(), make_rows()[0]
     result = run(script, method="pooled")
     held = result.tables()["predictions"].index
-    is_held = [any(texts[row] in x.messages[-1].text for row in held) for x in script.requests]
+    sent = [each for each in script.requests if not asks_placebo(each)]
+    is_held = [any(texts[row] in x.messages[-1].text for row in held) for x in sent]
     assert is_held == sorted(is_held)
     assert any(is_held)
     assert result.values.index.intersection(held).empty

@@ -129,8 +129,7 @@ def test_an_entailment_model_cannot_write_or_count():
 
 
 def test_a_default_reader_that_cannot_be_had_is_replaced_with_a_note(monkeypatch, tmp_path):
-    monkeypatch.setattr(choose, "DEFAULT_ENTAILMENT_MODEL", str(tmp_path))
-    monkeypatch.setattr(choose, "_SECOND_ENTAILMENT_MODEL", TINY_ENTAILMENT_MODEL)
+    monkeypatch.setattr(choose, "_DEFAULTS", (str(tmp_path), TINY_ENTAILMENT_MODEL))
     notes = []
     assert choose.open_default_reader(notes).record.model == TINY_ENTAILMENT_MODEL
     assert "Cannot load" in notes[0]

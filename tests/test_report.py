@@ -34,7 +34,7 @@ def scored_rows():
 
 
 def test_the_page_opens_with_the_answer_and_needs_no_network(tmp_path):
-    result = run(method="pooled")
+    result = run(method="pooled", avoid="blue")
     page = result.report(tmp_path / "new/report.html").read_text(encoding="utf-8")
     opening = page[: page.index("<h2>")]
     assert "features reach a macro F1 of 1.00" in opening
@@ -89,7 +89,7 @@ def test_the_tables_agree_with_the_result():
     assert held.actual.tolist() == [labels[row] for row in held.index]
     assert held.predicted.tolist() == result.predict([texts[row] for row in held.index]).tolist()
     assert np.trace(tables["confusion"]) == result.holdout.rows
-    quoted = tables["examples"].query("feature == 'says_refund'")
+    quoted = tables["examples"].query("feature == 'says_refund' and end in ('highest', 'lowest')")
     assert quoted.text.str.contains("refund").tolist() == [True] * 3 + [False] * 3
     assert not set(tables["examples"].text) & {texts[row] for row in held.index}
     assert tables["scores"].loc["tfidf", "score"] == result.holdout.baselines["tfidf"].score

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dspy
 import pytest
-from scripted import Script, make_rows, response, run, says
+from scripted import Script, asks_placebo, make_rows, response, run, says
 from scripted_agent import AgentScript
 from stub_server import StubServer
 
@@ -201,4 +201,5 @@ def test_a_stored_journal_still_resumes(tmp_path):
     script = Script()
     method = featopt.APO(select_rows=10, fit_rows=10, trials=1, example_sets=1)
     result = run(script, make_rows(40), method=method, run_dir=tmp_path)
-    assert (script.requests, says("refund") in result.features) == ([], True)
+    assert all(map(asks_placebo, script.requests))
+    assert says("refund") in result.features

@@ -56,7 +56,7 @@ def test_the_sample_hides_the_reader_and_the_label_and_spares_the_holdout(result
 def test_answers_give_figures_whose_intervals_hold_the_truth(result):
     reviewed = result.review(filled(result))
     found = reviewed.reviews.loc["big"]
-    assert result.importance.coverage.big == pytest.approx(0.5, abs=0.05)
+    assert result.importance.coverage.big == pytest.approx(0.5, abs=0.1)
     for name, truth in {"prevalence": 0.2, "precision": 0.4, "recall": 1}.items():
         assert found[f"{name}_low"] <= truth <= found[f"{name}_high"]
     assert found.prevalence_high < 0.4

@@ -86,7 +86,7 @@ def test_a_users_code_feature_costs_no_read_and_its_bool_is_no_probability():
     script, own = Script(), coded("return 'refund' in text", type="bool")
     result = run(script, method="pooled", features=[own])
     assert result.transform(["refund", "hello"], typed=True).own.tolist() == [True, False]
-    assert result._record.model.chances[0] is False
+    assert "own" not in result.cuts
     assert not any("My own" in request.messages[-1].text for request in script.sent("answerer"))
 
 

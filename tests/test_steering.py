@@ -27,15 +27,12 @@ def names(result):
 
 def test_dropping_a_feature_makes_no_read(script, pooled):
     before = pooled.features
-    edited = pooled.refit(drop="word_refund")
+    edited = pooled.refit(drop=(last := before[-1].name))
     assert not script.requests
     assert edited.cost.reads == pooled.cost.reads
-    assert names(edited) == [name for name in names(pooled) if name != "word_refund"]
+    assert names(edited) == [name for name in names(pooled) if name != last]
     assert edited.holdout.score < pooled.holdout.score == 1
-    assert (edited.rejected[-1].name, edited.rejected[-1].reason) == (
-        "word_refund",
-        "you dropped it",
-    )
+    assert (edited.rejected[-1].name, edited.rejected[-1].reason) == (last, "you dropped it")
     assert pooled.features == before
 
 

@@ -68,6 +68,12 @@ def test_every_format_of_result_still_opens(version):
     assert result.predict(NEW).tolist() == ["urgent", "calm"]
 
 
+def test_stored_cuts_and_reviews_still_apply():
+    result = featopt.load(FIXTURES / "run-v4", reader=Script().lm("fixture"))
+    assert result.transform(NEW).says_refund.tolist() == [1, 0]
+    assert result.reviews.precision.says_refund == 1
+
+
 def test_a_stored_cache_still_serves_its_values(cache_folder):
     cache_folder.mkdir()
     shutil.copy(FIXTURES / "cache-v1.sqlite", cache_folder / FILE_NAME)

@@ -38,9 +38,10 @@ class PerformanceFeedback(dspy.Module):
     ) -> None:
         super().__init__()
         self.by_entropy = by_entropy
+        words = instruction("review_performance" if by_entropy else "review_performance_shares")
         signature = ReviewPerformance.with_updated_fields(
             "feedback", type_=bounded_text(reasoning_chars)
-        ).with_instructions(instruction("review_performance"))
+        ).with_instructions(words)
         room = token_cap(2 * reasoning_chars)
         self.review = chain_of_thought(signature, reasoning_chars, max_tokens=room, **GREEDY)
 
@@ -50,7 +51,7 @@ class PerformanceFeedback(dspy.Module):
         spread = "entropy" if self.by_entropy else "coverage"
         listing = "\n".join(
             f"- {name}: SHAP {figures.shap:.2f}, mutual information "
-            f"{figures.mutual_information:.2f}, {spread} {getattr(figures, spread):.2f}"
+            f"{figures.mutual_information:.2f}, coverage {getattr(figures, spread):.2f}"
             for name, figures in importance.items()
         )
         with structured_replies():

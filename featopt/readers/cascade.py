@@ -19,6 +19,7 @@ SEPARATOR = "+"
 _FIRST_GATE, _LATER_GATE = -6.5, -3.5
 # Of the soft maximum. Each model is blind to some statements, so one that is sure counts for more.
 _TEMPERATURE = 6.0
+_MOST_LEAD = 4.0  # of the first model over the later ones: it is the one that mood misleads most
 _MOST_REMEMBERED = 100_000
 
 
@@ -67,7 +68,7 @@ class CascadeReader(EntailmentReader):
         return CascadeReader(self._models, windows)
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
-        rule = [_FIRST_GATE, _LATER_GATE, _TEMPERATURE]
+        rule = [_FIRST_GATE, _LATER_GATE, _TEMPERATURE, _MOST_LEAD]
         return [super().fingerprint(features), self.record.source, rule]
 
     def close(self) -> None:
@@ -89,5 +90,6 @@ class CascadeReader(EntailmentReader):
             by_model[-1][is_open] = odds
             tokens[is_open] += spent
             is_open &= np.nanmean(by_model, axis=0) > _LATER_GATE
+        by_model[0] = np.fmin(best, np.fmax.reduce(by_model[1:]) + _MOST_LEAD)
         pooled = np.nanmean(np.exp(np.array(by_model) / _TEMPERATURE), axis=0)
         return _TEMPERATURE * np.log(pooled), tokens
