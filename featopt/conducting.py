@@ -109,6 +109,8 @@ class _Run:
         if (earlier := self.run_dir.earlier) and earlier.has_users_work:
             state.record.notes.append(f"{self.folder} keeps your edited result, and not this one.")
         elif self.folder:
+            if earlier and earlier.cuts is None:
+                state.record.notes.append("This replaces a result with values of the older kind.")
             state.save(self.folder, with_rows=True)
         return Result(state)
 

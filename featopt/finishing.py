@@ -1,5 +1,6 @@
 """Runs a search until it ends or must stop, and reads what its result needs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,7 @@ from featopt.features.feature import Feature
 from featopt.search.base import Discovery, Method, Problem
 from featopt.store.rows import Rows
 
+READS_IN_DRAFT = "The run ended before larger models could check the values"
 STOPPED_EARLY = "The search stopped early, to keep within its budget of"
 
 _ROWS_AT_ONCE = 8  # once all of them do not fit the budget
@@ -29,7 +31,10 @@ class Found:
     problem: Problem  # with the reader that gave the scores
 
 
-def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter) -> Found:
+def search_and_read(
+    settings: Method, problem: Problem, rows: Rows, meter: Meter, read: Sequence[Feature] = ()
+) -> Found:
+    """`read` are the features of a result that this search goes on from."""
     n_held = meter.holdout_rows = len(rows.holdout or ())
     # Reads on the fitted rows have no claim: the model can do with those that the search made.
     meter.reserve_for(len(problem.required) + 1)
@@ -52,10 +57,16 @@ def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter
     if stop and len(fit) < len(rows.select) and problem.drafted is not problem:
         # A search has read the select rows in draft. Those are worth more than a few read well.
         drafted = problem.values.draft.known_rows(rows.fit.texts, found)
-        if len(drafted) > len(fit):
+        if read:
+            problem.notes.append("The budget left no room to read the new features in full.")
+            found, fit = list(read), rows.fit
+            discovery = discovery.model_copy(update={"features": found})
+        elif len(drafted) > len(fit):
             problem, fit = _in_draft(problem), rows.fit.take(drafted)
     if stop and len(fit) < _FEWEST_ROWS:
         raise too_small(stop, meter)
+    raw = _checked_values(problem, fit, found)
+    cuts = problem.calibration.cuts(found, fit.texts, raw)
     meter.reserve_for(0)
     holdout, held_stop = _affordable_holdout(problem, rows.holdout, found)
     if (stop := stop or held_stop) and discovery.stop_reason == "completed":
@@ -63,9 +74,8 @@ def search_and_read(settings: Method, problem: Problem, rows: Rows, meter: Meter
     if len(fit) < len(rows.fit):
         problem.notes.append(f"The budget let the model fit {len(fit)} of {len(rows.fit)} rows.")
     held = _checked_values(problem, holdout, found) if holdout else pd.DataFrame()
-    raw = _checked_values(problem, fit, found)
     rows = replace(rows, fit=fit, holdout=holdout, holdout_raw=held)
-    return Found(discovery, raw, problem.calibration.cuts(found, fit.texts, raw), rows, problem)
+    return Found(discovery, raw, cuts, rows, problem)
 
 
 def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Found | None:
@@ -94,8 +104,7 @@ def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Fou
 
 def _in_draft(problem: Problem) -> Problem:
     problem.notes.append(
-        f"The run ended before larger models could check the values, so "
-        f"{problem.values.reader.record.model} reads alone, and less well."
+        f"{READS_IN_DRAFT}, so {problem.values.reader.record.model} reads alone, and less well."
     )
     return problem.drafted
 

@@ -8,9 +8,10 @@ from featopt.engines.connect import ModelSource
 from featopt.errors import InputError, ModelError
 from featopt.evaluation.holdout import PLACEBO
 from featopt.evidence import placebo_outputs
-from featopt.readers.base import check_readable
+from featopt.finishing import READS_IN_DRAFT
+from featopt.readers.base import Reader, check_readable
 from featopt.readers.calibration import Calibration
-from featopt.readers.choose import open_reader
+from featopt.readers.choose import OpenReader, open_reader
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
 from featopt.readers.json_reader import JSONReader
@@ -18,7 +19,7 @@ from featopt.readers.probability import ProbabilityReader
 from featopt.readers.rating import RatingReader
 from featopt.readers.value_source import ValueSource
 from featopt.state import State
-from featopt.steering import Change, Steering, read_by
+from featopt.steering import Change, Steering
 
 
 def with_other_reader(
@@ -44,22 +45,34 @@ def with_other_reader(
         reader = reader.with_windows(steering.settings.windows)
     check_readable(reader, state.features)
     with steering.working():
-        return _read_again(steering, read_by(state, reader), "changed the reader", notes)
+        return _read_again(steering, _read_by(state, reader), "changed the reader", notes)
 
 
 def distilled(steering: Steering, texts: Any, training: Training) -> State:
-    cuts = steering.cuts
-    state = replace(steering.state, record=steering.record.model_copy(update={"cuts": cuts}))
     with steering.working():
+        with_cuts = steering.record.model_copy(update={"cuts": steering.cuts})
+        state = replace(steering.state, record=with_cuts)
         learned, encoder, notes = distill(state, steering.rows, texts, training, steering.cost)
         record = state.record.model_copy(update={"distilled": learned})
         new = replace(state, record=record, distilled=encoder)
         return _read_again(steering, new, "distilled it", notes)
 
 
+def _read_by(state: State, reader: Reader) -> State:
+    record = state.record
+    changed = {
+        "reader": reader.record,
+        "models": record.models | {"reader": reader.record.model},
+        "distilled": None,
+        "notes": [note for note in record.notes if not note.startswith(READS_IN_DRAFT)],
+    }
+    record = record.model_copy(update=changed)
+    return replace(state, record=record, reader=OpenReader(reader.record, reader), distilled=None)
+
+
 def _read_again(steering: Steering, new: State, in_words: str, notes: list[str]) -> State:
     rows, source = steering.rows, new.source_for(new.features, steering.cost)
-    features, cuts = new.features, steering.cuts  # an encoder learns the reader's own scale
+    features, cuts = new.features, new.record.cuts or {}  # an encoder learns the reader's scale
     raw = source.table(rows.fit.texts, features)
     if raw.isna().any(axis=1).mean() > 0.5:
         raise ModelError(" ".join(["Most rows lack a value.", *source.problems(features)]))

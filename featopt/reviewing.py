@@ -61,22 +61,24 @@ def take_back(
 ) -> State:
     fit, columns = _fitted_rows(state), _columns(state)
     weights = class_weights(fit.targets, state.record.class_shares)
-    reviews, cuts = {}, {}
+    reviews, cuts, moved = {}, {}, set()
     for name, (asked, answers) in _answers_by_column(sheet, fit, columns).items():
         column = columns[name]
         is_yes = column.is_yes
         if move_cuts and column.cut is not None:
             cut = cut_from_answers(column.scores, asked, answers, column.cut)
+            cuts[name] = column.cut
             if not np.array_equal(column.scores > cut, is_yes):
                 cuts[name], is_yes = cut, column.scores > cut
+                moved.add(name)
         earlier = state.record.reviews.get(name)
         reviews[name] = Review(
             answers=len(asked),
             sampled_at=column.sampled_at,
-            was_moved=name in cuts or bool(earlier and earlier.was_moved),
+            was_moved=name in moved or bool(earlier and earlier.was_moved),
             **estimates(column.bands, is_yes, weights, asked, answers),
         )
-    if cuts:
+    if moved:
         state = Steering(state, scoring).move_cuts(cuts)
     reviews = state.record.reviews | reviews
     return replace(state, record=state.record.model_copy(update={"reviews": reviews}))
@@ -142,8 +144,13 @@ def _answers_by_column(
     """The places among the fitted rows that were answered, and the answers."""
     place_of = {row: at for at, row in enumerate(fit.rows)}
     given: dict[str, dict[int, bool]] = {}
-    for line, feature, row, text, answer in sheet.itertuples():
+    for line, feature, row, statement, text, answer in sheet.itertuples():
         name, at = _known(feature, columns), place_of.get(row)
+        if words_of(statement) != words_of(columns[name].statement):
+            raise InputError(
+                f"Row {line} asks about {statement!r:.80}, but {name} now says "
+                f"{columns[name].statement!r:.80}. Hand out a new sheet."
+            )
         if at is None or _opening(text) != _opening(fit.texts[at]):
             raise InputError(
                 f"The text in row {line} is not this result's text number {row}. Is the sheet "

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import dspy
@@ -15,10 +16,11 @@ from featopt.cost import Cost
 from featopt.data.task import Brief
 from featopt.engines.connect import ModelSource
 from featopt.engines.helpers import open_embedder
-from featopt.errors import InputError
+from featopt.errors import FeatoptError, InputError
 from featopt.evaluation.cuts import cut_from_scores
+from featopt.evaluation.holdout import PLACEBO
 from featopt.evaluation.metrics import Metric, choose_metric
-from featopt.features.encoding import all_columns, is_scored
+from featopt.features.encoding import DEFAULT_CUT, all_columns, is_scored
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import check_features
 from featopt.finishing import STOPPED_EARLY, search_and_read
@@ -28,8 +30,8 @@ from featopt.lineup import line_up
 from featopt.quoting import with_rationales
 from featopt.readers.base import Reader
 from featopt.readers.calibration import Calibration, entailment_cut
-from featopt.readers.choose import OpenReader
 from featopt.readers.code_values import check_code
+from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
 from featopt.readers.value_source import ValueSource
 from featopt.search.base import Discovery, Method, Problem
@@ -67,14 +69,19 @@ class Steering:
         self.metric = self._metric(scoring)
         self.cost, self.started = Cost(), time.monotonic()
 
-    @property
+    @cached_property
     def cuts(self) -> dict[str, float]:
         """A result from before there were cuts gets them when it is fitted again."""
         if self.record.cuts is not None or not self.record.reader.is_soft:
             return self.record.cuts or {}
-        names = [each.name for each in self.state.features if is_scored(each)]
-        rule = entailment_cut if self.record.reader.kind == "entailment" else cut_from_scores
-        return {name: rule(self.state.raw[name].to_numpy()) for name in names}
+        features, raw = self.state.features, self.state.raw_on(self.rows)
+        is_chat = self.record.reader.kind != EntailmentReader.kind
+        if is_chat and self.state.needs_reader:
+            with suppress(FeatoptError):  # dropping a feature has never needed the reader
+                calibration = Calibration(ValueSource(self.state.reader(), self.cost), [])
+                return calibration.cuts(features, self.rows.fit.texts, raw)
+        rule = cut_from_scores if is_chat else entailment_cut
+        return {x.name: rule(raw[x.name].to_numpy()) for x in features if is_scored(x)}
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -128,13 +135,14 @@ class Steering:
             )
             return self.after(change, self.state)
 
-    def move_cuts(self, moved: dict[str, float]) -> State:
+    def move_cuts(self, reviewed: dict[str, float]) -> State:
+        moved = [name for name, cut in reviewed.items() if cut != self._cut_until_now(name)]
         change = Change(
             in_words=[f"moved the cut of {name}" for name in moved],
             brief=self.brief,
             discovery=self.record.discovery,
             raw=self.state.raw_on(self.rows),
-            cuts=(self.record.cuts or {}) | moved,
+            cuts=self.cuts | reviewed,
             rows=self.rows,
             notes=[],
             read_together=self.record.read_together,
@@ -176,7 +184,8 @@ class Steering:
                 notes=notes,
                 earlier=self.record.discovery if self.record.discovery.trials else None,
             )
-            found = search_and_read(settings.for_more_rounds(rounds), problem, self.rows, meter)
+            more = settings.for_more_rounds(rounds)
+            found = search_and_read(more, problem, self.rows, meter, self.state.features)
             rows, features, source = found.rows, found.discovery.features, found.problem.values
             if len(rows.holdout or ()) < len(self.rows.holdout or ()):
                 rows = replace(rows, baselines={})  # they are of the whole holdout
@@ -184,7 +193,8 @@ class Steering:
             if (names := lineup.names) != self.record.models:
                 notes.append(f"The search went on with {names['proposer']}.")
             in_words = [f"searched {rounds} more round{'s' * (rounds > 1)}"]
-            same = self.state.features if source.reader is lineup.reader else []
+            is_reread = source.reader.joint and features != self.state.features
+            same = [] if is_reread else self.state.features
             new = [each for each in features if each not in same]
             cuts = found.cuts | self._cuts_of([each for each in features if each in same])
             change = Change(
@@ -192,7 +202,10 @@ class Steering:
             )
             still_true = [x for x in self.record.notes if not x.startswith(STOPPED_EARLY)]
             state = replace(self.state, record=self.record.model_copy(update={"notes": still_true}))
-            return self.after(change, state if same else read_by(state, source.reader))
+            return self.after(change, state)
+
+    def _cut_until_now(self, name: str) -> float:
+        return (self.record.cuts or {}).get(name, DEFAULT_CUT)
 
     def _cuts_of(self, features: list[Feature]) -> dict[str, float]:
         names = {each.name for each in features}
@@ -275,6 +288,13 @@ class Steering:
         notes = [note for note in record.notes if note not in outdated]
         notes += [*change.notes, *cautions(features, change.brief.required, n_classes)]
         unchanged = all_columns([each for each in features if each not in change.newly_read])
+        unchanged = [
+            x for x in unchanged if change.cuts.get(x, DEFAULT_CUT) == self._cut_until_now(x)
+        ]
+        if self.record.cuts is None and PLACEBO not in change.rows.baselines:
+            notes.append(
+                "This comes from a result of an older kind, so no placebo tested its reader."
+            )
         changed = {
             "brief": change.brief,
             "discovery": change.discovery,
@@ -296,13 +316,6 @@ class Steering:
         self.cost.seconds = round(time.monotonic() - self.started, 1)
         cost = record.cost + self.cost
         return replace(state, record=state.record.model_copy(update={"cost": cost}))
-
-
-def read_by(state: State, reader: Reader) -> State:
-    models = state.record.models | {"reader": reader.record.model}
-    changed = {"reader": reader.record, "models": models, "distilled": None}
-    record = state.record.model_copy(update=changed)
-    return replace(state, record=record, reader=OpenReader(reader.record, reader), distilled=None)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -29,6 +29,21 @@ def counting(method):
     return Counting(usages=[])
 
 
+@pytest.fixture
+def few_placebos(monkeypatch):
+    """They are read last, so a cap gives them up and leaves the search whole."""
+    monkeypatch.setattr("featopt.evidence.placebo_rows", lambda _: 2)
+    monkeypatch.setattr("featopt.planning.placebo_rows", lambda _: 2)
+
+
+def test_a_cap_gives_up_the_placebos_before_the_search(monkeypatch):
+    monkeypatch.setattr("featopt.planning.Planner.expected_reads", lambda *_: 1)
+    result = run(budget=Budget(reads=run().cost.reads - 10))
+    assert (result.stop_reason, "placebo" in result.holdout.baselines) == ("completed", False)
+    assert any("no room for the placebo" in note for note in result.notes)
+
+
+@pytest.mark.usefixtures("few_placebos")
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("cap", ["reads", "tokens", "trials"])
 def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
@@ -38,7 +53,7 @@ def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
     whole = run(counting(method), ROWS, method=method)
     assert whole.stop_reason == "completed"
     reasons = set()
-    for share in (0.65, 0.92):  # the last reads are the placebos', which a cap gives up first
+    for share in (0.82, 0.92):
         most, script = int(share * used(whole)), counting(method)
         result = run(script, ROWS, method=method, budget=Budget(**{cap: most}))
         assert used(result) <= most
@@ -56,6 +71,7 @@ def test_a_search_that_outgrows_its_plan_stops_at_the_cap_on_reads(monkeypatch):
     assert result.cost.reads <= 600
 
 
+@pytest.mark.usefixtures("few_placebos")
 @pytest.mark.parametrize("method", METHODS)
 def test_the_cap_on_seconds_by_a_clock_that_ticks_with_each_request(method, monkeypatch):
     whole, script = counting(method), counting(method)
@@ -63,7 +79,7 @@ def test_the_cap_on_seconds_by_a_clock_that_ticks_with_each_request(method, monk
     clock = types.SimpleNamespace(monotonic=lambda: len(script.requests))
     for module in ("budget", "conducting", "readers.value_source"):
         monkeypatch.setattr(f"featopt.{module}.time", clock)
-    most = 0.6 * len(whole.requests)
+    most = 0.75 * len(whole.requests)
     result = run(script, method=method, budget=Budget(seconds=most))
     assert (result.stop_reason, result.holdout.rows) == ("seconds budget", 30)
     assert result.cost.seconds <= most

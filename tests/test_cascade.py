@@ -72,6 +72,21 @@ def test_a_budget_still_gives_a_scored_result_that_reads_as_it_was_fitted(models
     assert result.values.equals(result.transform(make_rows()[0]).loc[result.values.index])
 
 
+def test_a_continued_search_never_falls_back_to_the_draft(models):
+    method = featopt.Pooled(rounds=1, mined_sets=1, patterns_per_set=1, text_statistics=0)
+    short = run(method=method, reader="entailment")
+    for reads in (250, 450):
+        longer = short.continue_search(budget=featopt.Budget(reads=reads))
+        assert longer._record.reader == short._record.reader
+        assert len(longer.values) >= len(short._state.rows.select)
+
+
+def test_a_result_of_the_first_model_alone_warns_of_the_cascade(models, tmp_path):
+    run(method="pooled", reader=NAMES[0], features=[says("red")], n_features=1, run_dir=tmp_path)
+    with pytest.warns(UserWarning, match="later models was"):
+        featopt.load(tmp_path, reader="entailment")
+
+
 def test_without_the_larger_models_the_first_reads_alone(models):
     del models[NAMES[2]]
     reader = open_reader("entailment", "probabilities", notes := [])

@@ -355,10 +355,12 @@ def test_a_statistic_joins_only_if_it_adds_to_what_the_model_found():
 def test_a_feature_that_was_lucky_on_the_select_rows_is_dropped_on_more():
     chance = random.Random(0)
     colours = [f"colour{letter}" for letter in "abcdefghijklmnop"]
-    texts = [f"Case {row}: {' '.join(chance.sample(colours, 8))}" for row in range(1100)]
+    texts = [f"Case {row}: {' '.join(chance.sample(colours, 8))}" for row in range(700)]
     scores = [2 * ("coloura" in text) + chance.gauss(0, 1) for text in texts]
     few, more = (
-        pooled(rows=(texts, scores), method=Pooled(select_rows=40, fit_rows=count))
+        pooled(
+            rows=(texts, scores), method=Pooled(select_rows=40, fit_rows=count, propose_rows=200)
+        )
         for count in (40, 500)
     )
     assert len(few.features) > 1

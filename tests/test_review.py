@@ -105,6 +105,7 @@ def test_a_faulty_sheet_is_refused_with_its_cause(result):
         (sheet.assign(answer="maybe"), "row 0 is 'maybe'"),
         (sheet.assign(text=sheet.text[::-1].tolist()), "sorted without the others"),
         (sheet.assign(feature="small"), "'small' cannot be reviewed"),
+        (sheet.assign(statement="It is huge."), "Hand out a new sheet"),
         (sheet.assign(row="x"), "as `row`"),
         (sheet.drop(columns="answer"), "no column named 'answer'"),
         (sheet[:4], "needs at least 10"),

@@ -28,7 +28,9 @@ def replay(file: Path, stored: Path, out: Path, data: Path | None) -> int:
         assert record is not None and record.outcome is not None
         if scores := found.get(run):
             scored, figures = score(run.task, scores.outputs(run.task), has_chances=True)
-            changed = {"interval": scored.interval, "figures": figures}
+            # No stored score stands for an encoder's part in the predictions.
+            has_encoder = getattr(run.contender, "encoder", None)
+            changed = {} if has_encoder else {"interval": scored.interval, "figures": figures}
             outcome = record.outcome.model_copy(update=changed | scores.against_truth(run.task))
             record = record.model_copy(update={"outcome": outcome})
             save_scores(folder, scores)

@@ -13,7 +13,6 @@ from featopt.errors import InputError
 
 COLUMNS = ("feature", "row", "statement", "text", "answer")
 
-_NEEDED = ("feature", "row", "text", "answer")
 _ANSWERS = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0"), True),
     **dict.fromkeys(("no", "n", "false", "0", "0.0"), False),
@@ -36,14 +35,14 @@ def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
 
 
 def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
-    """The answered rows of a table or file: feature, row, text and a bool, by line."""
+    """The answered rows of a table or file, by line, with each answer as a bool."""
     if isinstance(given, str | os.PathLike):
         if not (path := Path(given).expanduser()).exists():
             raise InputError(f"There are no answers at {path}. To hand a table out, pass `out`.")
-        _, columns = read_table(path, _NEEDED, encoding)
+        _, columns = read_table(path, COLUMNS, encoding)
     elif isinstance(given, pd.DataFrame):
         table = given.rename(columns=str).reset_index(drop=True)
-        named = (column_named(Path("The table"), table, name) for name in _NEEDED)
+        named = (column_named(Path("The table"), table, name) for name in COLUMNS)
         columns = [x.astype(object).where(x.notna(), "").map(str) for x in named]
     else:
         raise InputError(
@@ -51,7 +50,7 @@ def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
             f"got {type(given).__name__}."
         )
     rows = {}
-    for line, feature, row, text, answer in zip(columns[0].index, *columns, strict=True):
+    for line, feature, row, statement, text, answer in zip(columns[0].index, *columns, strict=True):
         if (word := answer.strip().rstrip(".").casefold()) not in _ANSWERS:
             raise InputError(
                 f"The answer in row {line} is {answer!r:.40}. Write yes or no, or leave it empty."
@@ -60,7 +59,7 @@ def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
             continue
         if not (number := row.strip().removesuffix(".0")).isdecimal():
             raise InputError(f"Row {line} has {row!r:.40} as `row`. Leave that column as it was.")
-        rows[line] = (feature.strip().lower(), int(number), text, _ANSWERS[word])
+        rows[line] = (feature.strip().lower(), int(number), statement, text, _ANSWERS[word])
     if not rows:
         raise InputError("No row has an answer. Write yes or no in the column `answer`.")
-    return pd.DataFrame.from_dict(rows, orient="index", columns=list(_NEEDED))
+    return pd.DataFrame.from_dict(rows, orient="index", columns=list(COLUMNS))

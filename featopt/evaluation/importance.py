@@ -99,6 +99,8 @@ def contrasts_of(
         column = values[:, place]
         is_number = feature.type in ("int", "float") and not np.isnan(column).all()
         middle = float(np.nanmedian(column)) if is_number else 0
+        if is_number and not (column > middle).any() and (column < middle).any():
+            middle = float(column[column < middle].max())
         found[feature.name] = Contrast(
             threshold=middle,
             with_feature=mean(column > middle),

@@ -1,7 +1,6 @@
 """Sets each feature's cut from a reader's scores on some texts. It never sees their labels."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +38,7 @@ class Calibration:
     def __init__(self, source: ValueSource, notes: list[str]) -> None:
         self.source, self._notes = source, notes
         self._neutral: float | None = None
+        self._latest: dict[Feature, float] = {}
 
     def cuts(
         self, features: Sequence[Feature], texts: Sequence[str], raw: pd.DataFrame
@@ -53,16 +53,25 @@ class Calibration:
     def _cut(self, feature: Feature, texts: Sequence[str], scores: np.ndarray) -> float:
         if self.source.reader.record.kind == EntailmentReader.kind:
             return entailment_cut(scores)
-        cut, odds = cut_from_scores(scores), to_log_odds(scores[~np.isnan(scores)])
-        if not len(odds):
-            return cut
-        with suppress(Stop):  # a budget that has ended leaves the best cut so far
-            neutral = self._neutral_score(texts) if np.median(odds) > 0 else DEFAULT_CUT
-            cut = cut_from_scores(scores, neutral)
-            if (neutral > DEFAULT_CUT or np.median(np.abs(odds)) < _SURE) and self._judge:
-                asked = _spread_over_ranks(scores)
-                verdicts = self._judge.table([texts[at] for at in asked], [feature]).to_numpy()
-                cut = cut_from_answers(scores, asked, verdicts[:, 0] > DEFAULT_CUT, cut, _MISS)
+        try:
+            self._latest[feature] = self._chat_cut(feature, texts, scores)
+        except Stop:
+            if feature not in self._latest:
+                self._notes.append(
+                    f"The run ended before the cut of {feature.name} was checked, so it may be off."
+                )
+                return cut_from_scores(scores, self._neutral or DEFAULT_CUT)
+        return self._latest[feature]
+
+    def _chat_cut(self, feature: Feature, texts: Sequence[str], scores: np.ndarray) -> float:
+        if not len(odds := to_log_odds(scores[~np.isnan(scores)])):
+            return DEFAULT_CUT
+        neutral = self._neutral_score(texts) if np.median(odds) > 0 else DEFAULT_CUT
+        cut = cut_from_scores(scores, neutral)
+        if (neutral > DEFAULT_CUT or np.median(np.abs(odds)) < _SURE) and self._judge:
+            asked = _spread_over_ranks(scores)
+            verdicts = self._judge.table([texts[at] for at in asked], [feature]).to_numpy()
+            return cut_from_answers(scores, asked, verdicts[:, 0] > DEFAULT_CUT, cut, _MISS)
         return cut
 
     def _neutral_score(self, texts: Sequence[str]) -> float:

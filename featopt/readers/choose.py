@@ -85,7 +85,7 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
     reader = open_reader(fitted.source if source is None else source, kind, [])
     if isinstance(reader, EntailmentReader) and "windows" in (identity := fitted.identity or {}):
         reader = reader.with_windows(identity["windows"])
-    before, now = fitted.comparable, reader.record.comparable
+    before, now = ({"later models": x.checked_by} | x.comparable for x in (fitted, reader.record))
     changed = [name for name in before if before[name] != now.get(name)]
     if differences := "; ".join(f"{x} was {before[x]}, is {now.get(x)}" for x in changed):
         warnings.warn(

@@ -49,7 +49,10 @@ def narrow_first(
     for offered, most in steps + [(finalists, room)] * bool(broad):
         count = most - (len(chosen) - len(problem.required))
         others = [each for each in offered if each not in chosen]
-        chosen += add_by_gain(problem, others, chosen, rows, count, lucky_gain, values=values)
+        may_be_empty = bool(broad) and offered is narrow
+        chosen += add_by_gain(
+            problem, others, chosen, rows, count, lucky_gain, may_be_empty, values
+        )
     return chosen
 
 
