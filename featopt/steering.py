@@ -65,9 +65,14 @@ class Steering:
         self.brief = state.record.brief
         if not (state.live.settings or self.record.method in METHODS):
             raise InputError(f"A benchmark's result by {self.record.method} cannot be steered.")
-        self.settings = state.live.settings or METHODS[self.record.method](**self.record.settings)
+        self.settings = state.live.settings or self._stored_settings()
         self.metric = self._metric(scoring)
         self.cost, self.started = Cost(), time.monotonic()
+
+    def _stored_settings(self) -> Method:
+        """A setting that is newer than the result follows its effort."""
+        stored = METHODS[self.record.method](**self.record.settings)
+        return stored.at_effort(self.record.effort, None, self.rows.fit.texts)
 
     @cached_property
     def cuts(self) -> dict[str, float]:

@@ -21,6 +21,7 @@ ROLES = {
     "feedback": "reviewer",
     "statement": "namer",
     "signs": "lister",
+    "opposite": "opposer",
     "restatements": "restater",
     "personas": "persona_lister",
     "insight": "search_reflector",
@@ -127,6 +128,9 @@ class Script:
     def lister(self, request):
         count = request.config.response_format["schema"]["properties"]["signs"]["minItems"]
         return {"signs": ["The text has the word grey."] * count}
+
+    def opposer(self, request):
+        return {"opposite": "The text has the word grey."}
 
     def restater(self, request):
         return {"restatements": ["The text cannot wait."] * 3}

@@ -189,6 +189,16 @@ def test_a_statement_and_its_opposite_do_not_merge():
     assert "blue" in words(result.candidates)
 
 
+def test_a_chosen_feature_brings_its_opposite():
+    script = Script(
+        namer=lambda _: {"statement": "The text mentions the word refund."},
+        opposer=lambda _: {"opposite": "The text mentions the word broken."},
+    )
+    assert words(pooled(script).features) == {"refund", "broken"}
+    assert "word refund" in prompt_of(script.sent("opposer")[0])
+    assert "broken" not in words(pooled(script, method=Pooled(opposites=0)).features)
+
+
 def test_a_general_mood_does_not_crowd_out_its_causes():
     mood = "The text mentions trouble."
 

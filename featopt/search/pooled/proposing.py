@@ -9,6 +9,7 @@ from featopt.features.naming import name_for
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.modules.hypotheses import CountableProposer
 from featopt.modules.namer import PatternNamer
+from featopt.modules.opposite import OppositeWriter
 from featopt.modules.role import Role
 from featopt.modules.signs import SignLister
 from featopt.readers.base import can_read
@@ -60,6 +61,15 @@ def recall_signs(problem: Problem, role: Role, guidance: str, count: int) -> lis
         Candidate(Feature(name=name_for(sign), description=sign), [], holds_for_shown=False)
         for listed in signs
         for sign in listed or ()
+    ]
+
+
+def state_opposites(role: Role, features: list[Feature]) -> list[Candidate]:
+    writer = OppositeWriter()
+    written = role.ask_each(lambda x: writer(claim=x.description).opposite, features)
+    return [
+        Candidate(Feature(name=name_for(words), description=words), [], holds_for_shown=False)
+        for words in filter(None, written)
     ]
 
 

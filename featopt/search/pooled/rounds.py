@@ -11,6 +11,7 @@ from featopt.budget import Stop, current_meter
 from featopt.data.task import FEW_LABELS
 from featopt.engines.helpers import open_leak_judge
 from featopt.errors import BadReplyError, ModelError
+from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature, Rejection
 from featopt.modules import (
     FeatureProposer,
@@ -32,6 +33,7 @@ from featopt.search.pooled.proposing import (
     propose_freely,
     recall_features,
     recall_signs,
+    state_opposites,
     write_code,
 )
 from featopt.search.pooled.settings import Pooled
@@ -89,6 +91,7 @@ class PooledSearch:
                     current_meter().check_trials()
                     if settings.reflect:
                         self._reflect(self.chosen)
+                    self._offer_opposites()
                 self._search_round(self._errors(self.chosen), advance)
                 self.chosen = self.pool.choose(settings.n_features)
                 progress.show_best([each.description for each in self.chosen])
@@ -211,6 +214,12 @@ class PooledSearch:
                 self.pool.offer(written)
         except BadReplyError as error:
             problem.notes.append(f"Some remembered or code features were not tried. {error}")
+
+    def _offer_opposites(self) -> None:
+        progress.show_activity("proposing")
+        narrow = [x for x in self.chosen if is_scored(x) and x not in self.pool.broad]
+        with suppress(BadReplyError):
+            self.pool.offer(state_opposites(self.proposer_role, narrow[: self.settings.opposites]))
 
     def _search_round(self, errors: np.ndarray | None, advance: Callable[[], None]) -> None:
         number = 1 + len({trial.stage for trial in self.trials})

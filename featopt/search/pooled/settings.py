@@ -32,6 +32,7 @@ class Pooled(RememberingMethod, frozen=True):
         patterns_per_set=(6, 8, 8),
         uniform_sets=(0, 2, 6),
         signs_per_label=(6, 8, 10),
+        opposites=(4, 8, 10),
         personas=(0, 2, 4),
         code_tools=(0, 0, 8),
         recalled_tasks=(2, 3, 4),
@@ -55,6 +56,7 @@ class Pooled(RememberingMethod, frozen=True):
     uniform_sets: int = from_effort(ge=0)
     signs_per_label: int = from_effort(ge=0)
     text_statistics: int = Field(8, ge=0)
+    opposites: int = from_effort(ge=0)
     personas: int = from_effort(ge=0)
     code_tools: int = from_effort(ge=0)
     trials: int = from_effort(ge=1)
@@ -80,7 +82,7 @@ class Pooled(RememberingMethod, frozen=True):
         screen = min(max(self.screen_rows, 2 * n_labels), select)
         lists = n_labels * (1 + self.personas) if n_labels <= FEW_LABELS else 0
         trials = self.mined_sets + self.uniform_sets + later_rounds * self.trials
-        named = trials * self.patterns_per_set
+        named = trials * self.patterns_per_set + later_rounds * self.opposites
         admitted = 0.65 * (named + lists * self.signs_per_label)
         half, kept = max(select / 2, screen), 0.75 * most
         shortlists = min(2.5 * most, admitted) * (half - screen) + min(2 * most, admitted) * (
