@@ -40,6 +40,8 @@ def main():
     print("| Data | Covered | Least for an attribute | Width | F1 | F1, cut moved |")
     for name in grid.data:
         stored = load_scores(HERE / f"results/truth/cells/-/{name}/statements/0")
+        if stored is None:
+            continue
         people, found = load_task(grid, name, given.data).truth.marks, []
         for column, scores, cut in zip(people, stored.test, stored.cuts.values(), strict=True):
             known = people[column].notna().to_numpy()

@@ -199,4 +199,5 @@ def test_a_result_with_older_values_predicts_as_it_did_and_says_so(tmp_path):
         assert result.importance.coverage.word_hello == pytest.approx(0.2, abs=0.02)
     edited = stored.refit(add=says("refund"))
     assert set(edited.values.to_numpy().flat) == {0, 1}
-    assert "older kind" not in repr(edited)
+    assert "values are of the older kind" not in repr(edited)
+    assert "no placebo tested" in repr(edited)

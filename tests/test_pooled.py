@@ -191,12 +191,14 @@ def test_a_statement_and_its_opposite_do_not_merge():
 
 def test_a_chosen_feature_brings_its_opposite():
     script = Script(
-        namer=lambda _: {"statement": "The text mentions the word refund."},
+        namer=lambda _: {"statement": "The text mentions a dog."},
         opposer=lambda _: {"opposite": "The text mentions the word broken."},
     )
-    assert words(pooled(script).features) == {"refund", "broken"}
+    result = pooled(script, features=[says("refund")], method=Pooled(reflect=False))
+    assert words(result.features) == {"refund", "broken"}
     assert "word refund" in prompt_of(script.sent("opposer")[0])
-    assert "broken" not in words(pooled(script, method=Pooled(opposites=0)).features)
+    without = pooled(script, features=[says("refund")], method=Pooled(reflect=False, opposites=0))
+    assert "broken" not in words(without.features)
 
 
 def test_a_general_mood_does_not_crowd_out_its_causes():

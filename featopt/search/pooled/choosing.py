@@ -41,10 +41,11 @@ def narrow_first(
     """The user's features, and the finalists that hold up on these rows.
 
     The `broad` ones join last, since one of them would crowd out the narrower causes within it.
+    Text statistics wait with them, since one that goes first could take a true cause's place.
     """
     chosen = list(problem.required)
     room = n_features - len(chosen)
-    narrow = [each for each in finalists if each not in broad]
+    narrow = [x for x in finalists if x not in broad and not (broad and x in TEXT_STATISTICS)]
     steps = [(narrow, room - min(len(broad), math.ceil(_PLACES_FOR_BROAD * room)))]
     for offered, most in steps + [(finalists, room)] * bool(broad):
         count = most - (len(chosen) - len(problem.required))
