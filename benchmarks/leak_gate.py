@@ -11,14 +11,14 @@ from pathlib import Path
 
 from featopt import Feature, connect
 from featopt.engines.connect import DEFAULT_MODEL
-from featopt.engines.helpers import open_leak_judge
+from featopt.engines.helpers import open_helper
 from featopt.modules.role import Role
 from featopt.search.pooled.gate import LeakGate, restate_labels
 
 
 def main(path):
     notes = []
-    judge = open_leak_judge(notes) or sys.exit(f"No judge. {' '.join(notes)}")
+    judge = open_helper("judge", None, notes) or sys.exit(f"No judge. {' '.join(notes)}")
     role = Role(connect(DEFAULT_MODEL))
     rejected = {"leaks": [], "honest": []}
     for case in json.loads(Path(path).read_bytes())["tasks"]:

@@ -27,6 +27,7 @@ from featopt.cost import Cost
 from featopt.data.dataset import training_data
 from featopt.data.splits import folds
 from featopt.engines.connect import DEFAULT_MODEL
+from featopt.engines.helpers import open_helper
 from featopt.engines.server import ServerEngine
 from featopt.evaluation.linear import out_of_fold
 from featopt.evaluation.metrics import choose_metric
@@ -50,6 +51,7 @@ FEWEST_SCORED_ROWS = 60
 class CountingServer(ServerEngine):
     def __init__(self, address, is_cached):
         super().__init__(address)
+        self.takes_batches = False  # the reply to a batch does not say what was cached
         self.computed, self._salt = [], uuid.uuid4().hex if is_cached else None
 
     def complete(self, request):
@@ -98,7 +100,9 @@ def measure(way, model, rows, warm_up, features):
         rate = matrix_rate(source.reader.record.identity["dtype"])
         found |= {"Matrix GFLOPS": rate / 1e9, "Share of that": work.operations / seconds / rate}
     if len(rows) >= FEWEST_SCORED_ROWS:  # last, since a cut may need more reads
-        cuts = Calibration(source, []).cuts(features, list(rows.text), values)
+        cuts = Calibration(source, open_helper("judge", None, []), []).cuts(
+            features, list(rows.text), values
+        )
         found["Score"] = score_of(apply_cuts(features, values, cuts), rows)
     return found
 

@@ -12,6 +12,7 @@ import featopt
 from featopt.errors import FeatoptError, InputError
 
 if TYPE_CHECKING:
+    from featopt.result import Result
     from featopt.state import State
     from featopt.streaming import FileJob
 
@@ -44,6 +45,7 @@ Encoding = Annotated[str, _option("The encoding of the files that are read.")]
 Sheet = Annotated[str | None, _option("The workbook's sheet, if several have the columns.")]
 TextColumn = Annotated[str | None, _option("The column of texts. Default: the same as in `fit`.")]
 OtherReader = Annotated[str | None, _option("Read with this model, not the one `fit` used.")]
+VLLMFlags = Annotated[str | None, _option("vLLM's own flags, in quotes, for a vllm:MODEL.")]
 RayAddress = Annotated[str | None, _option("Read on the Ray cluster at this address, or `auto`.")]
 Workers = Annotated[int | None, _option("How many actors read, with --ray.", min=1)]
 
@@ -71,6 +73,9 @@ def fit(
     effort: Annotated[str | None, _option("quick, standard, thorough or paper.")] = None,
     lm: Annotated[str | None, _option("A server's URL, vllm:MODEL, a model or a folder.")] = None,
     reader: Annotated[str | None, _option("The model that reads values. Default: --lm.")] = None,
+    vllm_flags: VLLMFlags = None,
+    judge: Annotated[str | None, _option("The entailment model that finds leaks, or none.")] = None,
+    embedder: Annotated[str | None, _option("The sentence encoder, or none.")] = None,
     n_features: Annotated[int | None, _option("The most features to keep.")] = None,
     require: Annotated[
         list[str] | None, _option("A feature to keep in any case, as a statement. Repeatable.")
@@ -96,6 +101,7 @@ def fit(
     from featopt.conducting import carry_out
     from featopt.data.cells import parse_labels
     from featopt.data.table import read_table
+    from featopt.engines.connect import with_vllm_flags
     from featopt.job import check_method
     from featopt.run import as_call
 
@@ -120,8 +126,9 @@ def fit(
         "task": task,
         "method": settings,
         "effort": effort,
-        "lm": lm,
-        "reader": reader,
+        **dict(zip(("lm", "reader"), with_vllm_flags(vllm_flags, lm, reader), strict=True)),
+        "judge": judge,
+        "embedder": embedder,
         "n_features": n_features,
         "features": require,
         "avoid": avoid,
@@ -206,13 +213,14 @@ def transform(
     typed: Annotated[bool, typer.Option("--typed", help="One typed column per feature.")] = False,
     raw: Annotated[bool, typer.Option("--raw", help="The reader's scores, uncut.")] = False,
     reader: OtherReader = None,
+    vllm_flags: VLLMFlags = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     ray: RayAddress = None,
     workers: Workers = None,
 ) -> None:
     """Write the features' values, a row for each row of a file. Repeat it to resume."""
-    with featopt.load(run, reader=reader) as result:
+    with _load(run, reader, vllm_flags, ray) as result:
         job = _file_job(result._reading(typed, raw), file, out, text, encoding, sheet, ray, workers)
         print(f"Wrote {job.transform(typed):,} rows to {out}", file=sys.stderr)
 
@@ -227,13 +235,14 @@ def predict(
         bool, typer.Option("--with-encoder", help="Use the encoder that `fit --encoder` added.")
     ] = False,
     reader: OtherReader = None,
+    vllm_flags: VLLMFlags = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     ray: RayAddress = None,
     workers: Workers = None,
 ) -> None:
     """Write a file's own columns, and a `prediction` for each row."""
-    with featopt.load(run, reader=reader) as result:
+    with _load(run, reader, vllm_flags, ray) as result:
         job = _file_job(result._state, file, out, text, encoding, sheet, ray, workers)
         print(f"Wrote {job.predict(with_encoder):,} rows to {out}", file=sys.stderr)
 
@@ -248,6 +257,7 @@ def distill(
     layers: Annotated[int | None, _option("Keep only its first layers, for speed.")] = None,
     epochs: Annotated[int | None, _option("Passes over the texts.")] = None,
     reader: OtherReader = None,
+    vllm_flags: VLLMFlags = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
 ) -> None:
@@ -260,7 +270,7 @@ def distill(
     check_writable(out)
     given = {"encoder": encoder, "layers": layers, "epochs": epochs}
     options: dict[str, Any] = {name: x for name, x in given.items() if x is not None}
-    with featopt.load(run, reader=reader) as result:
+    with _load(run, reader, vllm_flags) as result:
         _, (texts,) = read_table(file, [result._record.column_of_texts(text)], encoding, sheet)
         distilled = result.distill(texts, **options)
     distilled.save(out)
@@ -324,6 +334,38 @@ def bench(
     print(f"Wrote {out / 'results.md'}", file=sys.stderr)
     if failed:
         raise FeatoptError(f"Cells that failed: {len(failed)}. The same command tries them again.")
+
+
+@app.command(epilog=_examples("featopt doctor", "featopt doctor --lm http://host:8000/v1"))
+def doctor(
+    lm: Annotated[str | None, _option("Also check this model, named as for `fit`.")] = None,
+    vllm_flags: VLLMFlags = None,
+) -> None:
+    """Check this machine, and a model: schemas, logprobs, thinking, prefix caching and speed."""
+    from featopt.doctor import examine
+    from featopt.engines.connect import with_vllm_flags
+
+    failed = []
+    for subject, finding in examine(*with_vllm_flags(vllm_flags, lm)):
+        print(f"{finding.verdict:8}{subject}: {finding.words}", flush=True)
+        failed += [subject] * (finding.verdict == "FAILED")
+    if failed:
+        raise FeatoptError(f"Checks that failed: {', '.join(failed)}.")
+    if lm is None:
+        print("To check a model too, name it with --lm.", file=sys.stderr)
+
+
+def _load(
+    run: Path, reader: str | None, vllm_flags: str | None, ray: str | None = None
+) -> "Result":
+    from featopt.engines.connect import with_vllm_flags
+
+    if vllm_flags is not None and ray:
+        raise InputError("--vllm-flags do not reach a cluster. Start servers, and name their URLs.")
+    if vllm_flags is not None and reader is None:
+        reader = featopt.load(run)._record.reader.source
+    (source,) = with_vllm_flags(vllm_flags, reader)
+    return featopt.load(run, reader=source)
 
 
 def _file_job(

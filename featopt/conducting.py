@@ -2,17 +2,17 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from featopt import progress
 from featopt.budget import Budget, Meter, Stop, check_budget
 from featopt.cost import Cost
-from featopt.engines.helpers import open_embedder
 from featopt.evidence import baseline_outputs
 from featopt.finishing import Found, found_before_interruption, search_and_read, too_small
 from featopt.fitting import Fitter, by_position, cautions
-from featopt.job import Call, Job, prepare
+from featopt.job import Call, Job, preflight, prepare
 from featopt.quoting import with_rationales
 from featopt.readers.choose import OpenReader
 from featopt.readers.value_source import ValueSource
@@ -23,6 +23,7 @@ from featopt.search.base import Problem, RememberingMethod
 from featopt.state import Live, State
 from featopt.store.rows import Rows
 from featopt.store.run_folder import RunRecord
+from featopt.threads import Outcome
 
 
 def carry_out(call: Call, text_column: str | None = None) -> Result:
@@ -34,7 +35,7 @@ def carry_out(call: Call, text_column: str | None = None) -> Result:
         return max(cost.reads / expected, (time.monotonic() - started) / most_seconds)
 
     with progress.display(share_done, call.verbose):
-        job = _prepared_in_time(call, started)
+        job = _in_time(check_budget(call.budget), started, lambda: prepare(call))
         meter = Meter(job.budget, cost, started)
         expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)
         with job.lineup.closed_on_error(), opened(folder, job) as run_dir, meter.running():
@@ -42,6 +43,8 @@ def carry_out(call: Call, text_column: str | None = None) -> Result:
             resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
             lines = [f"{opening} About {expected:,} reads.", *resuming, *job.notes]
             progress.say("\n".join(lines))
+            if not run_dir.is_resumed:
+                _in_time(job.budget, started, lambda: preflight(job))
             return _Run(job, meter, folder, run_dir, text_column).result()
 
 
@@ -53,12 +56,12 @@ def _opening(job: Job) -> str:
     return f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
 
 
-def _prepared_in_time(call: Call, started: float) -> Job:
-    """Preparing asks a server whether it has logprobs, and may have to wait for it."""
-    meter = Meter(Budget(seconds=check_budget(call.budget).seconds), Cost(), started)
+def _in_time(budget: Budget, started: float, step: Callable[[], Outcome]) -> Outcome:
+    """Probing a server may mean waiting for it. Only its seconds count against the budget."""
+    meter = Meter(Budget(seconds=budget.seconds), Cost(), started)
     try:
         with meter.running():
-            return prepare(call)
+            return step()
     except Stop as stop:
         raise too_small(stop, meter) from None
 
@@ -71,7 +74,7 @@ class _Run:
         self.text_column, settings, parts = text_column, job.settings, job.parts
         self.fitter = Fitter.of(settings, job.metric, job.seed, job.brief.class_shares)
         self.rows = Rows(parts.propose, parts.select, parts.fit, parts.holdout)
-        embed = open_embedder(job.notes)
+        embed = job.lineup.helpers.embedder
         n_recalled = settings.recalled_tasks if isinstance(settings, RememberingMethod) else 0
         self.problem = Problem(
             brief=job.brief,
@@ -81,6 +84,7 @@ class _Run:
             metric=job.metric,
             values=ValueSource(job.lineup.reader, meter.cost),
             embed=embed,
+            judge=job.lineup.helpers.judge,
             recalled=recall(job.experiences, job.brief.task, n_recalled, embed, job.notes),
             lms=job.lineup.lms,
             cost=meter.cost,
@@ -153,6 +157,7 @@ class _Run:
             settings=job.settings.model_dump(),
             seed=job.seed,
             models=lineup.names,
+            helpers=lineup.helpers.names,
             sources=lineup.stored_sources,
             reader=lineup.reader.record,
             rows={name: len(part or ()) for name, part in vars(parts).items()},

@@ -29,5 +29,13 @@ class BadReplyError(ModelError):
     """One reply was cut short or broke its schema. Other requests may still succeed."""
 
 
+class NoLogprobsError(ModelError):
+    """A server refuses or ignores a request for logprobs."""
+
+
+class ThinkingError(ModelError):
+    """A model's first token is not its answer."""
+
+
 class PromptTooLongError(ModelError):
     """A prompt and the room for its reply exceed the model's context window."""

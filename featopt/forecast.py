@@ -5,14 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import dspy
-from dspy.lm15 import Config, Message, Reasoning, Request
+from dspy.lm15 import Message, Request
 
 from featopt import progress
-from featopt.engines.connect import concurrency_of, engine_of
+from featopt.engines.connect import concurrency_of
 from featopt.engines.requests import send
 from featopt.features.feature import Feature
 from featopt.features.rubric import rubric_levels
 from featopt.job import Job
+from featopt.modules.answers import short_reply_config
 from featopt.modules.prompting import read_start_that_fits
 from featopt.planning import rounded
 from featopt.screens import duration
@@ -72,7 +73,7 @@ def _time_a_read(job: Job, n_features: int) -> tuple[float, float]:
     step = max(1, len(by_length) // _TEXTS_TIMED)
     texts = by_length[step // 2 :: step][:_TEXTS_TIMED]
     list(reader.read(by_length[:1], features[:1]))  # loads the weights
-    tokens, seconds = _timed(lambda: sum(each.tokens for each in reader.read(texts, features)))
+    tokens, seconds = _timed(lambda: sum(y.tokens for x in reader.read(texts, features) for y in x))
     return tokens / len(texts) / n_features, seconds / len(texts) / n_features
 
 
@@ -88,8 +89,7 @@ def _time_the_lm(lm: dspy.BaseLM) -> tuple[float, float]:
     """Seconds per token of a prompt, and of a reply."""
 
     def ask(prompt: str, most: int) -> tuple[int, int]:
-        thinking = Reasoning("off") if engine_of(lm) else None
-        config = Config(max_tokens=most, reasoning=thinking)
+        config = short_reply_config(lm, max_tokens=most)
         request = Request(model=lm.model, messages=(Message.user(prompt),), config=config)
         usage = send(lm, request).usage
         return usage.input_tokens or len(prompt.split()), usage.output_tokens or most

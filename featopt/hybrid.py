@@ -30,7 +30,7 @@ class Hybrid:
     def outputs(self, values: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         if self._encoder is None:
             self._encoder = open_encoder(self.record.encoder, self.weights)
-            if not self.weights and self._encoder.revision != self.record.revision:
+            if not self.weights and self._encoder.identity["revision"] != self.record.revision:
                 changed = f"The encoder {self.record.encoder} has changed since the fit."
                 warnings.warn(f"{changed} The holdout score may not hold.", stacklevel=4)
         return self.record.model.outputs(np.hstack([values, self._encoder(texts)]))
@@ -81,6 +81,6 @@ def fit_hybrid(
         intercepts=(intercepts * spread + centre).tolist(),
     )
     record = HybridRecord(
-        encoder=encoder.name, revision=encoder.revision, is_trained=train, model=model
+        encoder=encoder.name, revision=encoder.identity["revision"], is_trained=train, model=model
     )
     return Hybrid(record, encoder.weights() if train else None, encoder)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, training_data
 from featopt.data.splits import Parts, check_holdout
 from featopt.data.task import Brief, describe_task, label_wordings, summarise_data
-from featopt.engines.connect import ModelSource
+from featopt.engines.connect import ModelSource, engine_of
+from featopt.engines.helpers import HelperSource, open_helpers
 from featopt.errors import InputError
 from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
 from featopt.features.feature import Feature
@@ -22,6 +24,9 @@ from featopt.lineup import Lineup, line_up
 from featopt.planning import Planner
 from featopt.readers.base import check_readable
 from featopt.readers.code_values import check_code
+from featopt.readers.json_reader import JSONReader
+from featopt.readers.probability import ProbabilityReader
+from featopt.readers.probes import check_schema
 from featopt.search.apo import APO
 from featopt.search.autoqual.settings import AutoQual
 from featopt.search.base import Method, RememberingMethod
@@ -43,6 +48,8 @@ class Call:
     effort: str | None
     lm: "ModelSource | None"
     reader: "ModelSource | None"
+    judge: HelperSource
+    embedder: HelperSource
     n_features: int | None
     features: Iterable[Feature | dict[str, Any] | str] | None
     avoid: Iterable[str] | str | None
@@ -103,7 +110,8 @@ def prepare(call: Call) -> Job:
         known = experiences(memory)
         check_writable(memory.folder)
 
-    lineup = line_up(settings, call.lm, call.reader, notes)
+    helpers = partial(open_helpers, call.judge, call.embedder, notes)
+    lineup = line_up(settings, call.lm, call.reader, helpers, notes)
     effort = call.effort or ("quick" if lineup.on_cpu else "standard")
     settings = settings.at_effort(effort, most, data.texts)
     lineup = lineup.with_windows(settings.windows)
@@ -144,6 +152,26 @@ def prepare(call: Call) -> Job:
         notes=notes,
         verbose=call.verbose,
     )
+
+
+def preflight(job: Job) -> None:
+    """A few small requests, so that a server that cannot do the job fails before any is spent."""
+    lms, reader = job.lineup.lms, job.lineup.reader
+    roles = lms if job.workload.requests else {}
+    used = [(lm, getattr(job.settings, f"{role}_thinking")) for role, lm in roles.items()]
+    if isinstance(reader, ProbabilityReader):
+        reader.check()
+    elif isinstance(reader, JSONReader):
+        used.append((reader.lm, False))
+    engines = {(engine_of(lm), thinking): lm for lm, thinking in used}
+    for (engine, thinking), lm in engines.items():
+        if engine and not engine.is_in_process:
+            check_schema(lm, thinking)
+    if reader.is_dated():
+        job.notes.append(
+            f"The chat template of {reader.record.model} writes today's date into each prompt. "
+            "Values may shift a little from day to day, and the cache serves only today's."
+        )
 
 
 def check_method(method: str | Method, effort: str | None, **settings: Any) -> Method:

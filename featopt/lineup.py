@@ -1,6 +1,6 @@
 """The models of one run, by role."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +18,8 @@ from featopt.engines.connect import (
     is_name,
     name_of,
 )
+from featopt.engines.helpers import Helpers
+from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.readers.base import Reader
 from featopt.readers.choose import open_default_reader, open_reader
@@ -30,6 +32,7 @@ class Lineup:
     sources: dict[str, "ModelSource"]  # by role, as the user gave them
     lms: dict[str, dspy.BaseLM]
     reader: Reader
+    helpers: Helpers
     owned: list[Engine | Reader]  # opened from a name, and not by the user
 
     @property
@@ -40,7 +43,7 @@ class Lineup:
     @property
     def identities(self) -> dict[str, dict[str, Any]]:
         identities = {role: identity_of(lm) or {} for role, lm in self.lms.items()}
-        return identities | {"reader": self.reader.record.identity or {}}
+        return identities | {"reader": self.reader.record.identity or {}} | self.helpers.identities
 
     @property
     def stored_sources(self) -> dict[str, str | None]:
@@ -76,6 +79,7 @@ def line_up(
     method: Method,
     lm: "ModelSource | None",
     reader: "ModelSource | None",
+    helpers: Callable[[], Helpers],
     notes: list[str],
     opened: Reader | None = None,
 ) -> Lineup:
@@ -104,4 +108,11 @@ def line_up(
             f"{opened.record.model} judges entailment, and {method.name} needs a chat model as "
             "the reader of its rubrics."
         )
-    return Lineup(sources, {role: connected[x] for role, x in sources.items()}, opened, owned)
+    lms = {role: connected[source] for role, source in sources.items()}
+    lineup = Lineup(sources, lms, opened, helpers(), owned)
+    models = [*map(engine_of, lms.values()), *opened.models, lineup.helpers.judge]
+    neighbours = list(dict.fromkeys(filter(None, models)))
+    for each in neighbours:
+        if isinstance(each, VLLM):
+            each.leave_room_for(neighbours)
+    return lineup

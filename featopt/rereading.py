@@ -10,7 +10,6 @@ from featopt.evaluation.holdout import PLACEBO
 from featopt.evidence import placebo_outputs
 from featopt.finishing import READS_IN_DRAFT
 from featopt.readers.base import Reader, check_readable
-from featopt.readers.calibration import Calibration
 from featopt.readers.choose import OpenReader, open_reader
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
@@ -79,7 +78,7 @@ def _read_again(steering: Steering, new: State, in_words: str, notes: list[str])
     if rows.holdout is not None:
         rows = replace(rows, holdout_raw=source.table(rows.holdout.texts, features))
     if isinstance(source, ValueSource):
-        calibration = Calibration(source, notes)
+        calibration = steering.calibration(source, notes)
         cuts = calibration.cuts(features, rows.fit.texts, raw)
         if rows.holdout is not None:
             placebo = placebo_outputs(calibration, len(features), rows)

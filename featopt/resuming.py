@@ -66,6 +66,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "effort": job.effort,
         "student": digest(settings.student and settings.student.instruction),
         **{f"{role} model": name for role, name in job.lineup.names.items()},
+        **job.lineup.helpers.names,
         **{
             f"{role} model's {name}": identity[name]
             for role, identity in job.lineup.identities.items()

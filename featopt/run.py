@@ -10,6 +10,7 @@ from featopt import progress
 from featopt.budget import Budget
 from featopt.conducting import carry_out
 from featopt.engines.connect import ModelSource
+from featopt.engines.helpers import HelperSource
 from featopt.features.feature import Feature
 from featopt.forecast import Estimate, forecast
 from featopt.job import Call, prepare
@@ -26,6 +27,8 @@ def optimize(
     effort: str | None = None,
     lm: "ModelSource | None" = None,
     reader: "ModelSource | None" = None,
+    judge: HelperSource = None,
+    embedder: HelperSource = None,
     n_features: int | None = None,
     features: Iterable[Feature | dict[str, Any] | str] | None = None,
     avoid: Iterable[str] | str | None = None,
@@ -53,6 +56,10 @@ def optimize(
             model in this process.
         reader: Gives the features' values. Defaults to `lm` or, if no model is named, to an
             entailment model in this process.
+        judge: The entailment model that looks for the label in disguise: a name, a folder or
+            "none". Defaults to $FEATOPT_LEAK_JUDGE, then to a DeBERTa.
+        embedder: The sentence encoder that finds groups of like texts, named in the same way.
+            Defaults to $FEATOPT_EMBEDDER, then to all-MiniLM-L6-v2.
         n_features: The most features to return, your own included.
         features: Your own features, which are always kept. A statement stands for a bool.
         avoid: Topics that no feature may be about, such as "the writer's age".

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import dspy
@@ -15,7 +15,7 @@ from featopt.budget import Budget, Meter, check_budget
 from featopt.cost import Cost
 from featopt.data.task import Brief
 from featopt.engines.connect import ModelSource
-from featopt.engines.helpers import open_embedder
+from featopt.engines.helpers import open_helper, reopen_helpers
 from featopt.errors import FeatoptError, InputError
 from featopt.evaluation.cuts import cut_from_scores
 from featopt.evaluation.holdout import PLACEBO
@@ -83,10 +83,14 @@ class Steering:
         is_chat = self.record.reader.kind != EntailmentReader.kind
         if is_chat and self.state.needs_reader:
             with suppress(FeatoptError):  # dropping a feature has never needed the reader
-                calibration = Calibration(ValueSource(self.state.reader(), self.cost), [])
+                calibration = self.calibration(ValueSource(self.state.reader(), self.cost), [])
                 return calibration.cuts(features, self.rows.fit.texts, raw)
         rule = cut_from_scores if is_chat else entailment_cut
         return {x.name: rule(raw[x.name].to_numpy()) for x in features if is_scored(x)}
+
+    def calibration(self, source: ValueSource, notes: list[str]) -> Calibration:
+        judge = open_helper("judge", self.record.helpers.get("judge"), notes)
+        return Calibration(source, judge, notes)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -168,7 +172,8 @@ class Steering:
         # Edits may have filled the list, and the search needs a place to compete for.
         most = max(self.settings.n_features, len(self.brief.required) + 1)
         settings = self._with_models(lm).model_copy(update={"n_features": most})
-        lineup = line_up(settings, lm, None, notes, opened=self.state.reader())
+        helpers = partial(reopen_helpers, self.record.helpers, notes)
+        lineup = line_up(settings, lm, None, helpers, notes, opened=self.state.reader())
         with (
             progress.display(verbose=self.state.live.verbose),
             lineup.closed_on_error(),
@@ -181,7 +186,8 @@ class Steering:
                 final=self.rows.fit,
                 metric=self.metric,
                 values=self._knowing_source(lineup.reader),
-                embed=open_embedder(notes),
+                embed=lineup.helpers.embedder,
+                judge=lineup.helpers.judge,
                 recalled=[],
                 lms=lineup.lms,
                 cost=self.cost,
@@ -256,7 +262,7 @@ class Steering:
 
         raw, cuts = updated(self.state.raw_on(rows), rows.fit.texts), self._cuts_of(unchanged)
         if isinstance(source, ValueSource):
-            cuts |= Calibration(source, notes).cuts(new, rows.fit.texts, raw)
+            cuts |= self.calibration(source, notes).cuts(new, rows.fit.texts, raw)
         if rows.holdout is not None:
             rows = replace(rows, holdout_raw=updated(rows.holdout_raw, rows.holdout.texts))
         return raw, cuts, rows, notes + source.problems(new)

@@ -11,7 +11,7 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from featopt.bench.record import JudgedFeature
 from featopt.bench.rows import Task
 from featopt.data.task import label_wordings
-from featopt.engines.helpers import open_leak_judge
+from featopt.engines.helpers import open_helper
 from featopt.errors import BadReplyError
 from featopt.evaluation.holdout import Holdout, HoldoutRows
 from featopt.evaluation.metrics import choose_metric
@@ -59,7 +59,7 @@ def judge_features(
         interpretability = fmean(each.quality for each in rate(features).values())
     except BadReplyError as error:
         notes.append(f"The features could not be rated. {error}")
-    wordings, judge = label_wordings(task.train, task.meanings), open_leak_judge(notes)
+    wordings, judge = label_wordings(task.train, task.meanings), open_helper("judge", None, notes)
     if judge:
         restated = restate_labels(role, task.question, wordings)
         gate = LeakGate(task.question, wordings, remembered(judge), None, restated)

@@ -2,8 +2,6 @@
 
 import os
 import platform
-import shutil
-import subprocess
 from contextlib import suppress
 from importlib import metadata
 from typing import Any
@@ -11,7 +9,9 @@ from typing import Any
 import dspy
 import httpx
 
-from featopt.engines.connect import engine_of, has_local_extra
+from featopt.engines.base import has_local_extra
+from featopt.engines.connect import engine_of
+from featopt.engines.gpu import visible_gpus
 from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM
 
@@ -20,16 +20,12 @@ _PACKAGES = ("featopt", "dspy", "optuna", "scikit-learn", "torch", "transformers
 
 def hardware() -> dict[str, Any]:
     """Of this machine, which need not be that of a server named by its URL."""
-    found: dict[str, Any] = {"cpu": platform.machine(), "cores": os.cpu_count(), "gpus": []}
+    found: dict[str, Any] = {"cpu": platform.machine(), "cores": os.cpu_count()}
     if has_local_extra():
         import torch
 
         found["cpu"] = torch.cpu.get_capabilities().get("cpu_name") or found["cpu"]
-    if shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-        listed = subprocess.run(query, capture_output=True, text=True)
-        found["gpus"] = [] if listed.returncode else listed.stdout.splitlines()
-    return found
+    return found | {"gpus": [gpu.name for gpu in visible_gpus()]}
 
 
 def versions(lm: dspy.BaseLM | None) -> dict[str, str]:

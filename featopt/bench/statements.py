@@ -10,6 +10,7 @@ from featopt.bench.scores import Scores
 from featopt.cost import Cost
 from featopt.data.splits import sample
 from featopt.engines.connect import ModelSource
+from featopt.engines.helpers import open_helper
 from featopt.errors import InputError
 from featopt.features.feature import Feature
 from featopt.features.naming import check_features
@@ -39,7 +40,9 @@ class Statements(pydantic.BaseModel, frozen=True, extra="forbid"):
         rows = sample(numbered, self.fit_rows, seed, balanced=False)
         texts, places = rows.texts, rows.rows
         fitted = source.table(texts, features)
-        cuts = Calibration(source, notes).cuts(features, texts, fitted)
+        cuts = Calibration(source, open_helper("judge", None, notes), notes).cuts(
+            features, texts, fitted
+        )
         test = source.table(task.test.texts, features)
         notes += source.problems(features)
         return Scores.of(features, source.reader.record, cuts, fitted.set_axis(places), test)

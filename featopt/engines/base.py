@@ -1,9 +1,18 @@
 """What every engine offers, to DSPy and to featopt."""
 
+import importlib.util
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 from dspy.lm15 import Request, Response
+
+
+class FirstToken(NamedTuple):
+    """All that a read needs of a reply."""
+
+    alternatives: list[tuple[str, float]]  # the likeliest tokens, and their log-probabilities
+    cost: int  # the tokens of the prompt and the reply
 
 
 class Engine(ABC):
@@ -22,12 +31,25 @@ class Engine(ABC):
     name: str
     source: str  # what `connect` needs to open this model again; never holds a key
     identity: dict[str, Any]  # all that is known of the model that can change its replies
-    concurrency: int  # how many requests in flight keep it busy
+    concurrency: int  # how many requests in flight keep it busy, for a start
+    takes_batches: bool = False  # whether `complete_batch` is worth a try
     is_in_process: bool = False
     on_cpu: bool = False  # true only for a model in this process
 
     @abstractmethod
     def complete(self, request: Request) -> Response: ...
+
+    def complete_batch(self, requests: Sequence[Request], texts: Sequence[str]) -> list[FirstToken]:
+        """For one-token requests that differ only in their messages, each about one text."""
+        raise NotImplementedError
+
+    def is_dated(self) -> bool:
+        """Whether today's date is written into every prompt."""
+        return False
+
+    def gpu_bytes_to_load(self) -> int:
+        """Of weights that this process has yet to put on the GPU."""
+        return 0
 
     @abstractmethod
     def close(self) -> None:
@@ -36,6 +58,10 @@ class Engine(ABC):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # DSPy copies programs together with their LMs, and a copy must not load a second model.
         return self
+
+
+def has_local_extra() -> bool:
+    return all(map(importlib.util.find_spec, ("torch", "transformers", "llguidance")))
 
 
 def chat_messages(request: Request) -> list[dict[str, str]]:

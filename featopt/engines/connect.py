@@ -1,7 +1,6 @@
 """From what a user passes as `lm` or `reader` to a dspy.LM."""
 
 import hashlib
-import importlib.util
 import os
 import re
 import weakref
@@ -11,11 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import dspy
 
-from featopt.engines.base import Engine
+from featopt.engines.base import Engine, has_local_extra
 from featopt.engines.replicas import SEPARATOR, Replicas
 from featopt.engines.server import ServerEngine
-from featopt.engines.vllm import VLLM
+from featopt.engines.vllm import PREFIX, VLLM, parse_flags
 from featopt.errors import InputError, ModelError
+from featopt.threads import Window
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
@@ -29,8 +29,10 @@ _PROVIDERS = (
     "ollama_chat/", "openai/", "openrouter/", "together_ai/", "vertex_ai/", "vllm/", "xai/",
 )  # fmt: skip
 
+_MOST_GROWTH, _MOST_GROWTH_IN_BATCHES = 8, 64
+
 # A model named twice is loaded once: two copies may not fit in memory.
-_loaded: "weakref.WeakValueDictionary[str, Engine | EntailmentModel]" = (
+_loaded: "weakref.WeakValueDictionary[tuple[str, str | None], Engine | EntailmentModel]" = (
     weakref.WeakValueDictionary()
 )
 
@@ -67,6 +69,19 @@ def as_one(source: "ModelSource") -> "ModelSource":
     return SEPARATOR.join(source)
 
 
+def with_vllm_flags(flags: str | None, *names: str | None) -> list["ModelSource | None"]:
+    """The models of these names, with the flags given to those that are managed servers."""
+    if flags is None:
+        return list(names)
+    managed = {
+        x: x.strip().removeprefix(PREFIX) for x in names if x and x.strip().startswith(PREFIX)
+    }
+    if not managed:
+        raise InputError("--vllm-flags needs a model that is named vllm:MODEL.")
+    servers = {name: VLLM(model, **parse_flags(flags)) for name, model in managed.items()}
+    return [servers.get(name or "", name) for name in names]
+
+
 def is_name(source: "ModelSource | None") -> bool:
     """Whether featopt opens this model, as against being handed an object that the user owns."""
     return not isinstance(source, Engine | dspy.BaseLM)
@@ -85,6 +100,18 @@ def concurrency_of(lm: dspy.BaseLM) -> int:
     return engine.concurrency if (engine := engine_of(lm)) else dspy.settings.num_threads
 
 
+def window_for(lm: dspy.BaseLM, batched: bool = False) -> Window:
+    """A server's follows its speed. A thread for each request bounds how many can go singly."""
+    engine, size = engine_of(lm), concurrency_of(lm)
+    if engine is None or engine.is_in_process:
+        return Window(size)
+    return Window(size, size * (_MOST_GROWTH_IN_BATCHES if batched else _MOST_GROWTH))
+
+
+def is_dated(lm: dspy.BaseLM) -> bool:
+    return engine.is_dated() if (engine := engine_of(lm)) else False
+
+
 def identity_of(lm: dspy.BaseLM) -> dict[str, Any] | None:
     """All that is known to change `lm`'s replies; None if it cannot be told from other models."""
     if engine := engine_of(lm):
@@ -98,14 +125,11 @@ def identity_of(lm: dspy.BaseLM) -> dict[str, Any] | None:
     return {"model": lm.model, "address": hashlib.sha256(str(address).encode()).hexdigest()[:16]}
 
 
-def entailment_model(name: str) -> "EntailmentModel | None":
-    """The model of this name, if it is one that judges entailment."""
-    model = None if _is_url(name) else _open(name.strip())
+def entailment_model(name: str, fitted_dtype: str | None = None) -> "EntailmentModel | None":
+    """The model of this name, if it is one that judges entailment. It keeps the dtype that a
+    result was fitted in, if this machine runs that well."""
+    model = None if _is_url(name) else _open(name.strip(), fitted_dtype)
     return None if isinstance(model, Engine) else model
-
-
-def has_local_extra() -> bool:
-    return all(map(importlib.util.find_spec, ("torch", "transformers", "llguidance")))
 
 
 def _is_url(name: str) -> bool:
@@ -121,14 +145,18 @@ def _engine_named(name: str) -> Engine:
     return model
 
 
-def _open(name: str) -> "Engine | EntailmentModel":
-    if (model := _loaded.get(name)) is None:
-        managed = name.startswith("vllm:")
-        model = _loaded[name] = VLLM(name.removeprefix("vllm:")) if managed else _embedded(name)
-    return model
+def _open(name: str, fitted_dtype: str | None = None) -> "Engine | EntailmentModel":
+    if (model := _loaded.get((name, None))) is None:
+        managed = name.startswith(PREFIX)
+        model = _loaded[name, None] = (
+            VLLM(name.removeprefix(PREFIX)) if managed else _embedded(name)
+        )
+    if isinstance(model, Engine) or fitted_dtype in (None, model.identity["dtype"]):
+        return model
+    return _loaded.setdefault((name, fitted_dtype), _embedded(name, fitted_dtype))
 
 
-def _embedded(name: str) -> "Engine | EntailmentModel":
+def _embedded(name: str, fitted_dtype: str | None = None) -> "Engine | EntailmentModel":
     if not Path(name).expanduser().is_dir():
         if name.startswith(_PROVIDERS) and not name.startswith("openai/gpt-oss"):
             raise InputError(
@@ -146,8 +174,8 @@ def _embedded(name: str) -> "Engine | EntailmentModel":
             'pip install ".[local]". Or name a server, such as http://host:8000/v1, as the lm.'
         )
     from featopt.engines.embedded.checkpoint import Checkpoint
-    from featopt.engines.embedded.encoders import EntailmentModel, judges_entailment
+    from featopt.engines.embedded.encoders import EntailmentModel
     from featopt.engines.embedded.engine import EmbeddedEngine
 
-    checkpoint = Checkpoint(name)
-    return (EntailmentModel if judges_entailment(checkpoint) else EmbeddedEngine)(checkpoint)
+    checkpoint = Checkpoint(name, fitted_dtype=fitted_dtype)
+    return (EntailmentModel if checkpoint.judges_entailment else EmbeddedEngine)(checkpoint)

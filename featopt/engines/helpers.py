@@ -1,51 +1,96 @@
 """Two models that help a run where the `local` extra is installed. It can do without."""
 
 import os
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from featopt.engines.connect import entailment_model, has_local_extra
-from featopt.errors import ModelError
+from featopt.engines.base import has_local_extra
+from featopt.engines.connect import entailment_model
+from featopt.errors import InputError, ModelError
 
 if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import EntailmentModel
+    from featopt.engines.embedded.encoders import EntailmentModel, SentenceEncoder
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+NONE = "none"
 
-Helper = TypeVar("Helper")
 Embedder = Callable[[Sequence[str]], np.ndarray]
+HelperSource: TypeAlias = str | os.PathLike[str] | None
 
 
-def open_embedder(notes: list[str]) -> Embedder | None:
-    """For mining patterns, and as a baseline."""
+@dataclass(frozen=True)
+class Helpers:
+    judge: "EntailmentModel | None"
+    embedder: "SentenceEncoder | None"
 
-    def load(name: str) -> Embedder:
-        from featopt.engines.embedded.encoders import SentenceEncoder
+    @property
+    def names(self) -> dict[str, str]:
+        """What opens each again."""
+        return {role: model.name if model else NONE for role, model in vars(self).items()}
 
-        return SentenceEncoder(name)
-
-    name = os.environ.get("FEATOPT_EMBEDDER", DEFAULT_ENCODER)
-    return _if_available(name, load, "Sentence embeddings are not used.", notes)
-
-
-def open_leak_judge(notes: list[str]) -> "EntailmentModel | None":
-    name = os.environ.get("FEATOPT_LEAK_JUDGE", DEFAULT_JUDGE)
-    return _if_available(name, entailment_model, "Leaks are judged by the LM alone.", notes)
+    @property
+    def identities(self) -> dict[str, dict[str, Any]]:
+        return {role: model.identity for role, model in vars(self).items() if model}
 
 
-def _if_available(
-    name: str, load: Callable[[str], Helper], otherwise: str, notes: list[str]
-) -> Helper | None:
-    if name.lower() in ("", "none"):
-        return None
-    if not has_local_extra():
-        notes.append(f"{otherwise} The `local` extra would add a model for this.")
+def open_helpers(judge: HelperSource, embedder: HelperSource, notes: list[str]) -> Helpers:
+    """One that the user named must open. A default that does not is left out, with a note."""
+    return Helpers(
+        open_helper("judge", judge, notes if judge is None else None),
+        open_helper("embedder", embedder, notes if embedder is None else None),
+    )
+
+
+def reopen_helpers(names: Mapping[str, str], notes: list[str]) -> Helpers:
+    return Helpers(*(open_helper(role, names.get(role), notes) for role in _ROLES))
+
+
+def open_helper(role: str, source: HelperSource, notes: list[str] | None) -> Any:
+    """With no `notes` to explain its absence in, a model that does not open is an error."""
+    variable, default, load, otherwise = _ROLES[role]
+    if not isinstance(source, str | os.PathLike | None):
+        raise InputError(f'`{role}` must be a name, a folder or "{NONE}", not {source!r:.60}.')
+    name = (os.environ.get(variable, default) if source is None else os.fspath(source)).strip()
+    if name.lower() in ("", NONE):
         return None
     try:
+        if not has_local_extra():
+            raise ModelError(f"The {role} needs featopt's `local` extra.")
         return load(name)
     except ModelError as error:
+        if notes is None:
+            raise
         notes.append(f"{otherwise} {error}")
         return None
+
+
+def _load_judge(name: str) -> "EntailmentModel":
+    if (model := entailment_model(name)) is None:
+        raise ModelError(f"The judge must be an entailment model, and {name} is none.")
+    return model
+
+
+def _load_embedder(name: str) -> "SentenceEncoder":
+    from featopt.engines.embedded.encoders import SentenceEncoder
+
+    return SentenceEncoder(name)
+
+
+_ROLES = {
+    "judge": (
+        "FEATOPT_LEAK_JUDGE",
+        DEFAULT_JUDGE,
+        _load_judge,
+        "Leaks are judged by the LM alone.",
+    ),
+    "embedder": (
+        "FEATOPT_EMBEDDER",
+        DEFAULT_ENCODER,
+        _load_embedder,
+        "Sentence embeddings are not used.",
+    ),
+}

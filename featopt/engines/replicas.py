@@ -3,17 +3,19 @@
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain
 from random import Random
 
 from dspy import lm15
 from dspy.lm15 import Request, Response
 
-from featopt.engines.base import Engine, chat_messages
+from featopt.engines.base import Engine, FirstToken, chat_messages
 from featopt.engines.server import ServerEngine, parse_address
 from featopt.errors import InputError, UnreachableError
+from featopt.threads import Outcome, concurrently
 
 SEPARATOR = ","  # between addresses, in one string
 
@@ -55,22 +57,48 @@ class Replicas(Engine):
         self.source = SEPARATOR.join(f"{url}#{self.name}" for url in self._addresses)
         self.identity = first.identity | {"address": SEPARATOR.join(sorted(self._addresses))}
         self.concurrency = first.concurrency * len(self._addresses)
+        self.takes_batches = first.takes_batches
 
     def complete(self, request: Request) -> Response:
+        subject = _subject.get() or str(chat_messages(request))
+        return self._on_first_that_answers(subject, lambda server: server.complete(request))
+
+    def complete_batch(self, requests: Sequence[Request], texts: Sequence[str]) -> list[FirstToken]:
+        homes = {text: self._by_preference(text)[0] for text in set(texts)}
+
+        def complete_at(url: str) -> list[tuple[int, FirstToken]]:
+            places = [at for at, text in enumerate(texts) if homes[text] == url]
+            own = [requests[at] for at in places], [texts[at] for at in places]
+            replies = self._on_first_that_answers(own[1][0], lambda x: x.complete_batch(*own))
+            return list(zip(places, replies, strict=True))
+
+        try:
+            parts = concurrently(complete_at, set(homes.values()), len(self._addresses))
+            responses = dict(chain.from_iterable(parts))
+        finally:
+            self.takes_batches = all(x.takes_batches for x in list(self._servers.values()))
+        return [responses[at] for at in range(len(requests))]
+
+    def is_dated(self) -> bool:
+        return self._on_first_that_answers("", ServerEngine.is_dated)
+
+    def close(self) -> None:
+        for server in self._servers.values():
+            server.close()
+
+    def _on_first_that_answers(
+        self, subject: str, ask: Callable[[ServerEngine], Outcome]
+    ) -> Outcome:
         failure: Exception | None = None
-        for url in self._by_preference(_subject.get() or str(chat_messages(request))):
+        for url in self._by_preference(subject):
             try:
-                return self._server(url).complete(request)
+                return ask(self._server(url))
             except UnreachableError:
                 self._failed_at[url] = time.monotonic()
             except (lm15.TransportError, lm15.ServerError) as error:
                 self._failed_at[url], failure = time.monotonic(), error
         assert failure  # one replica is open, and it either answers or fails so
         raise failure
-
-    def close(self) -> None:
-        for server in self._servers.values():
-            server.close()
 
     def _server(self, url: str) -> ServerEngine:
         """One that was down at the start is looked up when its turn comes."""

@@ -7,19 +7,22 @@ import os
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import TypeVar
 
 import dspy
+from dspy import lm15
 from dspy.lm15 import Request, Response, Usage
 from dspy.utils.exceptions import is_retryable_lm_error
 
 from featopt import progress
-from featopt.budget import current_meter
-from featopt.engines.base import chat_messages, is_overflow
+from featopt.budget import Stop, current_meter
+from featopt.engines.base import FirstToken, chat_messages, is_overflow
 from featopt.engines.connect import engine_of, name_of
+from featopt.engines.dialects import as_accepted, learn_from_refusal
 from featopt.engines.server import seconds_from
 from featopt.errors import BadReplyError, ModelError, PromptTooLongError, RequestFailedError
 from featopt.threads import stop_if_abandoned
@@ -63,13 +66,37 @@ def send(lm: dspy.BaseLM, request: Request) -> Response:
     failures: list[dspy.LMError] = []
     deadline = math.inf
     while True:
+        sent = as_accepted(lm, request)
         try:
-            return _send_once(lm, request)
+            return _send_once(lm, sent)
         except dspy.LMError as error:
+            if learn_from_refusal(lm, error) and as_accepted(lm, request) != sent:
+                continue
             failures.append(error)
         if len(failures) == 1:
             deadline = time.monotonic() + seconds_from(PATIENCE_VARIABLE, _PATIENCE_SECONDS)
         _sleep(lm, _wait_after(lm, failures, deadline))
+
+
+def try_batch(
+    lm: dspy.BaseLM, requests: Sequence[Request], texts: Sequence[str]
+) -> list[FirstToken] | None:
+    """None after any failure. Sent singly, the requests then meet its cause, or wait it out."""
+    engine = engine_of(lm)
+    assert engine is not None
+    with (
+        suppress(lm15.LM15Error, Stop),
+        current_meter().request(lambda: sum(map(_most_tokens, requests))) as report,
+    ):
+        try:
+            answers = engine.complete_batch(requests, texts)
+        except lm15.TransportError as error:
+            if not _NEVER_SENT.search(str(error)):
+                report(None)
+            raise
+        report(sum(each.cost for each in answers))
+        return answers
+    return None
 
 
 def _send_once(lm: dspy.BaseLM, request: Request) -> Response:

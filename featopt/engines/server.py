@@ -2,10 +2,12 @@
 
 import math
 import os
+import re
 import ssl
 import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date
 from typing import Any
 
 import httpx
@@ -13,19 +15,23 @@ from dspy import lm15
 from dspy.lm15 import Request, Response
 
 from featopt.budget import current_meter
-from featopt.engines.base import Engine, chat_messages, is_overflow, reply_room, wants_thinking
+from featopt.engines.base import Engine, FirstToken, chat_messages, reply_room, wants_thinking
+from featopt.engines.replies import (
+    API_KEY_VARIABLE,
+    error_for,
+    first_tokens,
+    is_passing,
+    refused_fields,
+)
 from featopt.errors import InputError, ModelError, UnreachableError
 from featopt.threads import stop_if_abandoned
 
-API_KEY_VARIABLE = "FEATOPT_API_KEY"
 TIMEOUT_VARIABLE = "FEATOPT_TIMEOUT"
 
 # A busy or CPU-bound server takes minutes to start on a reply, and up to a second a token.
 _SECONDS_TO_START, _LONGEST_REPLY_SECONDS = 300, 1800
 _LOOKUPS = 6
 _LOOKUP_TIMEOUT = httpx.Timeout(15, connect=5)
-_THINKING_FIELDS = ("chat_template_kwargs", "reasoning_effort")
-_SAMPLING_FIELDS = ("max_tokens", "temperature", "top_p", "seed")
 
 
 class ServerEngine(Engine):
@@ -41,28 +47,77 @@ class ServerEngine(Engine):
         self.name = card["id"]
         self.source = f"{self.url}#{self.name}"
         self._context_window: int | None = card.get("max_model_len")
+        self.takes_batches = self._is_vllm = card.get("owned_by") == "vllm"
+        self._is_dated: bool | None = None
         # The address belongs here because no server reports its dtype or quantisation.
         self.identity = {"model": self.name, "root": card.get("root"), "address": self.url}
 
     def complete(self, request: Request) -> Response:
-        body = self._body(request)
-        reply = self._post(body)
-        while refused := _refused_fields(body, reply):
-            self._refused_fields |= refused
-            body = self._body(request)
-            reply = self._post(body)
-        if not reply.is_success:
-            raise _error_for(reply)
-        try:
+        reply = self._accepted("chat/completions", lambda: self._body(request))
+        with self._parsing():
             return lm15.response_from_openai_chat(reply.json(), model=self.name)
-        except (ValueError, TypeError, lm15.LM15Error) as error:
-            raise lm15.ServerError(
-                f"{self.url} sent no chat completion: {error}", status=500
-            ) from error
+
+    def complete_batch(self, requests: Sequence[Request], texts: Sequence[str]) -> list[FirstToken]:
+        """The server still applies its own chat template to each."""
+        messages = {"messages": list(map(chat_messages, requests))}
+        try:
+            reply = self._accepted(
+                "chat/completions/batch", lambda: self._body(requests[0]) | messages
+            )
+        except lm15.InvalidRequestError as error:
+            self.takes_batches &= isinstance(error, lm15.ContextLengthError)
+            raise
+        with self._parsing():
+            return first_tokens(reply.content, len(requests))
+
+    def is_dated(self) -> bool:
+        if self._is_dated is None and self._is_vllm:
+            greeting = {"model": self.name, "messages": [{"role": "user", "content": "Hello."}]}
+            try:
+                tokens = self._beside_api("tokenize", greeting).json()["tokens"]
+                shown = self._beside_api("detokenize", {"model": self.name, "tokens": tokens})
+                self._is_dated = str(date.today().year) in shown.json()["prompt"]
+            except httpx.RequestError:
+                return True  # until it can be asked
+            except (ValueError, KeyError):
+                self._is_dated = False
+        return bool(self._is_dated)
+
+    def prefix_cache_hits(self) -> float | None:
+        """The tokens that vLLM has reused so far. None for another server."""
+        with suppress(httpx.RequestError):
+            metrics = self._beside_api("metrics").text if self._is_vllm else ""
+            if counts := re.findall(r"(?m)^vllm:prefix_cache_hits_total\S* (\S+)$", metrics):
+                return sum(map(float, counts))
+        return None
 
     def close(self) -> None:
         self._client.close()
         self._client = self._new_client()
+
+    def _accepted(self, path: str, make_body: Callable[[], dict[str, Any]]) -> httpx.Response:
+        reply = self._post(path, body := make_body())
+        while refused := refused_fields(body, reply):
+            self._refused_fields |= refused
+            reply = self._post(path, body := make_body())
+        if not reply.is_success:
+            raise error_for(reply)
+        return reply
+
+    @contextmanager
+    def _parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, LookupError, lm15.LM15Error) as error:
+            raise lm15.ServerError(
+                f"{self.url} sent no chat completion: {error}", status=500
+            ) from error
+
+    def _beside_api(self, path: str, body: dict[str, Any] | None = None) -> httpx.Response:
+        url = f"{self.url.removesuffix('/v1')}/{path}"
+        return self._client.request(
+            "POST" if body else "GET", url, json=body, timeout=_LOOKUP_TIMEOUT
+        )
 
     def _new_client(self) -> httpx.Client:
         key = os.environ.get(API_KEY_VARIABLE, "").strip()
@@ -71,6 +126,7 @@ class ServerEngine(Engine):
         return httpx.Client(
             headers={"Authorization": f"Bearer {key}"} if key else {},
             verify=ssl.create_default_context(),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=self.concurrency),
             trust_env=False,  # a proxy from the environment is a host that the user did not name
         )
 
@@ -99,7 +155,7 @@ class ServerEngine(Engine):
         for attempt in range(1, _LOOKUPS + 1):
             try:
                 reply = self._client.get(f"{self.url}/models", timeout=_LOOKUP_TIMEOUT)
-                if not _is_passing(reply):
+                if not is_passing(reply):
                     return reply
                 problem = f"HTTP {reply.status_code}; it may still be loading"
             except httpx.RequestError as error:
@@ -138,13 +194,13 @@ class ServerEngine(Engine):
             if value is not None and name not in self._refused_fields
         }
 
-    def _post(self, body: dict[str, Any]) -> httpx.Response:
+    def _post(self, path: str, body: dict[str, Any]) -> httpx.Response:
         stop_if_abandoned()
         tokens = body.get("max_tokens") or body.get("max_completion_tokens") or math.inf
         usual = min(_SECONDS_TO_START + tokens, _LONGEST_REPLY_SECONDS)
         seconds = min(seconds_from(TIMEOUT_VARIABLE, usual), max(current_meter().seconds_left, 0.1))
         deadline, timeout = time.monotonic() + seconds, httpx.Timeout(seconds, connect=5)
-        url, content = f"{self.url}/chat/completions", b""
+        url, content = f"{self.url}/{path}", b""
         try:
             with self._client.stream("POST", url, json=body, timeout=timeout) as reply:
                 # Some gateways send spaces while they wait, and each would restart the time-out.
@@ -162,22 +218,6 @@ def seconds_from(variable: str, default: float) -> float:
         return float(os.environ.get(variable) or default)
     except ValueError:
         raise InputError(f"{variable} must be a number of seconds.") from None
-
-
-def _refused_fields(body: dict[str, Any], reply: httpx.Response) -> set[str]:
-    """Servers disagree on the switch for thinking, and OpenAI's reasoning models fix sampling."""
-    if reply.status_code not in (400, 422):
-        return set()
-    quoted = {name: name for name in _THINKING_FIELDS}
-    if "unsupported" in reply.text.lower():
-        quoted |= {name: f"'{name}'" for name in _SAMPLING_FIELDS}
-    return {name for name, mention in quoted.items() if name in body and mention in reply.text}
-
-
-def _is_passing(reply: httpx.Response) -> bool:
-    """A spent quota comes with the status of a rate limit, and does not pass."""
-    is_busy = reply.status_code in (408, 429) and "insufficient_quota" not in reply.text
-    return is_busy or (reply.status_code >= 500 and reply.status_code != 501)
 
 
 def parse_address(address: str) -> tuple[str, str]:
@@ -199,26 +239,3 @@ def _wire_format(response_format: dict[str, Any] | None) -> dict[str, Any] | Non
         return response_format
     details = {key: value for key, value in response_format.items() if key != "type"}
     return {"type": "json_schema", "json_schema": {"name": "reply", **details}}
-
-
-def _error_for(reply: httpx.Response) -> Exception:
-    status, message = reply.status_code, reply.text
-    if status in (401, 403):
-        # The body is left out: some servers quote the key that they refused.
-        return lm15.AuthError(f"The server refused the key in {API_KEY_VARIABLE}.", status=status)
-    if is_overflow(message):
-        return lm15.ContextLengthError(message, status=status)
-    if not _is_passing(reply):
-        return lm15.InvalidRequestError(message, status=status)
-    kind = lm15.RateLimitError if status == 429 else lm15.ServerError
-    return kind(f"HTTP {status}: {message}", status=status, retry_after=_retry_after(reply))
-
-
-def _retry_after(reply: httpx.Response) -> float | None:
-    """The header holds seconds or a date."""
-    written = reply.headers.get("Retry-After", "")
-    with suppress(ValueError):
-        return max(float(written), 0)
-    with suppress(ValueError):
-        return max(parsedate_to_datetime(written).timestamp() - time.time(), 0)
-    return None

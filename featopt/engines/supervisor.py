@@ -1,35 +1,39 @@
-"""Runs a command until standard input closes, then ends every process that it started.
+"""Runs a server for as long as a client is connected, then ends every process that it started.
 
-The parent holds the other end of that pipe, and the system closes it however the parent dies,
-so no server outlives even a killed notebook kernel. Run by path: it imports no featopt.
+The system closes a connection however its client dies, so no server outlives even a killed
+notebook kernel. Run by path, as SOCKET LOG PORT COMMAND...: it imports no featopt.
 """
 
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
-import threading
 from contextlib import suppress
+from pathlib import Path
 
 _GRACE_SECONDS = 15
+_POLL_SECONDS = 0.1
 
 
-def supervise(command: list[str]) -> int:
-    server = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
-    time_to_stop = threading.Event()
-
-    def watch_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        time_to_stop.set()
-
-    def watch_server() -> None:
-        server.wait()
-        time_to_stop.set()
-
-    signal.signal(signal.SIGTERM, lambda *_: time_to_stop.set())
-    for watch in (watch_parent, watch_server):
-        threading.Thread(target=watch, daemon=True).start()
-    time_to_stop.wait()
+def supervise(listener: socket.socket, port: str, command: list[str]) -> list[socket.socket]:
+    """Tells each client the port. Returns the last ones, who wait until the GPU is free."""
+    server = subprocess.Popen(command, start_new_session=True)
+    signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+    clients: list[socket.socket] = []
+    while server.poll() is None:
+        ready, _, _ = select.select([listener, *clients], [], [], _POLL_SECONDS)
+        if listener in ready:
+            clients.append(listener.accept()[0])
+            with suppress(OSError):  # it has left again
+                clients[-1].sendall(port.encode())
+        elif ready and len(ready) == len(clients):
+            break
+        else:
+            for client in ready:  # all that a client ever says is that it leaves
+                clients.remove(client)
+                client.close()
 
     with suppress(ProcessLookupError, subprocess.TimeoutExpired):
         os.killpg(server.pid, signal.SIGTERM)
@@ -37,8 +41,15 @@ def supervise(command: list[str]) -> int:
     # Workers can outlive the server that started them, and they hold the GPU.
     with suppress(ProcessLookupError):
         os.killpg(server.pid, signal.SIGKILL)
-    return server.wait()
+    server.wait()
+    return clients
 
 
 if __name__ == "__main__":
-    sys.exit(supervise(sys.argv[1:]))
+    descriptor, log, port, *command = sys.argv[1:]
+    with socket.socket(fileno=int(descriptor)) as listener:
+        try:
+            last_clients = supervise(listener, port, command)
+        finally:
+            for path in (log, listener.getsockname()):
+                Path(path).unlink(missing_ok=True)

@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from featopt.budget import Budget
 from featopt.engines.connect import ModelSource, is_name
+from featopt.engines.helpers import HelperSource
+from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
@@ -44,6 +46,8 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
         effort: str | None = None,
         lm: "ModelSource | None" = None,
         reader: "ModelSource | None" = None,
+        judge: HelperSource = None,
+        embedder: HelperSource = None,
         n_features: int | None = None,
         features: Iterable[Feature | dict[str, Any] | str] | None = None,
         avoid: Iterable[str] | str | None = None,
@@ -60,6 +64,8 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
         self.effort = effort
         self.lm = lm
         self.reader = reader
+        self.judge = judge
+        self.embedder = embedder
         self.n_features = n_features
         self.features = features
         self.avoid = avoid
@@ -117,13 +123,17 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state, method = dict(super().__getstate__()), self.method
         for name in ("lm", "reader"):
-            if not is_name(state[name]):
+            if not _can_be_pickled(state[name]):
                 state[name] = NotPickled()
         if isinstance(method, Method) and not all(
-            is_name(getattr(method, f"{role}_lm")) for role in method.roles
+            _can_be_pickled(getattr(method, f"{role}_lm")) for role in method.roles
         ):
             state["method"] = NotPickled()
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An older pickle lacks the newer parameters."""
+        super().__setstate__(vars(FeatureDiscoverer()) | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -131,3 +141,7 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _can_be_pickled(source: "ModelSource | None") -> bool:
+    return is_name(source) or isinstance(source, VLLM)

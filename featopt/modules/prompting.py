@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -24,6 +25,7 @@ _PACKAGE = Path(__file__).parent.parent
 _SIGNATURES = (_PACKAGE if (_PACKAGE / "signatures").is_dir() else _PACKAGE.parent) / "signatures"
 
 
+@cache
 def instruction(name: str) -> str:
     return (_SIGNATURES / f"{name}.txt").read_text(encoding="utf-8").strip()
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 
 import dspy
 
-from featopt.engines.connect import concurrency_of, identity_of
+from featopt.engines.connect import concurrency_of, identity_of, is_dated
 from featopt.errors import BadReplyError
 from featopt.modules.adapter import SchemaAdapter
 from featopt.store.answers import Answers
@@ -17,7 +17,8 @@ class Role:
 
     def __init__(self, lm: dspy.BaseLM, thinking: bool = False) -> None:
         self.lm = lm
-        self._adapter = SchemaAdapter(thinking=thinking, replies=Answers(identity_of(lm)))
+        replies = Answers(identity_of(lm), lambda: is_dated(lm))
+        self._adapter = SchemaAdapter(thinking=thinking, replies=replies)
 
     def active(self) -> AbstractContextManager[None]:
         return dspy.context(lm=self.lm, adapter=self._adapter)

@@ -14,7 +14,6 @@ from featopt.modules.prompting import (
     worked_examples,
 )
 
-_Code = Annotated[str, pydantic.Field(pattern=r"^def measure\(text\):\n[\s\S]+$")]
 _Question = Annotated[str, pydantic.Field(pattern=r'^(How|To what) [^"\\\n?]{5,200}\?$')]
 _Anchor = Annotated[str, pydantic.Field(pattern=r'^[A-Z][^"\\\n.]{2,200}\.$')]
 _Advice: Any = bounded_text(240, shortest=0)
@@ -29,7 +28,8 @@ class WriteCode(dspy.Signature):
     property: str = dspy.InputField()
     earlier_attempt: str = dspy.InputField(default="")
     problem: str = dspy.InputField(default="")
-    code: _Code = dspy.OutputField(desc="the function, without comments")
+    # With a pattern or a length, xgrammar allows no escape in a string, and so no line break.
+    code: str = dspy.OutputField(desc="the function, without comments")
 
 
 class WriteRubric(dspy.Signature):

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import pydantic
 
@@ -47,10 +47,14 @@ class Reading:
     failure: str = ""  # why a value is None
 
 
+Waves: TypeAlias = Generator[list[Reading]]  # each list is stored in one write
+
+
 class Reader(Protocol):
     record: ReaderRecord
     types: frozenset[str]  # of the features that it can read
     on_cpu: bool
+    models: Sequence[Any]  # the engine or the entailment models that it reads with
     joint: bool  # whether a value depends on which other features are read with it
 
     @property
@@ -60,8 +64,11 @@ class Reader(Protocol):
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         """All that can change these features' values besides the text and the model, as JSON."""
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         """Yield readings that give each value once, in any order, as they are ready."""
+
+    def is_dated(self) -> bool:
+        """Whether its prompts change with the day."""
 
     def close(self) -> None: ...
 

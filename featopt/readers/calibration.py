@@ -1,14 +1,13 @@
 """Sets each feature's cut from a reader's scores on some texts. It never sees their labels."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from featopt.budget import Stop
-from featopt.engines.helpers import open_leak_judge
 from featopt.evaluation.cuts import cut_from_answers, cut_from_scores
 from featopt.evaluation.linear import to_log_odds
 from featopt.features.encoding import DEFAULT_CUT, is_scored
@@ -16,6 +15,9 @@ from featopt.features.feature import Feature
 from featopt.features.placebos import placebos
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.value_source import ValueSource
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import EntailmentModel
 
 _SURE = 3.0  # log-odds that a capable chat model passes on most texts, one way or the other
 _TEXTS_FOR_JUDGE = 24
@@ -35,8 +37,11 @@ class Calibration:
     Where it is unsure of most texts, or agrees to off-topic statements, the judge's answers about
     a few texts place the cut."""
 
-    def __init__(self, source: ValueSource, notes: list[str]) -> None:
+    def __init__(
+        self, source: ValueSource, judge: "EntailmentModel | None", notes: list[str]
+    ) -> None:
         self.source, self._notes = source, notes
+        self._judge = source.beside(EntailmentReader(judge)) if judge else None
         self._neutral: float | None = None
         self._latest: dict[Feature, float] = {}
 
@@ -81,11 +86,6 @@ class Calibration:
             usual = np.quantile(scores.fillna(0), 0.95)
             self._neutral = max(DEFAULT_CUT, float(expit(to_log_odds(usual) + _ABOVE_CONTROLS)))
         return self._neutral
-
-    @cached_property
-    def _judge(self) -> ValueSource | None:
-        model = open_leak_judge(self._notes)
-        return self.source.beside(EntailmentReader(model)) if model else None
 
 
 def _spread_over_ranks(scores: np.ndarray) -> np.ndarray:

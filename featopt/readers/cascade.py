@@ -51,7 +51,7 @@ class CascadeReader(EntailmentReader):
 
     def __init__(self, models: Sequence["EntailmentModel"], windows: int = DEFAULT_WINDOWS) -> None:
         super().__init__(models[0], windows)
-        self._models, self._first = list(models), _Remembering(models[0], windows)
+        self.models, self._first = list(models), _Remembering(models[0], windows)
         identity = {**(self.record.identity or {}), "then": [x.identity for x in models[1:]]}
         changed = {
             "source": SEPARATOR.join(each.name for each in models),
@@ -65,15 +65,11 @@ class CascadeReader(EntailmentReader):
         return self._first
 
     def with_windows(self, windows: int) -> "CascadeReader":
-        return CascadeReader(self._models, windows)
+        return CascadeReader(self.models, windows)
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         rule = [_FIRST_GATE, _LATER_GATE, _TEMPERATURE, _MOST_LEAD]
         return [super().fingerprint(features), self.record.source, rule]
-
-    def close(self) -> None:
-        for model in self._models:
-            model.close()
 
     def odds(self, pieces: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]:
         whole, tokens = self._first.odds(pieces, statements)
@@ -83,7 +79,7 @@ class CascadeReader(EntailmentReader):
         best = np.maximum.reduceat(alone, starts)
         tokens += np.add.reduceat(spent, starts)
         by_model, is_open = [best], (whole + best) / 2 > _FIRST_GATE
-        for model in self._models[1:]:
+        for model in self.models[1:]:
             rows, columns = np.nonzero(is_open)
             odds, spent = judged(model, [pieces[x] for x in rows], [statements[x] for x in columns])
             by_model.append(np.full(best.shape, np.nan))

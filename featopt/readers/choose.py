@@ -10,14 +10,14 @@ import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
 from featopt.engines.helpers import DEFAULT_JUDGE
-from featopt.engines.vllm import VLLM
-from featopt.errors import InputError, ModelError
+from featopt.engines.vllm import PREFIX, VLLM
+from featopt.errors import InputError, ModelError, NoLogprobsError, ThinkingError
 from featopt.readers.base import Reader, ReaderRecord
 from featopt.readers.cascade import SEPARATOR, CascadeReader
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
 from featopt.readers.json_reader import JSONReader, SeparateJSONReader
-from featopt.readers.probability import ProbabilityReader, gives_probabilities
+from featopt.readers.probability import ProbabilityReader
 from featopt.readers.rating import RatingReader
 
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
@@ -33,42 +33,50 @@ _LM_READERS = {
 }
 
 
-def open_reader(source: "ModelSource | None", kind: str, notes: list[str]) -> Reader:
+def open_reader(
+    source: "ModelSource | None", kind: str, notes: list[str], fitted_dtype: str | None = None
+) -> Reader:
     """An entailment model reads in its own way, and a chat model in the way that `kind` names."""
     if source == EntailmentReader.kind:
-        return open_default_reader(notes)
+        return open_default_reader(notes, fitted_dtype)
     if isinstance(source, str) and SEPARATOR in source and not _is_one_model(source):
-        return _open_cascade(source.split(SEPARATOR))
-    if isinstance(source, str | os.PathLike) and (model := entailment_model(os.fspath(source))):
+        return _open_cascade(source.split(SEPARATOR), fitted_dtype)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    if name is not None and (model := entailment_model(name, fitted_dtype)):
         return EntailmentReader(model)
-    lm = connect(source)
+    reader = _LM_READERS[kind](lm := connect(source))
     engine = engine_of(lm)
-    may_lack_them = not (isinstance(engine, VLLM) or (engine and engine.is_in_process))
-    if (
-        issubclass(_LM_READERS[kind], ProbabilityReader)
-        and may_lack_them
-        and not gives_probabilities(lm)
-    ):
-        notes.append(f"{name_of(lm)} gives no logprobs, so values come from its JSON replies.")
-        return SeparateJSONReader(lm)
-    return _LM_READERS[kind](lm)
+    # A model that has to be loaded or started is checked later, when it is needed.
+    is_running = not (isinstance(engine, VLLM) or (engine and engine.is_in_process))
+    try:
+        if is_running and isinstance(reader, ProbabilityReader):
+            reader.check()
+        return reader
+    except NoLogprobsError:
+        lack = "gives no logprobs"
+    except ThinkingError:
+        if engine:  # only the user's own LM brings room to think
+            raise
+        lack = "thinks before it answers"
+    notes.append(f"{name_of(lm)} {lack}, so values come from its JSON replies.")
+    return SeparateJSONReader(lm)
 
 
-def open_default_reader(notes: list[str]) -> Reader:
+def open_default_reader(notes: list[str], fitted_dtype: str | None = None) -> Reader:
     for wanted, otherwise in pairwise(_DEFAULTS):
         try:
-            return open_reader(wanted, EntailmentReader.kind, notes)
+            return open_reader(wanted, EntailmentReader.kind, notes, fitted_dtype)
         except ModelError as error:
             notes.append(f"The reader falls back to {otherwise}. {error}")
-    return open_reader(_DEFAULTS[-1], EntailmentReader.kind, notes)
+    return open_reader(_DEFAULTS[-1], EntailmentReader.kind, notes, fitted_dtype)
 
 
 def _is_one_model(name: str) -> bool:
-    return "://" in name or name.startswith("vllm:") or Path(name).expanduser().is_dir()
+    return "://" in name or name.startswith(PREFIX) or Path(name).expanduser().is_dir()
 
 
-def _open_cascade(names: list[str]) -> CascadeReader:
-    models = [model for name in names if name.strip() and (model := entailment_model(name))]
+def _open_cascade(names: list[str], fitted_dtype: str | None) -> CascadeReader:
+    models = [x for name in names if name.strip() and (x := entailment_model(name, fitted_dtype))]
     if len(models) < len(names):
         raise InputError(f"Only entailment models can be joined with {SEPARATOR!r} as a reader.")
     return CascadeReader(models)
@@ -82,8 +90,11 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
             "it. Name a model: featopt.load(folder, reader=...), or --reader."
         )
     kind = fitted.kind if fitted.kind in _LM_READERS else ProbabilityReader.kind
-    reader = open_reader(fitted.source if source is None else source, kind, [])
-    if isinstance(reader, EntailmentReader) and "windows" in (identity := fitted.identity or {}):
+    identity = fitted.identity or {}
+    reader = open_reader(
+        fitted.source if source is None else source, kind, [], identity.get("dtype")
+    )
+    if isinstance(reader, EntailmentReader) and "windows" in identity:
         reader = reader.with_windows(identity["windows"])
     before, now = ({"later models": x.checked_by} | x.comparable for x in (fitted, reader.record))
     changed = [name for name in before if before[name] != now.get(name)]

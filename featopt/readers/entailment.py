@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from featopt.budget import current_meter
 from featopt.features.feature import Feature
-from featopt.readers.base import ReaderRecord, Reading
+from featopt.readers.base import ReaderRecord, Reading, Waves
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
@@ -25,6 +25,7 @@ class EntailmentReader:
 
     def __init__(self, model: "EntailmentModel", windows: int = DEFAULT_WINDOWS) -> None:
         self._model, self._windows, self.on_cpu = model, windows, model.on_cpu
+        self.models: Sequence[Any] = [model]
         identity = {**model.identity, "windows": windows}
         self.record = ReaderRecord(
             kind=self.kind,
@@ -45,14 +46,18 @@ class EntailmentReader:
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         return [feature.description for feature in features]
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         step = max(1, (_PAIRS_AT_ONCE_ON_CPU if self.on_cpu else _PAIRS_AT_ONCE) // len(features))
         texts = sorted(texts, key=len)
         for start in range(0, len(texts), step):
-            yield from self._read_together(texts[start : start + step], features)
+            yield list(self._read_together(texts[start : start + step], features))
+
+    def is_dated(self) -> bool:
+        return False
 
     def close(self) -> None:
-        self._model.close()
+        for model in self.models:
+            model.close()
 
     def _read_together(
         self, texts: Sequence[str], features: Sequence[Feature]

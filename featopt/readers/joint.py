@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -22,8 +22,9 @@ from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request
 from featopt.modules.answers import one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
-from featopt.readers.base import Reading
+from featopt.readers.base import Reading, Waves
 from featopt.readers.probability import ProbabilityReader, columns_of
+from featopt.threads import in_waves
 
 
 class JointReader(ProbabilityReader):
@@ -33,11 +34,13 @@ class JointReader(ProbabilityReader):
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         generated = [each for each in features if not self._answers(each)]
         request = self._joint_request(".", self._by_keyword(features))
-        return [describe_request(request), super().fingerprint(generated)]
+        # A category and an ordinal have one prompt, and other columns.
+        types = [each.type for each in features if each.values]
+        return [describe_request(request), super().fingerprint(generated), *types]
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         if asked := self._by_keyword(features):
-            yield from self._concurrently(partial(self._ask_all, asked), texts)
+            yield from in_waves(partial(self._ask_all, asked), texts, self._replies_window)
         for feature in features:
             if not self._answers(feature):
                 yield from super().read(texts, [feature])

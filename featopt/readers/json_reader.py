@@ -1,12 +1,12 @@
 """The paper's reader: one JSON reply per text, holding every feature's value."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, get_args
 
 import dspy
 
-from featopt.engines.connect import concurrency_of, engine_of, identity_of, name_of
+from featopt.engines.connect import engine_of, identity_of, is_dated, name_of, window_for
 from featopt.engines.replicas import about
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.encoding import encode
@@ -14,8 +14,8 @@ from featopt.features.feature import Feature, FeatureType
 from featopt.modules.adapter import SchemaAdapter, describe_request
 from featopt.modules.extractor import Extractor
 from featopt.modules.prompting import read_start_that_fits
-from featopt.readers.base import ReaderRecord, Reading
-from featopt.threads import Item, concurrently
+from featopt.readers.base import ReaderRecord, Reading, Waves
+from featopt.threads import in_waves
 
 
 class JSONReader:
@@ -25,6 +25,8 @@ class JSONReader:
 
     def __init__(self, lm: dspy.BaseLM) -> None:
         self._lm, self._engine = lm, engine_of(lm)
+        self.models: Sequence[Any] = [self._engine] if self._engine else []
+        self._replies_window = window_for(lm)
         self.on_cpu = bool(self._engine and self._engine.on_cpu)
         self.record = ReaderRecord(
             kind=self.kind,
@@ -48,10 +50,13 @@ class JSONReader:
             SchemaAdapter().request(self._lm, extract.config, extract.signature, [], {"text": "."})
         )
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         for together in [features] if self.joint else [[feature] for feature in features]:
             extractor = Extractor(together)
-            yield from self._concurrently(partial(self._extract, extractor), texts)
+            yield from in_waves(partial(self._extract, extractor), texts, self._replies_window)
+
+    def is_dated(self) -> bool:
+        return is_dated(self._lm)
 
     def close(self) -> None:
         if self._engine:
@@ -61,11 +66,6 @@ class JSONReader:
         if self.joint:
             return "joint"
         return "packed" if self._engine and self._engine.is_in_process else "ordered"
-
-    def _concurrently(
-        self, work: Callable[[Item], Reading], items: Iterable[Item]
-    ) -> Generator[Reading]:
-        return concurrently(work, items, concurrency_of(self._lm))
 
     def _extract(self, extractor: Extractor, text: str) -> Reading:
         adapter, features = SchemaAdapter(), extractor.features

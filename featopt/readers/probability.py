@@ -1,26 +1,34 @@
 """Reads each feature with a question of its own, from the probabilities of a one-token answer."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain, islice
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, TypeAlias
 
 import dspy
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Request
 
-from featopt.engines.connect import concurrency_of
+from featopt.engines.base import FirstToken
+from featopt.engines.connect import concurrency_of, window_for
 from featopt.engines.replicas import about
-from featopt.engines.requests import ask
-from featopt.errors import BadReplyError, ModelError, RequestFailedError
+from featopt.engines.requests import ask, try_batch
+from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request
-from featopt.modules.answers import answer_chances, one_token_request
+from featopt.modules.answers import answer_chances, first_token, one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
-from featopt.readers.base import Reading
+from featopt.readers.base import Reading, Waves
 from featopt.readers.json_reader import JSONReader
-from featopt.threads import concurrently
+from featopt.readers.probes import check_probabilities
+from featopt.threads import Window, in_waves
 
 _TIMES_USUAL_IN_A_PACK = 2
 _MOST_CHOICES = 20  # as many alternatives as a server lists
+# Several batches are in flight, so that the server has work while one is on its way.
+_BATCHES_IN_FLIGHT, _LARGEST_BATCH = 4, 64
+
+_Pair: TypeAlias = tuple[str, Feature]
 
 
 class ProbabilityReader(JSONReader):
@@ -28,6 +36,16 @@ class ProbabilityReader(JSONReader):
 
     kind = "probabilities"
     joint = False
+
+    def __init__(self, lm: dspy.BaseLM) -> None:
+        super().__init__(lm)
+        self._answers_window, self._batches_window = window_for(lm), window_for(lm, batched=True)
+        self._is_checked = False
+
+    def check(self) -> None:
+        if not self._is_checked:
+            check_probabilities(self._lm)
+            self._is_checked = True
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         return [
@@ -37,33 +55,65 @@ class ProbabilityReader(JSONReader):
             for feature in features
         ]
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
+        self.check()
         asked = [feature for feature in features if self._answers(feature)]
         # One text's questions go together, so that the engine can reuse the text.
         pairs = ((text, feature) for text in texts for feature in asked)
-        yield from concurrently(lambda pair: self._ask(*pair), pairs, self._in_flight(len(asked)))
+        left_over: list[_Pair] = []
+        batches, window = self._batches(pairs), self._batches_window
+        with closing(
+            in_waves(lambda x: self._ask_batch(x, left_over), batches, window, len)
+        ) as waves:
+            yield from (list(chain.from_iterable(wave)) for wave in waves)
+        yield from in_waves(self._ask, chain(left_over, pairs), self._singles_window(len(asked)))
         yield from super().read(texts, [feature for feature in features if feature not in asked])
 
-    def _in_flight(self, n_questions: int) -> int:
-        """In process the requests in flight make one batch, which should hold whole texts."""
-        usual = concurrency_of(self._lm)
-        if self.record.layout != "packed" or not n_questions:
-            return usual
-        return n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions)
+    def _batches(self, pairs: Iterator[_Pair]) -> Iterator[list[_Pair]]:
+        while self._engine and self._engine.takes_batches:
+            size = min(int(self._batches_window.size) // _BATCHES_IN_FLIGHT, _LARGEST_BATCH)
+            if not (batch := list(islice(pairs, size))):
+                return
+            yield batch
 
-    def _ask(self, text: str, feature: Feature) -> Reading:
+    def _ask_batch(self, batch: list[_Pair], left_over: list[_Pair]) -> list[Reading]:
+        """One text that is too long fails a whole batch, whose reads are then made singly."""
+        requests = [self._request(*pair) for pair in batch]
+        firsts = try_batch(self._lm, requests, [text for text, _ in batch])
+        if firsts and all(each.alternatives for each in firsts):
+            return [self._reading(*x, y) for x, y in zip(batch, firsts, strict=True)]
+        left_over += batch[1:]
+        return [self._ask(batch[0])]  # waits if the server is down, and so holds back the next
+
+    def _singles_window(self, n_questions: int) -> Window:
+        """In process the requests in flight make one batch, which should hold whole texts."""
+        if self.record.layout != "packed" or not n_questions:
+            return self._answers_window
+        usual = concurrency_of(self._lm)
+        return Window(n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions))
+
+    def _ask(self, pair: _Pair) -> Reading:
+        text, feature = pair
         try:
             with about(text):
-                response, was_cut = read_start_that_fits(
-                    text, lambda shown: ask(self._lm, self._request(shown, feature), _with_logprobs)
+                first, was_cut = read_start_that_fits(
+                    text, lambda shown: ask(self._lm, self._request(shown, feature), first_token)
                 )
         except (BadReplyError, RequestFailedError) as error:
             return Reading(text, {feature.name: None}, failure=str(error))
-        chances = answer_chances(response, list(self._answers(feature)))
+        return self._reading(text, feature, first, was_cut)
+
+    def _reading(
+        self, text: str, feature: Feature, first: FirstToken, was_cut: bool = False
+    ) -> Reading:
+        chances = answer_chances(first, list(self._answers(feature)))
         failure = "" if chances else "The model favoured none of the valid answers."
-        tokens = response.usage.total_tokens or 0
         return Reading(
-            text, {feature.name: chances and columns_of(feature, chances)}, was_cut, tokens, failure
+            text,
+            {feature.name: chances and columns_of(feature, chances)},
+            was_cut,
+            first.cost,
+            failure,
         )
 
     def _request(self, text: str, feature: Feature) -> Request:
@@ -91,20 +141,3 @@ def columns_of(feature: Feature, chances: list[float]) -> list[float]:
     if feature.type == "int":
         return [sum(level * chance for level, chance in enumerate(chances, start=1))]
     return chances[:1] if feature.type == "bool" else chances
-
-
-def gives_probabilities(lm: dspy.BaseLM) -> bool:
-    """Some servers refuse a request for logprobs, and some ignore it."""
-    try:
-        ask(lm, one_token_request(lm, instruction("answer_question"), ["Say Yes."]), _with_logprobs)
-    except ModelError as error:
-        if "logprobs" in str(error).lower():
-            return False
-        raise
-    return True
-
-
-def _with_logprobs(response: Response) -> Response:
-    if not (response.logprobs and response.logprobs[0].top):
-        raise BadReplyError("The reply had no logprobs.")
-    return response

@@ -1,6 +1,6 @@
 """Reads a rubric: the rating that a model expects, from the probabilities of one digit."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from string import digits
 
 from dspy.lm15 import Request
@@ -9,7 +9,7 @@ from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
 from featopt.modules.answers import one_token_request
 from featopt.modules.prompting import instruction
-from featopt.readers.base import Reading
+from featopt.readers.base import Waves
 from featopt.readers.probability import ProbabilityReader
 
 
@@ -19,7 +19,7 @@ class RatingReader(ProbabilityReader):
 
     kind = "ratings"
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Generator[Reading]:
+    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         # A rubric precedes the text, so that one feature's requests share it.
         for feature in filter(anchors_of, features):
             yield from super().read(texts, [feature])

@@ -32,7 +32,7 @@ class ValueSource:
     def __init__(self, reader: Reader, cost: Cost) -> None:
         self.reader, self._cost = reader, cost
         self.code = CodeValues()
-        self._stored = Answers(reader.record.identity)
+        self._stored = Answers(reader.record.identity, reader.is_dated)
         self._known: dict[Key, list[float] | None] = {}
         self._cut_texts: set[str] = set()
         self._recent_failures: deque[bool] = deque(maxlen=_RECENT_READINGS)
@@ -140,27 +140,29 @@ class ValueSource:
         with progress.counter(title, total) as advance:
             for wanted, texts in unread.items():
                 since = time.monotonic()
-                with closing(self.reader.read(texts, wanted)) as readings:
-                    for reading in readings:
-                        self._keep(reading, keys[reading.text])
+                with closing(self.reader.read(texts, wanted)) as waves:
+                    for readings in filter(None, waves):
+                        self._keep(readings, keys)
+                        count = sum(len(each.values) for each in readings)
                         seconds, since = time.monotonic() - since, time.monotonic()
-                        meter.note_reads(len(reading.values), reading.tokens, seconds)
-                        advance(len(reading.values))
+                        meter.note_reads(count, sum(each.tokens for each in readings), seconds)
+                        advance(count)
 
-    def _keep(self, reading: Reading, keys: dict[str, Key]) -> None:
-        answers = {
-            keys[name]: Answer(
-                {"value": value, "was_cut": reading.was_cut},
-                tokens=0 if place else reading.tokens,
-                has_failed=value is None,
-            )
-            for place, (name, value) in enumerate(reading.values.items())
-        }
+    def _keep(self, readings: list[Reading], keys: _Keys) -> None:
+        answers, text_of = {}, {}
+        for reading in readings:
+            for place, (name, value) in enumerate(reading.values.items()):
+                text_of[key := keys[reading.text][name]] = reading.text
+                answers[key] = Answer(
+                    {"value": value, "was_cut": reading.was_cut},
+                    tokens=0 if place else reading.tokens,
+                    has_failed=value is None,
+                )
+            self._last_failure = reading.failure or self._last_failure
+            self._recent_failures.append(not any(reading.values.values()))
         self._stored.keep(answers)
         for key, answer in answers.items():
-            self._remember(key, answer, reading.text)
-        self._last_failure = reading.failure or self._last_failure
-        self._recent_failures.append(not any(reading.values.values()))
+            self._remember(key, answer, text_of[key])
         if sum(self._recent_failures) > _RECENT_READINGS / 2:
             raise self.too_many_failures("the latest requests")
 

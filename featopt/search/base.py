@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import dspy
 import numpy as np
@@ -31,6 +31,9 @@ from featopt.readers.calibration import Calibration
 from featopt.readers.value_source import ValueSource
 from featopt.search.screening import Screen
 from featopt.store.memory import Experience
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import EntailmentModel
 
 _SHORT_TEXT_CHARS = 200
 _WINDOW_CHARS = 1000
@@ -62,6 +65,7 @@ class Problem:
     metric: Metric
     values: ValueSource  # gives raw scores; `inputs` gives values
     embed: Embedder | None
+    judge: "EntailmentModel | None"
     recalled: list[Experience]  # similar tasks, from the user's memory
     lms: Mapping[str, dspy.BaseLM]  # by role
     cost: Cost
@@ -103,7 +107,7 @@ class Problem:
 
     @cached_property
     def calibration(self) -> Calibration:
-        return Calibration(self.values, self.notes)
+        return Calibration(self.values, self.judge, self.notes)
 
     def inputs(
         self,

@@ -1,5 +1,7 @@
 """Where a model's answer is looked for before the model is asked: the journal, then the cache."""
 
+from collections.abc import Callable
+from datetime import date
 from typing import Any, NamedTuple
 
 from featopt.budget import current_meter
@@ -20,15 +22,24 @@ class Answer(NamedTuple):
 
 
 class Answers:
-    def __init__(self, identity: dict[str, Any] | None) -> None:
+    """Where a server writes the date into its prompts, a cached answer serves for that day only.
+    `is_dated` is asked only about new answers, since a managed server must run to tell."""
+
+    def __init__(
+        self, identity: dict[str, Any] | None, is_dated: Callable[[], bool] = lambda: False
+    ) -> None:
         self._cache, self._journal = Cache(on_disk=identity is not None), current_journal()
+        self._is_dated = is_dated
 
     def find(self, keys: list[Key]) -> dict[Key, Answer]:
+        journaled, today = self._journal.find([key.own for key in keys]), _day_suffix()
+        others = [key.shared for key in keys if key.own not in journaled]
+        cached = self._cache.find(others + [key + today for key in others])
         found, from_cache = {}, {}
         for key in keys:
-            if (entry := self._journal.get(key.own)) is not None:
-                found[key] = Answer(*entry)
-            elif (content := self._cache.get(key.shared)) is not None:
+            if key.own in journaled:
+                found[key] = Answer(*journaled[key.own])
+            elif (content := cached.get(key.shared + today, cached.get(key.shared))) is not None:
                 found[key] = from_cache[key.own] = Answer(content, was_cached=True)
         self._journal.put(from_cache)
         return found
@@ -44,4 +55,9 @@ class Answers:
         good = {key: answer for key, answer in answers.items() if not answer.has_failed}
         failed = {key.own: answer for key, answer in answers.items() if answer.has_failed}
         self._journal.put({key.own: answer for key, answer in good.items()}, failed)
-        self._cache.put({key.shared: answer.content for key, answer in good.items()})
+        day = _day_suffix() if good and self._is_dated() else ""
+        self._cache.put({key.shared + day: answer.content for key, answer in good.items()})
+
+
+def _day_suffix() -> str:
+    return f"@{date.today()}"

@@ -37,12 +37,15 @@ class Database:
                 "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT NOT NULL)"
             )
 
-    def get(self, key: str) -> Any | None:
+    def find(self, keys: list[str]) -> dict[str, Any]:
+        """The entries of those keys that have one."""
+        query = "SELECT key, value FROM entries WHERE key IN (SELECT value FROM json_each(?))"
         with self._guard():
-            row = self._sqlite.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
-            return None if row is None else json.loads(row[0])
+            rows = self._sqlite.execute(query, (json.dumps(keys),))
+            return {key: json.loads(value) for key, value in rows}
 
     def put(self, entries: dict[str, Any]) -> None:
+        """Each call waits for the disk, so give many at once."""
         rows = [(key, json.dumps(value)) for key, value in entries.items()]
         with self._guard(), self._sqlite:
             self._sqlite.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows)

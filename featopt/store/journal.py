@@ -44,10 +44,13 @@ class Journal:
                 self._database.close()
 
     def get(self, key: str) -> Any | None:
+        return self.find([key]).get(key)
+
+    def find(self, keys: list[str]) -> dict[str, Any]:
         if self._database is None:
-            return None
-        entry = self._database.get(key)
-        return self._database.get(_FAILED + key) if entry is None else entry
+            return {}
+        failures = self._database.find([_FAILED + key for key in keys])
+        return {x.removeprefix(_FAILED): y for x, y in failures.items()} | self._database.find(keys)
 
     def put(self, entries: dict[str, Any], failures: dict[str, Any] | None = None) -> None:
         entries = entries | {_FAILED + key: entry for key, entry in (failures or {}).items()}

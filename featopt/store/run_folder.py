@@ -31,7 +31,7 @@ from featopt.store.journal import FILE_NAME as JOURNAL
 from featopt.store.rows import Rows, from_table, to_table
 from featopt.store.versions import parse_versioned
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 HYBRID_WEIGHTS, DISTILLED_WEIGHTS = "encoder.safetensors", "distilled.safetensors"
 _ROWS, _VALUES, _RAW = "rows.parquet", "values.parquet", "raw.parquet"
 _NOT_IN_SUMMARY = (
@@ -73,6 +73,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     brief: Brief | None = None
     call: dict[str, Any] = {}  # what decided the outcome, with the data as hashes
     sources: dict[str, str | None] = {}  # open each role's model again
+    helpers: dict[str, str] = {}  # the judge and the embedder, or "none"; from format 5
     edits: list[str] = []  # in words
     # After an edit, the lists of features that a joint reader is asked for, dropped ones included.
     read_together: list[list[Feature]] = []

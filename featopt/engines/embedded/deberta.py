@@ -4,12 +4,26 @@ Stock, every layer projects all 512 relative positions for every batch, which fo
 its work, and the last layer computes tokens that nothing reads.
 """
 
+import copy
+import warnings
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import SequenceClassifierOutput
-from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
+from transformers.models.deberta_v2 import modeling_deberta_v2 as stock
+
+_MINIATURE = {
+    "vocab_size": 50,
+    "embedding_size": 16,
+    "hidden_size": 16,
+    "pooler_hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "attention_head_size": 8,
+    "initializer_range": 0.5,  # large enough for every term to count
+}
 
 
 def leaner(model: Any) -> Any:
@@ -17,13 +31,41 @@ def leaner(model: Any) -> Any:
     config = model.config
     is_v3 = (
         config.model_type == "deberta-v2"
-        and config.relative_attention
+        and getattr(config, "relative_attention", False)
         and getattr(config, "share_att_key", False)
-        and set(config.pos_att_type or ()) == {"c2p", "p2c"}
+        and set(getattr(config, "pos_att_type", None) or ()) == {"c2p", "p2c"}
         and getattr(config, "position_buckets", 0) > 0
-        and model.deberta.encoder.conv is None
+        and not getattr(config, "conv_kernel_size", 0)
     )
-    return LeanDeberta(model) if is_v3 else model
+    return LeanDeberta(model) if is_v3 and _passes_self_check(model) else model
+
+
+def _passes_self_check(model: Any) -> bool:
+    """It leans on transformers' private parts. So both run a miniature of the model, in floats."""
+    config = copy.deepcopy(model.config)
+    config.update(_MINIATURE)
+    with torch.random.fork_rng([]), torch.no_grad():
+        torch.default_generator.manual_seed(0)
+        # Long enough to reach the distances that share a bucket.
+        tokens = torch.randint(1, config.vocab_size, (2, config.position_buckets))
+        mask = torch.ones_like(tokens)
+        mask[1, 5:] = 0
+        try:
+            miniature = type(model)(config).float().eval()
+            expected = miniature(input_ids=tokens, attention_mask=mask).logits
+            if torch.allclose(
+                LeanDeberta(miniature).eval()(tokens, mask).logits, expected, atol=1e-3
+            ):
+                return True
+            problem = "other logits"
+        except Exception as error:
+            problem = repr(error)
+    warnings.warn(
+        f"featopt's faster DeBERTa does not work with this transformers ({problem}), so the stock "
+        "model runs.",
+        stacklevel=1,
+    )
+    return False
 
 
 class LeanDeberta(nn.Module):
@@ -46,7 +88,7 @@ class LeanDeberta(nn.Module):
         states = self.embeddings(input_ids, token_type_ids, mask=attention_mask)
         length = input_ids.shape[1]
         distances = torch.arange(1 - length, length, device=states.device)
-        buckets = make_log_bucket_position(distances, self._buckets, self._farthest).long()
+        buckets = stock.make_log_bucket_position(distances, self._buckets, self._farthest).long()
         buckets = (buckets + self._buckets).clamp(0, 2 * self._buckets - 1)
         padding = torch.zeros_like(attention_mask, dtype=states.dtype)[:, None, None]
         padding.masked_fill_(attention_mask[:, None, None] == 0, -torch.inf)

@@ -14,14 +14,11 @@ from featopt.budget import current_meter
 from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.deberta import leaner
+from featopt.engines.embedded.hardware import explaining_lack_of_memory
 from featopt.errors import ModelError
 
 _WINDOW_TOKENS = 256
 _WINDOW_OVERLAP = 32
-
-
-def judges_entailment(checkpoint: Checkpoint) -> bool:
-    return "entailment" in _label_places(checkpoint)
 
 
 class EntailmentModel:
@@ -32,7 +29,7 @@ class EntailmentModel:
         self.name = checkpoint.name
         self.on_cpu = checkpoint.hardware.device == "cpu"
         self.identity = {**checkpoint.identity, "window": [_WINDOW_TOKENS, _WINDOW_OVERLAP]}
-        self._yes = _label_places(checkpoint)["entailment"]
+        self._yes = checkpoint.label_places["entailment"]
         self._model: Any = None
         self._batches = _batches_for(checkpoint)
         self.in_use = threading.Lock()  # the tokenizer and the model keep settings between steps
@@ -60,13 +57,16 @@ class EntailmentModel:
         if not texts:
             return np.zeros(0), np.zeros(0, dtype=int)
         pairs = self._encoded(texts, statements)
-        with torch.inference_mode():
+        with torch.inference_mode(), explaining_lack_of_memory(self.name):
             logits = self._batches.run(pairs, self._logits).cpu().double().numpy()
         odds = logits[:, self._yes] - logsumexp(np.delete(logits, self._yes, axis=1), axis=1)
         return odds, np.array([len(tokens) for tokens in pairs["input_ids"]])
 
     def count_tokens(self, texts: list[str], statements: list[str]) -> int:
         return sum(map(len, self._encoded(texts, statements)["input_ids"]))
+
+    def gpu_bytes_to_load(self) -> int:
+        return self._checkpoint.gpu_bytes if self._model is None else 0
 
     def close(self) -> None:
         self._model = None
@@ -87,8 +87,8 @@ class SentenceEncoder:
         self._batches = _batches_for(self._checkpoint)
 
     @property
-    def revision(self) -> str:
-        return self._checkpoint.identity["revision"]
+    def identity(self) -> dict[str, Any]:
+        return self._checkpoint.identity
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """A vector of length 1 for the start of each text."""
@@ -101,7 +101,8 @@ class SentenceEncoder:
         encoded = self._checkpoint.tokenizer(
             list(texts), truncation=True, max_length=_WINDOW_TOKENS
         )
-        means = self._batches.run(encoded, lambda batch: mean_state(self.model, batch))
+        with explaining_lack_of_memory(self.name):
+            means = self._batches.run(encoded, lambda batch: mean_state(self.model, batch))
         return torch.nn.functional.normalize(means)
 
     def weights(self) -> bytes:
@@ -121,10 +122,6 @@ class SentenceEncoder:
 def mean_state(encoder: Any, batch: Batch) -> torch.Tensor:
     is_token = batch["attention_mask"][..., None]
     return (encoder(**batch).last_hidden_state.float() * is_token).sum(dim=1) / is_token.sum(dim=1)
-
-
-def _label_places(checkpoint: Checkpoint) -> dict[str, int]:
-    return {name.lower(): place for place, name in checkpoint.config.id2label.items()}
 
 
 def _batches_for(checkpoint: Checkpoint) -> Batches:

@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
 import llguidance.hf
@@ -23,6 +24,7 @@ from featopt.engines.embedded.branches import (
 )
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.generation import Generation, generate
+from featopt.engines.embedded.hardware import explaining_lack_of_memory
 from featopt.errors import ModelError
 from featopt.threads import stop_if_abandoned
 
@@ -36,6 +38,8 @@ _JSON_LAYOUT: Any = {
 _PACKED_PROMPT_TOKENS = {"cpu": 1024, "mps": 2048, "cuda": 8192}
 _MOST_PER_BATCH = 4  # times the concurrency: a reader sends all questions about a text at once
 _THOUGHT_END = "</think>"
+# Some chat templates write the date, and a value must not depend on the day that it was read.
+_PROMPT_DATE = date(2026, 1, 1)
 
 
 class EmbeddedEngine(Engine):
@@ -88,6 +92,9 @@ class EmbeddedEngine(Engine):
             ),
         )
 
+    def gpu_bytes_to_load(self) -> int:
+        return self._checkpoint.gpu_bytes if self._branches is None else 0
+
     def close(self) -> None:
         self._branches = None
         if self._checkpoint.hardware.device == "cuda":
@@ -112,6 +119,7 @@ class EmbeddedEngine(Engine):
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=thinking,
+            strftime_now=_PROMPT_DATE.strftime,
         )
         prompt = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
         room = reply_room(request, self._context_window)
@@ -157,7 +165,7 @@ class EmbeddedEngine(Engine):
         if (branches := self._branches) is None:
             raise lm15.ConfigurationError(f"{self.name} was closed during a request.")
         budget = _PACKED_PROMPT_TOKENS[self._checkpoint.hardware.device]
-        with torch.inference_mode():
+        with torch.inference_mode(), explaining_lack_of_memory(self.name):
             for group in _groups(generations, budget if type(branches) is PackedBranches else 0):
                 generate(branches, group)
 

@@ -1,4 +1,7 @@
-"""Linear layers in 8-bit integers, for x86 CPUs without bfloat16 instructions."""
+"""Linear layers in 8-bit integers, for x86 CPUs."""
+
+import warnings
+from functools import cache
 
 import torch
 from scipy.linalg import hadamard
@@ -6,9 +9,12 @@ from scipy.linalg import hadamard
 _BLOCK = 64
 _ROTATION = torch.tensor(hadamard(_BLOCK), dtype=torch.float32) / _BLOCK**0.5
 _ZERO = 128  # oneDNN's fast kernels take unsigned inputs
-# Without VNNI, products are added in pairs in 16 bits, which the full range would overflow.
-_WEIGHT_STEPS = 100
-_INPUT_STEPS = 127
+_MIDDLE = torch.tensor(_ZERO + 0.5)  # the cast rounds down
+# By the type of the activations. Without VNNI, which every CPU with bfloat16 has, products are
+# added in pairs in 16 bits, and the full range of weights would overflow.
+_WEIGHT_STEPS = {torch.float32: 100, torch.bfloat16: 127}
+_INPUT_STEPS = {torch.float32: 127, torch.bfloat16: 126}  # a rounded scale may overshoot
+_MOST_ERROR = 0.05
 
 
 class Int8Linear(torch.nn.Module):
@@ -17,16 +23,25 @@ class Int8Linear(torch.nn.Module):
     Each token has its own scale, so its result does not depend on the batch.
     """
 
-    def __init__(self, layer: torch.nn.Linear) -> None:
+    def __init__(self, layer: torch.nn.Linear, float_type: torch.dtype = torch.float32) -> None:
         super().__init__()
-        steps, scales = _in_steps(layer.weight.detach().float(), _WEIGHT_STEPS, 0)
-        self.packed = torch.ops.onednn.qlinear_prepack(steps.round_().to(torch.int8), None)
+        self._type, self._rotation = float_type, _ROTATION.to(float_type)
+        weights, scales = _rotated(
+            layer.weight.detach().float(), _ROTATION, _WEIGHT_STEPS[float_type]
+        )
+        steps = weights.mul_(1 / scales).round_().to(torch.int8)
+        self.packed = torch.ops.onednn.qlinear_prepack(steps, None)
         self.scales, self.zeros = scales.flatten(), torch.zeros(len(scales), dtype=torch.long)
-        self.offset = None if layer.bias is None else layer.bias.detach().float()
+        self.offset = None if layer.bias is None else layer.bias.detach().to(float_type)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        steps, scales = _in_steps(inputs.reshape(-1, inputs.shape[-1]), _INPUT_STEPS, _ZERO + 0.5)
-        outputs = self.multiply(steps.to(torch.uint8))
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        rows, scales = _rotated(rows, self._rotation, _INPUT_STEPS[self._type])
+        if self._type == torch.float32:
+            steps = torch.addcmul(_MIDDLE, rows, 1 / scales, out=rows).to(torch.uint8)
+        else:  # bfloat16 has no halves near the middle, so it is added afterwards
+            steps = rows.div_(scales).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(_ZERO)
+        outputs = self.multiply(steps)
         if self.offset is None:
             outputs *= scales
         else:
@@ -36,22 +51,44 @@ class Int8Linear(torch.nn.Module):
     def multiply(self, steps: torch.Tensor) -> torch.Tensor:
         return torch.ops.onednn.qlinear_pointwise(
             steps, 1.0, _ZERO, self.packed, self.scales, self.zeros,
-            None, 1.0, 0, torch.float32, "none", [], "",
+            None, 1.0, 0, self._type, "none", [], "",
         )  # fmt: skip
 
 
-def quantize(model: torch.nn.Module) -> None:
-    """Swap the model's linear layers for int8 ones, in place; the rest becomes float32."""
+def quantize(model: torch.nn.Module, float_type: torch.dtype) -> None:
+    """Swap the model's linear layers for int8 ones, in place; the rest becomes `float_type`."""
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if type(child) is torch.nn.Linear and child.in_features % _BLOCK == 0:
-                setattr(parent, name, Int8Linear(child))
-    model.float()
+                setattr(parent, name, Int8Linear(child, float_type))
+    model.to(float_type)
 
 
-def _in_steps(rows: torch.Tensor, steps: int, middle: float) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each row, rotated and scaled to lie within ±steps of the middle, and its scale."""
-    rotated = (rows.reshape(-1, _BLOCK) @ _ROTATION).view(rows.shape)
+@cache
+def passes_self_check(float_type: torch.dtype) -> bool:
+    """The kernels are private to torch, so any release may move or change them."""
+    with torch.random.fork_rng([]), torch.no_grad():
+        torch.default_generator.manual_seed(0)
+        layer, inputs = torch.nn.Linear(2 * _BLOCK, _BLOCK), torch.randn(16, 2 * _BLOCK)
+        try:
+            found = Int8Linear(layer, float_type)(inputs.to(float_type))
+            if (found - layer(inputs)).norm() < _MOST_ERROR * layer(inputs).norm():
+                return True
+            problem = "wrong results"
+        except Exception as error:
+            problem = repr(error)
+    warnings.warn(
+        f"int8 does not work with torch {torch.__version__} here ({problem}), so models run in "
+        "floats, which is slower.",
+        stacklevel=1,
+    )
+    return False
+
+
+def _rotated(
+    rows: torch.Tensor, rotation: torch.Tensor, steps: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each row rotated, and the scale by which it lies within ±steps."""
+    rotated = (rows.reshape(-1, _BLOCK) @ rotation).view(rows.shape)
     largest = torch.maximum(rotated.amax(dim=1, keepdim=True), -rotated.amin(dim=1, keepdim=True))
-    scales = largest.clamp_min_(1e-12) / steps
-    return torch.addcmul(torch.tensor(float(middle)), rotated, 1 / scales, out=rotated), scales
+    return rotated, largest.clamp_min_(1e-12) / steps

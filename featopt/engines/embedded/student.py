@@ -54,8 +54,8 @@ class Student:
         hardware = detect_hardware()
         self._network = network.to(hardware.device).eval()
         self._network.encoder.to(hardware.float_type)
-        if hardware.dtype == "int8":
-            quantize(self._network.encoder)
+        if hardware.is_int8:
+            quantize(self._network.encoder, hardware.float_type)
         self._tokenizer = tokenizers.Tokenizer.from_str(tokenizer)
         self._tokenizer.encode_special_tokens = True
         self._batches = Batches(hardware.device, settings.pad_token_id or 0)

@@ -9,7 +9,6 @@ import numpy as np
 from featopt import progress
 from featopt.budget import Stop, current_meter
 from featopt.data.task import FEW_LABELS
-from featopt.engines.helpers import open_leak_judge
 from featopt.errors import BadReplyError, ModelError
 from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature, Rejection
@@ -55,7 +54,7 @@ class PooledSearch:
             reasoning_chars=settings.reasoning_chars, statements_only=problem.needs_statements
         )
         self.scorer_role, self.scorer_feedback = settings.role("scorer", problem), ""
-        judge = open_leak_judge(problem.notes)
+        judge = problem.judge
         rate = self._rate if settings.rate_features or judge is None else None
         labelling = (problem.brief.question, problem.brief.label_wordings)
         restated = restate_labels(self.scorer_role, *labelling) if judge else []

@@ -1,0 +1,52 @@
+"""Bends a request to what its provider takes. The reply is still held to the whole schema."""
+
+import weakref
+from dataclasses import replace
+from typing import Any
+
+import dspy
+from dspy.clients.backend_selection import select_backend
+from dspy.lm15 import Request
+
+_FEWEST_RESPONSE_TOKENS = 16  # that OpenAI's Responses API takes as a cap
+_LIMITS = frozenset({"minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"})
+
+_refused: weakref.WeakKeyDictionary[dspy.BaseLM, frozenset[str]] = weakref.WeakKeyDictionary()
+
+
+def as_accepted(lm: dspy.BaseLM, request: Request) -> Request:
+    config = request.config
+    if 0 < (config.max_tokens or 0) < _FEWEST_RESPONSE_TOKENS and _uses_responses_api(lm):
+        config = replace(config, max_tokens=_FEWEST_RESPONSE_TOKENS)
+    if config.response_format and lm in _refused:
+        config = replace(config, response_format=_in_words(config.response_format, _refused[lm]))
+    return request if config is request.config else replace(request, config=config)
+
+
+def learn_from_refusal(lm: dspy.BaseLM, error: dspy.LMError) -> bool:
+    """Anthropic names a limit that it refuses, and refuses them all. llama.cpp, also inside
+    LM Studio, says only that a grammar failed where a string may be 2,000 characters long."""
+    if any(limit in error.message for limit in _LIMITS) and "schema" in error.message:
+        _refused[lm] = _LIMITS
+    elif "parse grammar" in error.message:
+        _refused.setdefault(lm, frozenset({"maxLength"}))
+    return lm in _refused
+
+
+def _uses_responses_api(lm: dspy.BaseLM) -> bool:
+    return isinstance(lm.engine, str) and select_backend(lm).model_type == "responses"
+
+
+def _in_words(schema: Any, limits: frozenset[str]) -> Any:
+    """These limits move into descriptions, where a model may still heed them."""
+    if isinstance(schema, list):
+        return [_in_words(each, limits) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    # A feature may be named "maximum" too, but its value is a schema.
+    moved = {x: y for x, y in schema.items() if x in limits and isinstance(y, int | float)}
+    kept = {name: _in_words(value, limits) for name, value in schema.items() if name not in moved}
+    if moved:
+        words = [kept.get("description"), *(f"{name}: {value}" for name, value in moved.items())]
+        kept["description"] = "; ".join(filter(None, words))
+    return kept
