@@ -48,7 +48,7 @@ class _EveryConstruct(dspy.Signature):
     codes: Annotated[list[Literal["qx7", "zv9"]], pydantic.Field(min_length=2, max_length=3)] = (
         dspy.OutputField(desc="any")
     )
-    colour: Annotated[str, pydantic.Field(pattern=r"^It is [a-z]{3,8}\.$")] = dspy.OutputField(
+    colour: Annotated[str, pydantic.Field(pattern=r"^It is [a-z]{3,200}\.$")] = dspy.OutputField(
         desc="its colour"
     )
     taste: bounded_text(DEFAULT_REASONING_CHARS) = dspy.OutputField(desc="one word")  # type: ignore[valid-type]

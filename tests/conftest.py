@@ -48,3 +48,19 @@ def starts(tmp_path, monkeypatch):
     monkeypatch.setenv("FEATOPT_VLLM_PYTHON", sys.executable)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(TESTS / "fake_vllm"), str(TESTS)]))
     return lambda: [json.loads(line) for line in record.read_text().splitlines()]
+
+
+@pytest.fixture
+def gpus(tmp_path, monkeypatch):
+    """A function that puts a stand-in for nvidia-smi on the path, from (total, free) MiB."""
+
+    def install(*cards, driver="580.95.05"):
+        lines = [f"{at}, GPU-{at}abc, A100, {driver}, {x}, {y}" for at, (x, y) in enumerate(cards)]
+        (program := tmp_path / "nvidia-smi").write_text(
+            "\n".join(["#!/bin/sh", "cat <<.", *lines, "."])
+        )
+        program.chmod(0o700)
+
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return install

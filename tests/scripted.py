@@ -31,6 +31,7 @@ ROLES = {
     "question": "rubric_writer",
     "is_sound": "tool_checker",
     "label": "predictor",
+    "taste": "describer",
     "observations": "mipro",
     "summary": "mipro",
     "proposed_instruction": "mipro",
@@ -244,3 +245,11 @@ class WordModel:
 
     def close(self):
         pass
+
+    def gpu_bytes_to_load(self):
+        return 0
+
+
+def judged_by(monkeypatch, judge):
+    monkeypatch.setenv("FEATOPT_LEAK_JUDGE", judge.name)
+    monkeypatch.setattr("featopt.engines.helpers.entailment_model", lambda _: judge)

@@ -20,6 +20,19 @@ class StubServer(ThreadingHTTPServer):
         self.models = {"data": [{"id": "stub", "max_model_len": 16384}]}
         self.script, self.has_logprobs, self.retry_after = Script(), False, "0"
         self.bodies, self.headers_seen, self.queue = [], [], []
+        self.batches, self.template = [], "<user>Hello."
+
+    def as_vllm(self):
+        self.models["data"][0]["owned_by"], self.has_logprobs = "vllm", True
+        return self
+
+    def batch(self, body):
+        self.batches.append(body)
+        replies = [self.chat(body | {"messages": each}) for each in body["messages"]]
+        if failures := [each for each in replies if each[0] != 200]:
+            return failures[0]
+        choices = [x["choices"][0] | {"index": index} for index, (_, x) in enumerate(replies)]
+        return 200, {"choices": choices[::-1], "usage": {"prompt_tokens": 9 * len(choices)}}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -58,7 +71,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.headers_seen.append(self.headers)
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self._send(*self.server.chat(body))
+        routes = {
+            "/v1/chat/completions/batch": self.server.batch,
+            "/tokenize": lambda _: (200, {"tokens": [1]}),
+            "/detokenize": lambda _: (200, {"prompt": self.server.template}),
+        }
+        self._send(*routes.get(self.path, self.server.chat)(body))
 
     def _send(self, status, body):
         if status is None:  # the connection drops

@@ -132,3 +132,13 @@ def test_a_memory_is_filled_listed_and_cleared(featopt, server):
     assert featopt("memory", "typo")[0] == 2
     status, _, error = featopt(*FIT, "--memory", "tasks")
     assert (status, "apo does not use a memory" in error) == (2, True)
+
+
+def test_vllms_flags_reach_the_server_of_each_command(featopt, starts):
+    flags = ("--vllm-flags", "--max-model-len 4096")
+    assert featopt(*FIT, "--lm", "vllm:model", "--effort", "quick", *flags)[0] == 0
+    write_rows("new.csv", make_rows(4, seed=1))
+    assert featopt("predict", "run", "new.csv", "--out", "out.csv", *flags)[0] == 0
+    assert [each["flags"][-2:] for each in starts()] == [["--max-model-len", "4096"]] * 2
+    status, _, said = featopt(*FIT, "--lm", unused_url(), *flags)
+    assert (status, "vllm:MODEL" in said) == (2, True)

@@ -116,12 +116,15 @@ def test_the_grammar_waits_for_the_end_of_thinking():
     )
 
 
-def test_int8_copes_with_an_outlier_channel_and_ignores_the_batch():
+@pytest.mark.parametrize("float_type", [torch.float32, torch.bfloat16])
+def test_int8_copes_with_an_outlier_channel_and_ignores_the_batch(float_type):
+    if float_type == torch.bfloat16 and not torch.cpu.get_capabilities().get("avx512_bf16"):
+        pytest.skip("this CPU has no bfloat16")
     torch.manual_seed(0)
     layer, inputs = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(20, 256)
     inputs[:, 7], layer.weight[:, 7] = 100, 0
-    quantized = Int8Linear(layer)
-    assert (quantized(inputs) - layer(inputs)).norm() / layer(inputs).norm() < 0.1
+    quantized, exact, inputs = Int8Linear(layer, float_type), layer(inputs), inputs.to(float_type)
+    assert (quantized(inputs) - exact).norm() / exact.norm() < 0.1
     torch.testing.assert_close(quantized(inputs[:3]), quantized(inputs)[:3], atol=1e-3, rtol=0)
 
 

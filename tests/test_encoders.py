@@ -62,3 +62,14 @@ def test_one_row_that_does_not_fit_is_an_error():
 
     with pytest.raises(torch.OutOfMemoryError):
         Batches("cpu", 0).run({"input_ids": [[1, 2], [3]]}, model)
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [lambda *_: 1 / 0, lambda scores, _: torch.zeros(2, 2, 16, 16)],
+    ids=["fails", "errs"],
+)
+def test_a_lean_deberta_that_fails_its_self_check_gives_way_to_the_stock_one(monkeypatch, changed):
+    monkeypatch.setattr("featopt.engines.embedded.deberta._by_distance", changed)
+    with pytest.warns(UserWarning, match="stock model runs"):
+        assert leaner(stock := tiny_deberta()) is stock

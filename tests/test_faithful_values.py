@@ -7,7 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit
-from scripted import Script, WordModel, answer, make_rows, moody, run, says, text_and_question
+from scripted import (
+    Script,
+    WordModel,
+    answer,
+    judged_by,
+    make_rows,
+    moody,
+    run,
+    says,
+    text_and_question,
+)
 
 import featopt
 from featopt.errors import InputError
@@ -73,7 +83,7 @@ def test_a_reader_that_says_yes_to_everything_gets_a_cut_that_is_stored(tmp_path
 
 def test_the_judge_places_the_cuts_of_an_unsure_reader(monkeypatch):
     judge = WordModel("judge")
-    monkeypatch.setattr("featopt.readers.calibration.open_leak_judge", lambda _: judge)
+    judged_by(monkeypatch, judge)
     unsure = Script(answerer=moody(true=(0.3, 0.4), false=(0.1, 0.2)))
     result = own([says("red"), says("tulip")], unsure)
     assert result.transform(BY_MOOD).to_numpy().tolist() == [[1, 0], [1, 0], [0, 0], [0, 0]]

@@ -69,3 +69,10 @@ def test_another_layout_keeps_the_model_that_the_result_was_fitted_with():
         result.refit(layout="joint")
     assert own.sent("joint_answerer")
     assert not other.requests
+
+
+def test_a_category_and_an_ordinal_of_the_same_words_share_no_cached_value():
+    lm, texts = Script().lm("same"), ["What a tone."]
+    ordinal = MIXED[1].model_copy(update={"type": "int"})
+    assert table(lm, texts, [MIXED[1]]).iloc[0].tolist() == pytest.approx([0.8, 0, 0.2])
+    assert table(lm, texts, [ordinal]).iloc[0].tolist() == pytest.approx([1.4])

@@ -8,10 +8,14 @@ from pathlib import Path
 
 import dspy
 import pytest
-from scripted import Script, run, says
+from scripted import TASK, Script, WordModel, judged_by, make_rows, run, says
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import featopt
-from featopt.errors import ModelError
+from featopt.engines.vllm import parse_flags
+from featopt.errors import InputError, ModelError
 from featopt.modules import Extractor
 
 TESTS = Path(__file__).parent
@@ -95,7 +99,7 @@ def test_a_port_that_is_taken_is_refused(server, starts):
 
 @pytest.mark.parametrize("role", ["lm", "reader"])
 def test_a_server_that_dies_while_starting_shows_its_log_and_is_tried_once(starts, role):
-    with pytest.raises(ModelError, match=r"(?s)died while starting.*out of memory"):
+    with pytest.raises(ModelError, match=r"(?s)died while starting.*does not fit.*out of memory"):
         run(**{role: "vllm:too-big"})
     assert len(starts()) == 1
     assert soon(lambda: not running(starts()[0]))
@@ -131,3 +135,80 @@ def test_without_vllm_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "vllm", None)
     with pytest.raises(ModelError, match="`vllm` extra"):
         run(lm="vllm:absent")
+
+
+def share(start):
+    return float(start["flags"][start["flags"].index("--gpu-memory-utilization") + 1])
+
+
+@pytest.mark.parametrize(
+    ("cards", "visible", "flags", "expected"),
+    [
+        ([(81_920, 81_920)], None, {}, 0.92),
+        ([(24_576, 24_576)], None, {}, 0.78),  # less 2.1 GiB of models, and 3 to work in
+        ([(40_960, 1_000), (40_960, 20_480)], "1", {}, 0.37),
+        ([(40_960, 40_960), (40_960, 20_480)], "GPU-0a,1", {"tensor_parallel_size": 2}, 0.47),
+        ([(40_960, 1_000)], None, {"gpu_memory_utilization": 0.5}, 0.5),
+    ],
+)
+def test_the_share_of_memory_follows_what_is_free(
+    starts, gpus, monkeypatch, cards, visible, flags, expected
+):
+    gpus(*cards)
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    with featopt.VLLM("model", **flags):
+        assert share(starts()[0]) == expected
+
+
+def test_a_run_leaves_room_for_its_judge_and_its_other_server(starts, gpus, monkeypatch):
+    gpus((40_960, 40_960))
+    judged_by(monkeypatch, judge := WordModel("judge"))
+    judge.gpu_bytes_to_load = lambda: 8 * 2**30
+    run(lm="vllm:writer", reader="vllm:reader").close()
+    # The stand-in's free memory does not fall, so the second finds room for one.
+    assert list(map(share, starts())) == [0.35, 0.72]
+
+
+def test_a_card_that_is_taken_is_named_before_any_start(starts, gpus):
+    gpus((40_960, 3_000))
+    with pytest.raises(ModelError, match=r"A100 has 2\.9 GiB free"):
+        featopt.VLLM("model").start()
+    assert not starts()
+
+
+def test_a_shared_server_stops_with_its_last_user(starts):
+    with featopt.VLLM("model") as first, featopt.VLLM("model") as second:
+        assert first.url == second.url
+        first.close()
+        assert running(starts()[0])
+        with featopt.VLLM("model", seed=1) as other:
+            assert other.url != second.url
+    assert soon(lambda: not any(map(running, starts())))
+
+
+def test_scikit_learns_workers_share_one_server(starts):
+    from joblib.externals.loky import get_reusable_executor
+
+    lm, method = featopt.VLLM("model", max_model_len=4096), "apo"
+    discoverer = featopt.FeatureDiscoverer(TASK, lm=lm, method=method, effort="quick")
+    pipeline = make_pipeline(discoverer, LogisticRegression())
+    scores = cross_val_score(pipeline, *make_rows(), cv=3, n_jobs=2, error_score="raise")
+    get_reusable_executor().shutdown()
+    (start,) = starts()
+    assert (scores.min(), start["flags"][-2:]) == (1, ["--max-model-len", "4096"])
+    assert soon(lambda: not running(start))
+
+
+def test_flags_are_read_as_they_are_typed():
+    typed = (
+        """--max-model-len=8192 --no-enforce-eager --seed -1 --x a b --hf-overrides '{"a": 1}'"""
+    )
+    keywords = {"max_model_len": 8192, "enforce_eager": False, "seed": -1, "x": ["a", "b"]}
+    identity = featopt.VLLM("model", **parse_flags(typed)).identity
+    assert sorted(identity["flags"]) == sorted(
+        featopt.VLLM("model", **keywords, hf_overrides={"a": 1}).identity["flags"]
+    )
+    for wrong in ("-tp 2", "--seed 1 -tp 2", "--x 'a"):
+        with pytest.raises(InputError):
+            parse_flags(wrong)

@@ -1,8 +1,10 @@
 """The built wheel, used from outside the checkout and without the `local` extra."""
 
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -59,3 +61,27 @@ def test_python_started_in_a_clone_finds_the_prompts():
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True)
     first_words = (ROOT / "signatures/propose_features.txt").read_text().split()[:5]
     assert " ".join(first_words) in printed
+
+
+def documented_extras():
+    pages = [
+        ROOT / "README.md",
+        *ROOT.glob("docs/**/*.md"),
+        *ROOT.glob("benchmarks/grids/*.sbatch"),
+    ]
+    named = re.findall(r'pip install "\.\[(.+?)\]"', "\n".join(x.read_text() for x in pages))
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    # If they resolve all together, so does any choice of them.
+    return sorted({*named, ",".join(sorted(extras.keys() - {"dev"}))})
+
+
+@pytest.mark.parametrize("extras", documented_extras())
+def test_every_documented_install_resolves_on_a_gpu_machine(extras):
+    command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--system-certs"]
+    command += ["--python-platform", "x86_64-manylinux_2_35", "--python-version", "3.11"]
+    command += [f"--extra={each}" for each in extras.split(",")]
+    resolved = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert resolved.returncode == 0, resolved.stderr
+    assert ("\nvllm==" in resolved.stdout) == ("vllm" in extras)

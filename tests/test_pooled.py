@@ -13,6 +13,7 @@ from scripted import (
     WordModel,
     answer,
     draft,
+    judged_by,
     make_rows,
     names_in,
     prompt_of,
@@ -229,7 +230,7 @@ def test_a_pattern_is_not_rewarded_on_the_rows_that_it_was_mined_from():
 
 
 def test_an_honest_cause_that_agrees_with_the_label_is_kept(monkeypatch):
-    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: WordModel("any"))
+    judged_by(monkeypatch, WordModel("any"))
     chance = random.Random(0)
     spam = [row % 2 == 0 for row in range(400)]
     linked = [is_spam != (row % 80 < 2) for row, is_spam in enumerate(spam)]
@@ -391,7 +392,7 @@ def test_each_persona_gets_a_trial_of_its_own():
 
 def test_model_written_code_joins_the_pool_unless_it_fails(monkeypatch):
     suspicious = WordModel("judge", red="")  # finds that "red" follows from anything
-    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: suspicious)
+    judged_by(monkeypatch, suspicious)
     script = AgentScript(bodies={"flat": "return 1", "imports": "import os"})
     result = pooled(script, method=Pooled(code_tools=3, rounds=1))
     assert counted("red") in [each.description for each in result.candidates]
@@ -400,8 +401,8 @@ def test_model_written_code_joins_the_pool_unless_it_fails(monkeypatch):
 
 
 def checked(monkeypatch, namer, reader, judge):
-    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: judge)
-    monkeypatch.setattr("featopt.readers.choose.entailment_model", lambda _: reader)
+    judged_by(monkeypatch, judge)
+    monkeypatch.setattr("featopt.readers.choose.entailment_model", lambda *_: reader)
     return pooled(Script(namer=namer), reader="words")
 
 
@@ -415,7 +416,7 @@ def test_a_feature_that_predicts_but_does_not_mean_what_it_says_is_rejected(monk
 
 
 def test_a_feature_that_means_what_the_model_says_the_label_means_is_rejected(monkeypatch):
-    monkeypatch.setattr("featopt.search.pooled.rounds.open_leak_judge", lambda _: WordModel("any"))
+    judged_by(monkeypatch, WordModel("any"))
     result = pooled(Script(restater=lambda _: {"restatements": ["The text wants a refund."] * 3}))
     assert "wants a refund" in reasons(result)["The text mentions the word refund."]
     assert "broken" in words(result.features)

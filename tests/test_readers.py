@@ -48,7 +48,8 @@ def read_answer(chances, feature):
 def test_each_value_comes_once_and_belongs_to_its_text(reader):
     given = [
         (reading.text, name, round(value[0]))
-        for reading in reader.read(TEXTS, [BROKEN, RAINING])
+        for wave in reader.read(TEXTS, [BROKEN, RAINING])
+        for reading in wave
         for name, value in reading.values.items()
     ]
     assert sorted(given) == [

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import dspy
 import pytest
-from scripted import Script, asks_placebo, make_rows, response, run, says
+from scripted import Script, WordModel, asks_placebo, make_rows, response, run, says
 from scripted_agent import AgentScript
 from stub_server import StubServer
 
 import featopt
-from featopt.errors import FeatoptError, InputError
+from featopt.errors import FeatoptError, InputError, ModelError
 from featopt.store.journal import FILE_NAME
 
 TESTS = Path(__file__).parent
@@ -203,3 +203,21 @@ def test_a_stored_journal_still_resumes(tmp_path):
     result = run(script, make_rows(40), method=method, run_dir=tmp_path)
     assert all(map(asks_placebo, script.requests))
     assert says("refund") in result.features
+
+
+def test_the_judge_is_recorded_checked_on_resume_and_used_again(tmp_path, monkeypatch):
+    judges = {name: WordModel(name) for name in ("first", "second")}
+    monkeypatch.setattr("featopt.engines.helpers.entailment_model", judges.get)
+    run(method="pooled", judge="first", run_dir=tmp_path)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["helpers"] == {"judge": "first", "embedder": "none"}
+    monkeypatch.setenv("FEATOPT_LEAK_JUDGE", "second")
+    with pytest.raises(InputError, match="judge was 'first', and is 'second'"):
+        run(method="pooled", run_dir=tmp_path)
+    judges["first"].asked.clear()
+    lm = Script(namer=lambda _: {"statement": "The text mentions a tulip."}).lm()
+    featopt.load(tmp_path, reader=lm).continue_search(lm=lm)
+    assert judges["first"].asked
+    assert not judges["second"].asked
+    with pytest.raises(ModelError, match="must be an entailment model"):
+        run(judge="a chat model")

@@ -1,5 +1,6 @@
 """Bends a request to what its provider takes. The reply is still held to the whole schema."""
 
+import re
 import weakref
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,8 @@ from dspy.lm15 import Request
 
 _FEWEST_RESPONSE_TOKENS = 16  # that OpenAI's Responses API takes as a cap
 _LIMITS = frozenset({"minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"})
+_LONGEST_REPEAT = 128  # in a pattern. On more, xgrammar 0.2.8 fails, and plain vLLM with it
+_REPEAT = re.compile(r"(\[(?:\\.|[^\]\\])+\])\{(\d+),(\d+)\}")
 
 _refused: weakref.WeakKeyDictionary[dspy.BaseLM, frozenset[str]] = weakref.WeakKeyDictionary()
 
@@ -18,8 +21,9 @@ def as_accepted(lm: dspy.BaseLM, request: Request) -> Request:
     config = request.config
     if 0 < (config.max_tokens or 0) < _FEWEST_RESPONSE_TOKENS and _uses_responses_api(lm):
         config = replace(config, max_tokens=_FEWEST_RESPONSE_TOKENS)
-    if config.response_format and lm in _refused:
-        config = replace(config, response_format=_in_words(config.response_format, _refused[lm]))
+    if config.response_format:
+        form = _portable(config.response_format, _refused.get(lm, frozenset()))
+        config = replace(config, response_format=form)
     return request if config is request.config else replace(request, config=config)
 
 
@@ -37,16 +41,26 @@ def _uses_responses_api(lm: dspy.BaseLM) -> bool:
     return isinstance(lm.engine, str) and select_backend(lm).model_type == "responses"
 
 
-def _in_words(schema: Any, limits: frozenset[str]) -> Any:
-    """These limits move into descriptions, where a model may still heed them."""
+def _portable(schema: Any, limits: frozenset[str]) -> Any:
+    """Long repeats are split. These limits move into descriptions, where a model may heed them."""
     if isinstance(schema, list):
-        return [_in_words(each, limits) for each in schema]
+        return [_portable(each, limits) for each in schema]
     if not isinstance(schema, dict):
         return schema
     # A feature may be named "maximum" too, but its value is a schema.
     moved = {x: y for x, y in schema.items() if x in limits and isinstance(y, int | float)}
-    kept = {name: _in_words(value, limits) for name, value in schema.items() if name not in moved}
+    kept = {name: _portable(value, limits) for name, value in schema.items() if name not in moved}
+    if isinstance(pattern := kept.get("pattern"), str):
+        kept["pattern"] = _REPEAT.sub(lambda x: _repeat(x[1], int(x[2]), int(x[3])), pattern)
     if moved:
         words = [kept.get("description"), *(f"{name}: {value}" for name, value in moved.items())]
         kept["description"] = "; ".join(filter(None, words))
     return kept
+
+
+def _repeat(atom: str, least: int, most: int) -> str:
+    """A text matches in one way only, so that a grammar engine has no guesses to keep."""
+    if most <= _LONGEST_REPEAT or least >= _LONGEST_REPEAT:
+        return f"{atom}{{{least},{most}}}"
+    rest = _repeat(atom, 1, most - _LONGEST_REPEAT)
+    return f"({atom}{{{least},{_LONGEST_REPEAT}}}|{atom}{{{_LONGEST_REPEAT}}}{rest})"

@@ -1,6 +1,7 @@
 """A chat model that runs in this process."""
 
 import hashlib
+import re
 import threading
 from collections.abc import Iterator
 from datetime import date
@@ -40,6 +41,7 @@ _MOST_PER_BATCH = 4  # times the concurrency: a reader sends all questions about
 _THOUGHT_END = "</think>"
 # Some chat templates write the date, and a value must not depend on the day that it was read.
 _PROMPT_DATE = date(2026, 1, 1)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 class EmbeddedEngine(Engine):
@@ -55,6 +57,9 @@ class EmbeddedEngine(Engine):
         self.name = self.source = checkpoint.name
         template = hashlib.sha256(str(self._tokenizer.chat_template).encode()).hexdigest()[:16]
         self.identity = {**checkpoint.identity, "chat_template": template}
+        self._template = _TODAY.sub(
+            lambda call: repr(_PROMPT_DATE.strftime(call[2])), self._tokenizer.get_chat_template()
+        )
         self.on_cpu = checkpoint.hardware.device == "cpu"
         self.concurrency = 16 if self.on_cpu else 64
         self._config = checkpoint.config.get_text_config(decoder=True)
@@ -119,7 +124,7 @@ class EmbeddedEngine(Engine):
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=thinking,
-            strftime_now=_PROMPT_DATE.strftime,
+            chat_template=self._template,
         )
         prompt = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
         room = reply_room(request, self._context_window)

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+from scripted import answer
 from stub_server import StubServer
 
 verb, model, *flags = sys.argv[1:]
@@ -24,6 +25,8 @@ if model == "slow":
     time.sleep(300)
 server = StubServer(int(flags[flags.index("--port") + 1]))
 server.models = {"data": [{"id": model}, {"id": "an-adapter"}]}
+if model == "thinker":
+    server.has_logprobs, server.script.answerer = True, lambda _: answer({"<think>": 1})
 if model == "stuck":
     server.chat = lambda _: time.sleep(300)
 server.serve_forever()
