@@ -39,7 +39,7 @@ def exported(folder):
         checkpoint.load(CLASSIFIER),
         tuple(example[name] for name in INPUTS),
         path,
-        input_names=INPUTS,
+        input_names=list(INPUTS),
         dynamic_axes={name: {0: "rows", 1: "tokens"} for name in INPUTS},
         dynamo=False,
     )

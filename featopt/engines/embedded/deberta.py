@@ -127,13 +127,14 @@ class _Layer(nn.Module):
             padding + _by_distance(queries, self.position_keys[:, buckets.flip(0)])[:, :, :wanted]
         )
         bias += _by_distance(keys, self.position_queries[:, buckets]).mT[:, :, :wanted]
-        attended = nn.functional.scaled_dot_product_attention(
-            queries[:, :wanted].transpose(1, 2),
-            keys.transpose(1, 2),
-            values.transpose(1, 2),
-            bias,
-            scale=self._scale,
-        )
+        queries, keys, values = (x.transpose(1, 2) for x in (queries[:, :wanted], keys, values))
+        if states.is_cpu:  # where the fused kernel is two to three times as slow on short texts
+            scores = bias.add_(queries @ keys.mT, alpha=self._scale)
+            attended = scores.softmax(-1, dtype=torch.float32).to(values.dtype) @ values
+        else:
+            attended = nn.functional.scaled_dot_product_attention(
+                queries, keys, values, bias, scale=self._scale
+            )
         states = self.merge(attended.transpose(1, 2).flatten(2), states[:, :wanted])
         return self.narrow(self.widen(states), states)
 

@@ -90,5 +90,7 @@ def _rotated(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Each row rotated, and the scale by which it lies within ±steps."""
     rotated = (rows.reshape(-1, _BLOCK) @ rotation).view(rows.shape)
-    largest = torch.maximum(rotated.amax(dim=1, keepdim=True), -rotated.amin(dim=1, keepdim=True))
+    # Positive floats rank as their bits do, and the maximum of integers is far the faster.
+    bits = rotated.abs().view(torch.int16 if rotated.itemsize == 2 else torch.int32)
+    largest = bits.amax(dim=1, keepdim=True).view(rotated.dtype)
     return rotated, largest.clamp_min_(1e-12) / steps
