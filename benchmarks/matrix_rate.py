@@ -15,8 +15,8 @@ def matrix_rate(dtype):
     """Operations a second, as the median for two square matrices that are already in that type."""
     hardware = detect_hardware(dtype)
     layer = torch.nn.Linear(SIDE, SIDE, bias=False).requires_grad_(False)
-    if dtype == "int8":
-        multiply = Int8Linear(layer).multiply
+    if hardware.is_int8:
+        multiply = Int8Linear(layer, hardware.float_type).multiply
         inputs = torch.randint(255, (SIDE, SIDE), dtype=torch.uint8)
     else:
         multiply = layer.to(hardware.device, hardware.float_type)

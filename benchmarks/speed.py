@@ -1,7 +1,7 @@
 """How fast each way of reading is, side by side, on ten model-written yes-or-no features.
 
     python benchmarks/speed.py DATA short json joint default --model http://127.0.0.1:8000/v1
-    python benchmarks/speed.py DATA long entailment stock --rows 24
+    python benchmarks/speed.py DATA long entailment --rows 24
 
 A server needs prefix caching on, and vLLM's --enable-prompt-tokens-details. Each way runs in a
 process of its own, with an empty value cache, and finds nothing of another's in the server's.
@@ -43,7 +43,6 @@ WAYS = {
     "default": "probabilities",
     "joint": "joint",
     "entailment": "entailment",
-    "stock": "entailment",  # the model as transformers builds it
 }
 FEWEST_SCORED_ROWS = 60
 
@@ -74,10 +73,6 @@ def measure(way, model, rows, warm_up, features):
     server = None
     if WAYS[way] == "entailment":
         model = DEFAULT_ENTAILMENT_MODEL
-    if way == "stock":
-        from featopt.engines.embedded import encoders
-
-        encoders.leaner = lambda model: model
     if model.startswith("http"):
         model = server = CountingServer(model, is_cached=way != "uncached")
     work = None if server else MatrixWork()
