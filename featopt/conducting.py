@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from featopt import progress
@@ -38,13 +39,12 @@ def carry_out(call: Call, text_column: str | None = None) -> Result:
         job = _in_time(check_budget(call.budget), started, lambda: prepare(call))
         meter = Meter(job.budget, cost, started)
         expected = max(min(job.expected_reads, job.budget.reads or job.expected_reads), 1)
-        with job.lineup.closed_on_error(), opened(folder, job) as run_dir, meter.running():
+        probe = partial(_in_time, job.budget, started, lambda: preflight(job))
+        with job.lineup.closed_on_error(), opened(folder, job, probe) as run_dir, meter.running():
             opening = _opening(job)
             resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
             lines = [f"{opening} About {expected:,} reads.", *resuming, *job.notes]
             progress.say("\n".join(lines))
-            if not run_dir.is_resumed:
-                _in_time(job.budget, started, lambda: preflight(job))
             return _Run(job, meter, folder, run_dir, text_column).result()
 
 

@@ -14,7 +14,7 @@ from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, training_data
 from featopt.data.splits import Parts, check_holdout
 from featopt.data.task import Brief, describe_task, label_wordings, summarise_data
-from featopt.engines.connect import ModelSource, engine_of
+from featopt.engines.connect import ModelSource, is_served
 from featopt.engines.helpers import HelperSource, open_helpers
 from featopt.errors import InputError
 from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
@@ -24,8 +24,6 @@ from featopt.lineup import Lineup, line_up
 from featopt.planning import Planner
 from featopt.readers.base import check_readable
 from featopt.readers.code_values import check_code
-from featopt.readers.json_reader import JSONReader
-from featopt.readers.probability import ProbabilityReader
 from featopt.readers.probes import check_schema
 from featopt.search.apo import APO
 from featopt.search.autoqual.settings import AutoQual
@@ -154,24 +152,18 @@ def prepare(call: Call) -> Job:
     )
 
 
-def preflight(job: Job) -> None:
-    """A few small requests, so that a server that cannot do the job fails before any is spent."""
-    lms, reader = job.lineup.lms, job.lineup.reader
-    roles = lms if job.workload.requests else {}
-    used = [(lm, getattr(job.settings, f"{role}_thinking")) for role, lm in roles.items()]
-    if isinstance(reader, ProbabilityReader):
-        reader.check()
-    elif isinstance(reader, JSONReader):
-        used.append((reader.lm, False))
-    engines = {(engine_of(lm), thinking): lm for lm, thinking in used}
-    for (engine, thinking), lm in engines.items():
-        if engine and not engine.is_in_process:
-            check_schema(lm, thinking)
-    if reader.is_dated():
-        job.notes.append(
-            f"The chat template of {reader.record.model} writes today's date into each prompt. "
-            "Values may shift a little from day to day, and the cache serves only today's."
-        )
+def preflight(job: Job) -> list[str]:
+    """A few small requests, so that a server that cannot do the job fails before any is spent.
+    Returns notes for the user."""
+    reader = job.lineup.reader
+    reader.check()
+    lm = job.lineup.lms["proposer"]
+    if job.workload.requests and is_served(lm):
+        check_schema(lm, job.settings.proposer_thinking)
+    return [
+        f"The chat template of {reader.record.model} writes today's date into each prompt. "
+        "Values may shift a little from day to day, and the cache serves only today's."
+    ] * reader.is_dated()
 
 
 def check_method(method: str | Method, effort: str | None, **settings: Any) -> Method:

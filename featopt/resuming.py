@@ -1,6 +1,6 @@
 """A run's folder: one run owns it, and the same call takes it up again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from featopt.store.cache import digest
 from featopt.store.journal import Journal
 from featopt.store.run_folder import RunRecord, load_record, locked
 
-_CALL = "call"
+_CALL, _NOTES = "call", "notes"
 # What a result of format 1 or 2 can be compared on.
 _OF_A_RESULT = ("task", "method", "effort", "seed", "classes")
 # A run may go on at another address or in another dtype, but not with other weights.
@@ -30,8 +30,10 @@ class RunDir:
 
 
 @contextmanager
-def opened(folder: Path | None, job: Job) -> Iterator[RunDir]:
+def opened(folder: Path | None, job: Job, preflight: Callable[[], list[str]]) -> Iterator[RunDir]:
+    """A new run claims the folder only once it has passed its `preflight`, which gives notes."""
     if folder is None:
+        job.notes.extend(preflight())
         yield RunDir(_describe(job))
         return
     with locked(folder):
@@ -43,7 +45,9 @@ def opened(folder: Path | None, job: Job) -> Iterator[RunDir]:
             elif earlier:
                 known = earlier.call or {x: getattr(earlier, x) for x in _OF_A_RESULT}
                 _check_same(folder, known, call)
-            journal.put({_CALL: call})
+            notes = preflight() if before is None else journal.get(_NOTES) or []
+            job.notes.extend(notes)
+            journal.put({_CALL: call, _NOTES: notes})
             yield RunDir(call, earlier, before is not None, journal.earlier_seconds)
 
 

@@ -16,17 +16,16 @@ Outcome = TypeVar("Outcome")
 
 _WIND_DOWN_SECONDS = 3
 _QUEUE_SECONDS = 1.0  # of a server's work: enough that it never waits, and all that a kill loses
-_FEWEST_IN_FLIGHT = 8
 _abandoned: ContextVar[threading.Event | None] = ContextVar("featopt_abandoned", default=None)
 
 
 class Window:
-    """How much work to keep in flight. Given a `most`, it grows while replies come quickly, and
+    """How much work to keep in flight. Within its bounds, it grows while replies come quickly, and
     shrinks once they queue, by at most a factor of two for each round trip."""
 
-    def __init__(self, size: int, most: int | None = None) -> None:
+    def __init__(self, size: int, least: int | None = None, most: int | None = None) -> None:
         self.size: float = size
-        self._least, self._most = (min(_FEWEST_IN_FLIGHT, size), most) if most else (size, size)
+        self._least, self._most = least or size, most or size
         self._quickest = math.inf
 
     def adapt(self, weight: int, seconds: float, was_full: bool) -> None:

@@ -44,7 +44,7 @@ def starts(tmp_path, monkeypatch):
     """Swaps vLLM for a stand-in, and returns a function that lists its starts."""
     record = tmp_path / "starts.jsonl"
     record.touch()
-    monkeypatch.setenv("FAKE_VLLM_STARTS", str(record))
+    monkeypatch.setenv("VLLM_FAKE_STARTS", str(record))  # so no two tests share a server
     monkeypatch.setenv("FEATOPT_VLLM_PYTHON", sys.executable)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(TESTS / "fake_vllm"), str(TESTS)]))
     return lambda: [json.loads(line) for line in record.read_text().splitlines()]

@@ -87,14 +87,14 @@ def test_a_run_in_batches_counts_the_same_tokens_and_keeps_to_its_budget(server)
 
 @pytest.mark.parametrize(("rate", "latency"), [(800, 0.03), (20, 0.2), (400, 2.0)])
 def test_the_window_settles_where_the_server_is_busy_and_its_queue_short(rate, latency):
-    window = Window(32, 4096)
+    window = Window(32, 8, 4096)
     for _ in range(20_000):
         window.adapt(1, max(latency, window.size / rate), was_full=True)
     assert rate * latency <= window.size <= rate * max(1, 2 * latency, 2 * 32 / rate) * 1.05
 
 
 def test_a_window_that_was_never_full_does_not_grow():
-    window = Window(32, 4096)
+    window = Window(32, 8, 4096)
     assert sorted(x for wave in in_waves(abs, range(5), window) for x in wave) == list(range(5))
     assert window.size == 32
 

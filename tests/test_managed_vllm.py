@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -212,3 +213,26 @@ def test_flags_are_read_as_they_are_typed():
     for wrong in ("-tp 2", "--seed 1 -tp 2", "--x 'a"):
         with pytest.raises(InputError):
             parse_flags(wrong)
+
+
+def test_a_pickled_estimator_reads_with_the_same_flags(starts):
+    server = featopt.VLLM("model", max_model_len=4096)
+    with server:
+        fitted = featopt.FeatureDiscoverer(TASK, lm=server, method="apo", effort="quick")
+        copy = pickle.loads(pickle.dumps(fitted.fit(*make_rows())))
+        assert copy.transform(["A new refund."]).sum() == 1
+        copy.result_.close()
+    assert len(starts()) == 1
+
+
+def test_a_forked_child_that_closes_the_server_leaves_it_to_its_parent(starts):
+    program = """
+import os, featopt, httpx
+with featopt.VLLM("model") as server:
+    url = server.url
+    if not os.fork():
+        server.close()
+        os._exit(0)
+    os.wait()
+    httpx.get(url + "/models").raise_for_status()"""
+    subprocess.run([sys.executable, "-c", program], check=True)

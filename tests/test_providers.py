@@ -56,11 +56,20 @@ def test_a_managed_model_that_always_thinks_fails_before_any_work(starts):
     assert not script.requests
 
 
-def test_a_server_that_ignores_schemas_fails_before_it_sees_a_text(server):
+def test_a_server_that_ignores_schemas_fails_before_it_sees_a_text(server, tmp_path):
     server.script.extractor = lambda _: response("Yes, blue!")
     with pytest.raises(ModelError, match="must enforce a `response_format`"):
-        run(lm=server.url)
+        run(lm=server.url, run_dir=tmp_path)
     assert "Message 0-" not in str(server.bodies)
+    assert run(run_dir=tmp_path).holdout.score == 1  # the folder is still free for another model
+
+
+def test_an_overflow_that_speaks_of_schemas_costs_no_limit(server):
+    said = "This model's maximum context length is 9 tokens (5 in the response_format schemas)."
+    server.queue = [(400, {"error": {"message": said}})]
+    with dspy.context(lm=featopt.connect(server.url)):
+        FeatureProposer(1, 2)(task=TASK, examples=[("Red.", "calm"), ("Blue.", "calm")])
+    assert '"minItems": 1' in json.dumps(server.bodies[-1])
 
 
 def test_the_responses_api_gets_a_cap_that_it_takes(server):

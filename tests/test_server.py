@@ -46,7 +46,7 @@ def test_only_the_proposer_samples_and_only_the_extractor_does_not_reason(server
 
 def test_thinking_is_set_per_role_and_is_off_for_reading(server):
     run(lm=server.url, method=featopt.APO(proposer_thinking=True))
-    for body in server.bodies[2:]:  # after a probe with thinking, and one without
+    for body in server.bodies[2:]:  # after the reader's probe and the proposer's
         thinks = "features" in reply_keys(body)
         assert body["chat_template_kwargs"] == {"enable_thinking": thinks}
         assert (body["reasoning_effort"] != "none") == thinks

@@ -30,6 +30,7 @@ _PROVIDERS = (
 )  # fmt: skip
 
 _MOST_GROWTH, _MOST_GROWTH_IN_BATCHES = 8, 64
+_FEWEST_IN_BATCHES = 8
 
 # A model named twice is loaded once: two copies may not fit in memory.
 _loaded: "weakref.WeakValueDictionary[tuple[str, str | None], Engine | EntailmentModel]" = (
@@ -102,10 +103,18 @@ def concurrency_of(lm: dspy.BaseLM) -> int:
 
 def window_for(lm: dspy.BaseLM, batched: bool = False) -> Window:
     """A server's follows its speed. A thread for each request bounds how many can go singly."""
-    engine, size = engine_of(lm), concurrency_of(lm)
-    if engine is None or engine.is_in_process:
+    size = concurrency_of(lm)
+    if not is_served(lm):
         return Window(size)
-    return Window(size, size * (_MOST_GROWTH_IN_BATCHES if batched else _MOST_GROWTH))
+    if batched:
+        return Window(size, _FEWEST_IN_BATCHES, size * _MOST_GROWTH_IN_BATCHES)
+    # Single replies differ in length, so a slow one is no proof of a queue.
+    return Window(size, size, size * _MOST_GROWTH)
+
+
+def is_served(lm: dspy.BaseLM) -> bool:
+    """Whether featopt itself talks to its server."""
+    return bool((engine := engine_of(lm)) and not engine.is_in_process)
 
 
 def is_dated(lm: dspy.BaseLM) -> bool:
@@ -153,7 +162,10 @@ def _open(name: str, fitted_dtype: str | None = None) -> "Engine | EntailmentMod
         )
     if isinstance(model, Engine) or fitted_dtype in (None, model.identity["dtype"]):
         return model
-    return _loaded.setdefault((name, fitted_dtype), _embedded(name, fitted_dtype))
+    as_fitted = _embedded(name, fitted_dtype)
+    if as_fitted.identity == model.identity:
+        return model
+    return _loaded.setdefault((name, fitted_dtype), as_fitted)
 
 
 def _embedded(name: str, fitted_dtype: str | None = None) -> "Engine | EntailmentModel":

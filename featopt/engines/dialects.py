@@ -9,6 +9,8 @@ import dspy
 from dspy.clients.backend_selection import select_backend
 from dspy.lm15 import Request
 
+from featopt.engines.base import is_overflow
+
 _FEWEST_RESPONSE_TOKENS = 16  # that OpenAI's Responses API takes as a cap
 _LIMITS = frozenset({"minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"})
 _LONGEST_REPEAT = 128  # in a pattern. On more, xgrammar 0.2.8 fails, and plain vLLM with it
@@ -30,6 +32,8 @@ def as_accepted(lm: dspy.BaseLM, request: Request) -> Request:
 def learn_from_refusal(lm: dspy.BaseLM, error: dspy.LMError) -> bool:
     """Anthropic names a limit that it refuses, and refuses them all. llama.cpp, also inside
     LM Studio, says only that a grammar failed where a string may be 2,000 characters long."""
+    if not isinstance(error, dspy.LMInvalidRequestError) or is_overflow(error.message):
+        return False
     if any(limit in error.message for limit in _LIMITS) and "schema" in error.message:
         _refused[lm] = _LIMITS
     elif "parse grammar" in error.message:

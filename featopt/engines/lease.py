@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import filelock
 
@@ -36,7 +36,8 @@ class Lease:
         stem = _private_folder() / key[:16]
         with filelock.FileLock(stem.with_suffix(".lock")):
             self._connection, self._log, self.port = _join(stem) or _start(stem, launch())
-        self._dropped = weakref.finalize(self, _drop, self._connection, self._log)
+        self._held = self._connection, self._log, os.getpid()
+        self._dropped = weakref.finalize(self, _drop, *self._held)
 
     def has_ended(self) -> bool:
         watcher = select.poll()
@@ -46,7 +47,7 @@ class Lease:
     def release(self) -> None:
         """The last holder waits until the server has stopped."""
         if self._dropped.detach():
-            _leave(self._connection, self._log)
+            _leave(*self._held)
 
     def log_tail(self) -> list[str]:
         self._log.seek(0)
@@ -98,21 +99,22 @@ def _start(stem: Path, launch: Launch) -> _Hold:
     return connection, log, launch.port
 
 
-def _drop(connection: socket.socket, log: IO[bytes]) -> None:
+def _drop(*held: Any) -> None:
     if multiprocessing.parent_process() is None:
-        _leave(connection, log)
+        _leave(*held)
         return
-    timer = threading.Timer(_SECONDS_BETWEEN_JOBS, _leave, [connection, log])
+    timer = threading.Timer(_SECONDS_BETWEEN_JOBS, _leave, held)
     timer.daemon = True
     with suppress(RuntimeError):  # Python is ending, which closes the connection too
         timer.start()
 
 
-def _leave(connection: socket.socket, log: IO[bytes]) -> None:
+def _leave(connection: socket.socket, log: IO[bytes], owner: int) -> None:
     with connection, log, suppress(OSError):
-        # Closing would not do, since a forked child of ours may hold the connection open.
-        connection.shutdown(socket.SHUT_WR)
-        connection.recv(1)
+        # A forked child shares the connection. Its close must not end it, nor keep it open.
+        if os.getpid() == owner:
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1)
 
 
 def _private_folder() -> Path:

@@ -24,6 +24,7 @@ from featopt.engines.base import FirstToken, chat_messages, is_overflow
 from featopt.engines.connect import engine_of, name_of
 from featopt.engines.dialects import as_accepted, learn_from_refusal
 from featopt.engines.server import seconds_from
+from featopt.engines.vllm import LOG_FOLLOWS
 from featopt.errors import BadReplyError, ModelError, PromptTooLongError, RequestFailedError
 from featopt.threads import stop_if_abandoned
 
@@ -129,7 +130,9 @@ def _most_tokens(request: Request) -> int:
 def _wait_after(lm: dspy.BaseLM, failures: list[dspy.LMError], deadline: float) -> float:
     """Seconds until the next attempt. Raises if there is to be none."""
     error = failures[-1]
-    message = _without_keys(lm, error.message)[:_LONGEST_MESSAGE]
+    message = _without_keys(lm, error.message)
+    if LOG_FOLLOWS not in message:  # whose end says the most
+        message = message[:_LONGEST_MESSAGE]
     # The chained error would show in a traceback, with any key that the server quoted.
     cause = error if message == error.message else None
     if isinstance(error, dspy.ContextWindowExceededError) or is_overflow(message):

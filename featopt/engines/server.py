@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import httpx
@@ -48,7 +49,6 @@ class ServerEngine(Engine):
         self.source = f"{self.url}#{self.name}"
         self._context_window: int | None = card.get("max_model_len")
         self.takes_batches = self._is_vllm = card.get("owned_by") == "vllm"
-        self._is_dated: bool | None = None
         # The address belongs here because no server reports its dtype or quantisation.
         self.identity = {"model": self.name, "root": card.get("root"), "address": self.url}
 
@@ -71,21 +71,25 @@ class ServerEngine(Engine):
             return first_tokens(reply.content, len(requests))
 
     def is_dated(self) -> bool:
-        if self._is_dated is None and self._is_vllm:
-            greeting = {"model": self.name, "messages": [{"role": "user", "content": "Hello."}]}
-            try:
-                tokens = self._beside_api("tokenize", greeting).json()["tokens"]
-                shown = self._beside_api("detokenize", {"model": self.name, "tokens": tokens})
-                self._is_dated = str(date.today().year) in shown.json()["prompt"]
-            except httpx.RequestError:
-                return True  # until it can be asked
-            except (ValueError, KeyError):
-                self._is_dated = False
-        return bool(self._is_dated)
+        return self._is_vllm and self._writes_the_date
+
+    @cached_property
+    def _writes_the_date(self) -> bool:
+        greeting = {"model": self.name, "messages": [{"role": "user", "content": "Hello."}]}
+        try:
+            tokens = self._beside_api("tokenize", greeting).json()["tokens"]
+            shown = self._beside_api("detokenize", {"model": self.name, "tokens": tokens})
+            return str(date.today().year) in shown.json()["prompt"]
+        except httpx.HTTPStatusError as error:
+            return is_passing(error.response)  # a gateway may hide these routes for good
+        except httpx.RequestError:
+            return True  # unknown, so its answers serve for today only
+        except (ValueError, KeyError):
+            return False
 
     def prefix_cache_hits(self) -> float | None:
         """The tokens that vLLM has reused so far. None for another server."""
-        with suppress(httpx.RequestError):
+        with suppress(httpx.HTTPError):
             metrics = self._beside_api("metrics").text if self._is_vllm else ""
             if counts := re.findall(r"(?m)^vllm:prefix_cache_hits_total\S* (\S+)$", metrics):
                 return sum(map(float, counts))
@@ -117,7 +121,7 @@ class ServerEngine(Engine):
         url = f"{self.url.removesuffix('/v1')}/{path}"
         return self._client.request(
             "POST" if body else "GET", url, json=body, timeout=_LOOKUP_TIMEOUT
-        )
+        ).raise_for_status()
 
     def _new_client(self) -> httpx.Client:
         key = os.environ.get(API_KEY_VARIABLE, "").strip()

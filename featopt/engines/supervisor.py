@@ -20,9 +20,10 @@ _POLL_SECONDS = 0.1
 def supervise(listener: socket.socket, port: str, command: list[str]) -> list[socket.socket]:
     """Tells each client the port. Returns the last ones, who wait until the GPU is free."""
     server = subprocess.Popen(command, start_new_session=True)
-    signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+    signals: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
     clients: list[socket.socket] = []
-    while server.poll() is None:
+    while server.poll() is None and not signals:
         ready, _, _ = select.select([listener, *clients], [], [], _POLL_SECONDS)
         if listener in ready:
             clients.append(listener.accept()[0])

@@ -32,6 +32,7 @@ from featopt.threads import Outcome, stop_if_abandoned
 
 PYTHON_VARIABLE = "FEATOPT_VLLM_PYTHON"
 PREFIX = "vllm:"
+LOG_FOLLOWS = "Its log:\n"
 
 _DEFAULT_FLAGS = {
     # With free whitespace, a small model can pad its JSON until the token cap.
@@ -40,7 +41,7 @@ _DEFAULT_FLAGS = {
 _MOST_RESTARTS = 3
 # For a server that starts before any run names its models: the default judge, embedder and reader.
 _DEFAULT_MODELS_BYTES = int(2.1 * GIB)
-_SHAPING_VARIABLES = ("CUDA_", "FEATOPT_", "HF_", "VLLM_")
+_SHAPING_VARIABLES = ("CUDA_", "HF_", "VLLM_", "SLURM_JOB_ID")  # each job has its own card 0
 _REMEDIES = {
     ("out of memory", "OutOfMemoryError", "No available memory", "less than the engine's budget"): (
         "The model does not fit in the GPU's free memory. Name a smaller one, or spread it with "
@@ -123,7 +124,7 @@ class VLLM(Engine):
         return self._ask(lambda server: server.complete_batch(requests, texts))
 
     def is_dated(self) -> bool:
-        return self._running_server().is_dated()
+        return self._server.is_dated() if self._server else True  # unknown, so for today only
 
     def leave_room_for(self, neighbours: Sequence[Neighbour]) -> None:
         self._neighbours = weakref.WeakSet(neighbours)
@@ -278,7 +279,7 @@ def _entry_point(python: Path) -> list[str]:
 def _report(lease: Lease, what_happened: str) -> str:
     log = "\n".join(lease.log_tail())
     remedies = [remedy for signs, remedy in _REMEDIES.items() if any(x in log for x in signs)]
-    return " ".join([f"vLLM {what_happened}.", *remedies[:1], f"Its log:\n{log}"])
+    return " ".join([f"vLLM {what_happened}.", *remedies[:1], LOG_FOLLOWS + log])
 
 
 def _free_port(wanted: int) -> int:

@@ -17,7 +17,7 @@ from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
-from featopt.readers.choose import OpenReader, reopen_reader
+from featopt.readers.choose import OpenReader
 from featopt.result import Result
 from featopt.run import optimize
 from featopt.search.base import Method
@@ -105,14 +105,19 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
     def set_params(self, **params: Any) -> Self:
         """A model that pickling left out also becomes the fitted reader again."""
         name = "lm" if self.reader is None else "reader"
-        was_left_out = isinstance(getattr(self, name), NotPickled)
+        source = getattr(self, name)
+        was_left_out = isinstance(source, NotPickled) or source is self.__dict__.get(
+            "_unpickled", self
+        )
         super().set_params(**params)
         if was_left_out and params.get(name) is not None and hasattr(self, "result_"):
-            state = self.result_._state
-            fitted = state.record.reader
-            reader = OpenReader(fitted, reopen_reader(fitted, params[name]))
-            self.result_ = Result(replace(state, reader=reader))
+            self._read_with(params[name])
+            self.result_._state.reader()  # warns now if it is another model
         return self
+
+    def _read_with(self, source: "ModelSource") -> None:
+        state = self.result_._state
+        self.result_ = Result(replace(state, reader=OpenReader(state.record.reader, source=source)))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Unlike a pickle, a copy keeps the user's own LM."""
@@ -134,6 +139,10 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older pickle lacks the newer parameters."""
         super().__setstate__(vars(FeatureDiscoverer()) | state)
+        source = self.lm if self.reader is None else self.reader
+        if isinstance(source, VLLM) and hasattr(self, "result_"):
+            self._unpickled = source  # which has the flags that the result's own record lacks
+            self._read_with(source)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -67,6 +67,9 @@ class Reader(Protocol):
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         """Yield readings that give each value once, in any order, as they are ready."""
 
+    def check(self) -> None:
+        """Raise, after a small request of its own, if the model cannot read in this way."""
+
     def is_dated(self) -> bool:
         """Whether its prompts change with the day."""
 

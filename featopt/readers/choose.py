@@ -110,16 +110,25 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
 class OpenReader:
     """A result's reader, opened at first need. Threads may share it."""
 
-    def __init__(self, fitted: ReaderRecord, reader: Reader | None = None) -> None:
+    def __init__(
+        self,
+        fitted: ReaderRecord,
+        reader: Reader | None = None,
+        source: "ModelSource | None" = None,
+    ) -> None:
         self._fitted, self._reader, self._lock = fitted, reader, threading.Lock()
+        self._source = source
         # The user's own LM was not saved, so the one that DSPy has at each call stands in.
-        self._follows_dspy, self._followed = reader is None and fitted.source is None, None
+        self._follows_dspy, self._followed = not (reader or source or fitted.source), None
 
     def __call__(self) -> Reader:
         with self._lock:
             has_changed = self._follows_dspy and self._followed is not dspy.settings.lm
             if self._reader is None or has_changed:
-                self._reader, self._followed = reopen_reader(self._fitted), dspy.settings.lm
+                self._reader, self._followed = (
+                    reopen_reader(self._fitted, self._source),
+                    dspy.settings.lm,
+                )
             return self._reader
 
     @property

@@ -52,6 +52,9 @@ class EntailmentReader:
         for start in range(0, len(texts), step):
             yield list(self._read_together(texts[start : start + step], features))
 
+    def check(self) -> None:
+        """Any entailment model will do."""
+
     def is_dated(self) -> bool:
         return False
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import dspy
 
-from featopt.engines.connect import engine_of, identity_of, is_dated, name_of, window_for
+from featopt.engines.connect import engine_of, identity_of, is_dated, is_served, name_of, window_for
 from featopt.engines.replicas import about
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.encoding import encode
@@ -15,6 +15,7 @@ from featopt.modules.adapter import SchemaAdapter, describe_request
 from featopt.modules.extractor import Extractor
 from featopt.modules.prompting import read_start_that_fits
 from featopt.readers.base import ReaderRecord, Reading, Waves
+from featopt.readers.probes import check_schema
 from featopt.threads import in_waves
 
 
@@ -54,6 +55,10 @@ class JSONReader:
         for together in [features] if self.joint else [[feature] for feature in features]:
             extractor = Extractor(together)
             yield from in_waves(partial(self._extract, extractor), texts, self._replies_window)
+
+    def check(self) -> None:
+        if is_served(self._lm):
+            check_schema(self._lm)
 
     def is_dated(self) -> bool:
         return is_dated(self._lm)

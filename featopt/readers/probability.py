@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import dspy
 from dspy.lm15 import Request
 
+from featopt.budget import current_meter
 from featopt.engines.base import FirstToken
 from featopt.engines.connect import concurrency_of, window_for
 from featopt.engines.replicas import about
@@ -61,7 +62,7 @@ class ProbabilityReader(JSONReader):
         # One text's questions go together, so that the engine can reuse the text.
         pairs = ((text, feature) for text in texts for feature in asked)
         left_over: list[_Pair] = []
-        batches, window = self._batches(pairs), self._batches_window
+        batches, window = self._batches(pairs, left_over), self._batches_window
         with closing(
             in_waves(lambda x: self._ask_batch(x, left_over), batches, window, len)
         ) as waves:
@@ -69,8 +70,10 @@ class ProbabilityReader(JSONReader):
         yield from in_waves(self._ask, chain(left_over, pairs), self._singles_window(len(asked)))
         yield from super().read(texts, [feature for feature in features if feature not in asked])
 
-    def _batches(self, pairs: Iterator[_Pair]) -> Iterator[list[_Pair]]:
-        while self._engine and self._engine.takes_batches:
+    def _batches(self, pairs: Iterator[_Pair], left_over: list[_Pair]) -> Iterator[list[_Pair]]:
+        is_capped = current_meter().budget.tokens is not None
+        # The last tokens of a budget go singly, on texts in their order, so that rows are whole.
+        while self._engine and self._engine.takes_batches and not (left_over and is_capped):
             size = min(int(self._batches_window.size) // _BATCHES_IN_FLIGHT, _LARGEST_BATCH)
             if not (batch := list(islice(pairs, size))):
                 return

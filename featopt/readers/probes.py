@@ -6,6 +6,7 @@ import dspy
 
 from featopt.engines.connect import name_of
 from featopt.engines.requests import ask
+from featopt.engines.vllm import LOG_FOLLOWS
 from featopt.errors import BadReplyError, ModelError, NoLogprobsError, ThinkingError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import SchemaAdapter
@@ -25,7 +26,8 @@ def check_probabilities(lm: dspy.BaseLM) -> None:
     try:
         reply = ask(lm, one_token_request(lm, instruction("answer_question"), [turn]), first_token)
     except ModelError as error:
-        if _REFUSED.search(str(error).replace(name_of(lm), "")):
+        # A server's log may hold any word, and the model's name too.
+        if _REFUSED.search(str(error).partition(LOG_FOLLOWS)[0].replace(name_of(lm), "")):
             raise NoLogprobsError(f"{name_of(lm)} gives no logprobs. {_REMEDY}") from error
         raise
     if answer_chances(reply, ["Yes", "No"]) is None:
@@ -44,5 +46,5 @@ def check_schema(lm: dspy.BaseLM, thinking: bool = False) -> None:
         raise ModelError(
             f"{name_of(lm)} gave no valid reply to a small request for JSON. {error} Its server "
             "must enforce a `response_format` with a JSON schema. A model that always thinks "
-            "cannot read, and needs its role's thinking on, as in Pooled(proposer_thinking=True)."
+            "cannot read, and needs each role's thinking on, as in Pooled(proposer_thinking=True)."
         ) from error

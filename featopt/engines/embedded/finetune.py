@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from featopt import progress
 from featopt.engines.embedded.encoders import SentenceEncoder
+from featopt.engines.embedded.hardware import explaining_lack_of_memory
 
 _EPOCHS = 3
 _BATCH_ROWS = 16
@@ -15,6 +16,7 @@ _ENCODER_RATE = 2e-5
 _HEAD_RATE = 1e-3
 
 
+@explaining_lack_of_memory("training the encoder")
 def finetune(
     encoder: SentenceEncoder,
     texts: Sequence[str],

@@ -14,7 +14,11 @@ from featopt import progress
 from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.encoders import mean_state
-from featopt.engines.embedded.hardware import detect_hardware
+from featopt.engines.embedded.hardware import (
+    detect_hardware,
+    explaining_lack_of_memory,
+    has_room_on_gpu,
+)
 from featopt.engines.embedded.int8 import quantize
 from featopt.errors import InputError, ModelError
 
@@ -40,6 +44,7 @@ class _Network(torch.nn.Module):
 class Student:
     """`stored` is what `train` returned. It holds the whole model, so nothing is downloaded."""
 
+    @explaining_lack_of_memory("the distilled encoder")
     def __init__(self, stored: bytes) -> None:
         try:
             parts = safetensors.torch.load(stored)
@@ -51,7 +56,7 @@ class Student:
             network.load_state_dict(parts)
         except (safetensors.SafetensorError, RuntimeError, KeyError, ValueError) as error:
             raise ModelError("The weights of the distilled encoder are damaged.") from error
-        hardware = detect_hardware()
+        hardware = detect_hardware(use_gpu=has_room_on_gpu(len(stored)))
         self._network = network.to(hardware.device).eval()
         self._network.encoder.to(hardware.float_type)
         if hardware.is_int8:
@@ -60,6 +65,7 @@ class Student:
         self._tokenizer.encode_special_tokens = True
         self._batches = Batches(hardware.device, settings.pad_token_id or 0)
 
+    @explaining_lack_of_memory("the distilled encoder")
     def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, int]:
         """A row for each text, and how many of the texts were too long to be read whole."""
         outputs, n_cut = [], 0
@@ -95,6 +101,7 @@ class Trainer:
             min(_MOST_TOKENS, positions, checkpoint.tokenizer.model_max_length)
         )
 
+    @explaining_lack_of_memory("the distilled encoder")
     def train(self, texts: Sequence[str], targets: np.ndarray, epochs: int, seed: int) -> bytes:
         """`targets` should be standardised. A NaN among them teaches nothing."""
         tokens = [each.ids for each in self._tokenizer.encode_batch_fast(texts)]

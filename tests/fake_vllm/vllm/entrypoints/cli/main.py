@@ -15,7 +15,7 @@ verb, model, *flags = sys.argv[1:]
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 worker = subprocess.Popen(["sleep", "300"])
 signal.signal(signal.SIGTERM, signal.SIG_DFL)
-with Path(os.environ["FAKE_VLLM_STARTS"]).open("a") as starts:
+with Path(os.environ["VLLM_FAKE_STARTS"]).open("a") as starts:
     print(
         json.dumps({"pids": [os.getpid(), worker.pid], "verb": verb, "flags": flags}), file=starts
     )
