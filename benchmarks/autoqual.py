@@ -13,7 +13,6 @@ from quality import SCORED_ROWS, TASKS, discover, rows_of
 from sklearn.metrics import f1_score, roc_auc_score
 
 from featopt.evaluation.baselines import length_outputs
-from featopt.evaluation.metrics import spearman
 
 
 def score_figures(targets, outputs, label_range):
@@ -22,10 +21,10 @@ def score_figures(targets, outputs, label_range):
 
 
 def class_figures(targets, outputs):
-    chances = outputs[:, 1] if outputs.shape[1] == 2 else outputs
+    probabilities = outputs[:, 1] if outputs.shape[1] == 2 else outputs
     return {
         "macro F1": f1_score(targets, outputs.argmax(axis=1), average="macro"),
-        "AUROC": roc_auc_score(targets, chances, multi_class="ovr"),
+        "AUROC": roc_auc_score(targets, probabilities, multi_class="ovr"),
     }
 
 

@@ -13,7 +13,7 @@ from featopt import Feature, connect
 from featopt.engines.connect import DEFAULT_MODEL
 from featopt.engines.helpers import open_helper
 from featopt.modules.role import Role
-from featopt.search.pooled.gate import LeakGate, restate_labels
+from featopt.search.pooled.leak_gate import LeakGate, restate_labels
 
 
 def main(path):

@@ -23,16 +23,14 @@ def measure(name, dtype, text):
     checkpoint = Checkpoint(name)
     model = checkpoint.load(AutoModelForCausalLM)
     tokens = checkpoint.tokenizer.encode(text)[:PROMPT_TOKENS]
-    log_chances = (
-        model(torch.tensor([tokens], device=model.device)).logits[0].float().log_softmax(-1)
-    )
+    logprobs = model(torch.tensor([tokens], device=model.device)).logits[0].float().log_softmax(-1)
     branches = PackedBranches(model)
     started = time.perf_counter()
     branches.restart(tokens)
     prompt_done = time.perf_counter()
     for token in tokens[:STEPS]:
         branches.extend({0: [token]})
-    return log_chances.cpu(), prompt_done - started, time.perf_counter() - prompt_done
+    return logprobs.cpu(), prompt_done - started, time.perf_counter() - prompt_done
 
 
 def main(name=DEFAULT_MODEL):
@@ -42,9 +40,9 @@ def main(name=DEFAULT_MODEL):
     exact, exact_prompt, exact_steps = runs["float32"]
     print("| dtype | Prompt speed | Decoding speed | KL divergence | Same likeliest token |")
     print("|---|---|---|---|---|")
-    for dtype, (log_chances, prompt, steps) in runs.items():
-        divergence = (exact.exp() * (exact - log_chances)).sum(-1).mean()
-        agreement = (exact.argmax(-1) == log_chances.argmax(-1)).float().mean()
+    for dtype, (logprobs, prompt, steps) in runs.items():
+        divergence = (exact.exp() * (exact - logprobs)).sum(-1).mean()
+        agreement = (exact.argmax(-1) == logprobs.argmax(-1)).float().mean()
         speeds = f"{exact_prompt / prompt:.1f} | {exact_steps / steps:.1f}"
         print(f"| {dtype} | {speeds} | {divergence:.3f} | {agreement:.0%} |")
 

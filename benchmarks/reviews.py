@@ -15,9 +15,9 @@ from sklearn.metrics import f1_score
 from featopt.bench.grid import read_grid
 from featopt.bench.rows import load_task
 from featopt.bench.scores import load_scores
+from featopt.editing.review import DEFAULT_SIZE
 from featopt.evaluation.cuts import cut_from_answers
 from featopt.evaluation.review import draw_sample, estimates, score_bands
-from featopt.reviewing import DEFAULT_SIZE
 
 HERE = Path(__file__).parent
 TRIALS, FITTED_ROWS = 200, 512

@@ -11,8 +11,8 @@ import numpy as np
 from quality import discover, rows_of
 
 import featopt
-from featopt.search.pairs import search_pairs
 from featopt.search.pooled.rounds import PooledSearch
+from featopt.search.tpe import search_pairs
 
 EXAMPLE_SETS = 8
 MORE_INSTRUCTIONS = ["Name the topic.", "Name the event, and which way it went.", "Be very brief."]

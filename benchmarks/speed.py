@@ -23,7 +23,6 @@ from matrix_rate import MatrixWork, matrix_rate
 from quality import sample
 
 import featopt
-from featopt.cost import Cost
 from featopt.data.dataset import training_data
 from featopt.data.splits import folds
 from featopt.engines.connect import DEFAULT_MODEL
@@ -35,6 +34,7 @@ from featopt.features.encoding import apply_cuts
 from featopt.readers.calibration import Calibration
 from featopt.readers.choose import DEFAULT_ENTAILMENT_MODEL, open_reader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
 
 SETS = json.loads(Path(__file__).with_name("speed_features.json").read_bytes())
 WAYS = {

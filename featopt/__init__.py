@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from featopt.budget import Budget
+    from featopt.api import estimate, optimize
     from featopt.engines.connect import connect
     from featopt.engines.vllm import VLLM
     from featopt.errors import FeatoptError
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from featopt.integrations.extractor import FeatureExtractor
     from featopt.integrations.optimizer import DatasetOptimizer
     from featopt.result import Result, load
-    from featopt.run import estimate, optimize
+    from featopt.runtime.budget import Budget
     from featopt.search.apo import APO
-    from featopt.search.autoqual.settings import AutoQual
-    from featopt.search.pooled.settings import Pooled
+    from featopt.search.autoqual.method import AutoQual
+    from featopt.search.pooled.method import Pooled
     from featopt.store.memory import Memory
 
 __all__ = [
@@ -44,20 +44,20 @@ __all__ = [
 _HOMES = {
     "APO": "search.apo",
     "VLLM": "engines.vllm",
-    "AutoQual": "search.autoqual.settings",
-    "Budget": "budget",
+    "AutoQual": "search.autoqual.method",
+    "Budget": "runtime.budget",
     "DatasetOptimizer": "integrations.optimizer",
     "FeatoptError": "errors",
     "Feature": "features.feature",
     "FeatureDiscoverer": "integrations.estimator",
     "FeatureExtractor": "integrations.extractor",
     "Memory": "store.memory",
-    "Pooled": "search.pooled.settings",
+    "Pooled": "search.pooled.method",
     "Result": "result",
     "connect": "engines.connect",
-    "estimate": "run",
+    "estimate": "api",
     "load": "result",
-    "optimize": "run",
+    "optimize": "api",
 }
 
 

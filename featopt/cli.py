@@ -12,9 +12,9 @@ import featopt
 from featopt.errors import FeatoptError, InputError
 
 if TYPE_CHECKING:
+    from featopt.fitted.state import State
+    from featopt.inference.files import FileJob
     from featopt.result import Result
-    from featopt.state import State
-    from featopt.streaming import FileJob
 
 
 def _examples(*commands: str) -> str:
@@ -98,12 +98,12 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Discover features, fit a model on them, and score it on unseen rows."""
-    from featopt.conducting import carry_out
-    from featopt.data.cells import parse_labels
-    from featopt.data.table import read_table
+    from featopt.api import as_call
     from featopt.engines.connect import with_vllm_flags
-    from featopt.job import check_method
-    from featopt.run import as_call
+    from featopt.pipeline.job import check_method
+    from featopt.pipeline.runner import run_pipeline
+    from featopt.tables.cells import parse_labels
+    from featopt.tables.table import read_table
 
     if out is None and not dry_run:
         raise InputError("Name a folder for the result with --out.")
@@ -144,7 +144,7 @@ def fit(
     if dry_run:
         print(featopt.estimate(texts, parse_labels(labels), **options))
         return
-    with carry_out(as_call(texts, parse_labels(labels), **options), text_column=text) as result:
+    with run_pipeline(as_call(texts, parse_labels(labels), **options), text_column=text) as result:
         print(result)
     if out and not featopt.load(out)._record.has_users_work:  # an edited result there is kept
         print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
@@ -183,7 +183,7 @@ def review(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Hand out texts for a person to judge, or take their answers back. It needs no model."""
-    from featopt.store.run_folder import load_record
+    from featopt.fitted.run_folder import load_record
 
     result = featopt.load(run)
     if answers is None:
@@ -262,8 +262,8 @@ def distill(
     sheet: Sheet = None,
 ) -> None:
     """Train one small encoder, on some thousands of texts, to read in place of the reader."""
-    from featopt.data.table import read_table
-    from featopt.store.run_folder import check_writable, load_record
+    from featopt.fitted.run_folder import check_writable, load_record
+    from featopt.tables.table import read_table
 
     if load_record(out):
         raise InputError(f"{out} already holds a result. Name another folder.")
@@ -342,8 +342,8 @@ def doctor(
     vllm_flags: VLLMFlags = None,
 ) -> None:
     """Check this machine, and a model: schemas, logprobs, thinking, prefix caching and speed."""
-    from featopt.doctor import examine
     from featopt.engines.connect import with_vllm_flags
+    from featopt.pipeline.doctor import examine
 
     failed = []
     for subject, finding in examine(*with_vllm_flags(vllm_flags, lm)):
@@ -378,8 +378,8 @@ def _file_job(
     ray: str | None,
     workers: int | None,
 ) -> "FileJob":
-    from featopt.cluster import Cluster
-    from featopt.streaming import FileJob
+    from featopt.inference.files import FileJob
+    from featopt.inference.ray_cluster import Cluster
 
     if workers and not ray:
         raise InputError("--workers needs a cluster. Name one with --ray.")

@@ -9,31 +9,31 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from featopt import progress
-from featopt.budget import Budget
-from featopt.cluster import is_ray_dataset, transform_dataset
-from featopt.cost import Cost
 from featopt.data.columns import as_texts, index_of
-from featopt.data.labels import Label
-from featopt.data.review_sheet import check_new, read_sheet, write_sheet
-from featopt.data.writing import write_workbook, writing
-from featopt.distilling import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
+from featopt.editing.change_reader import distilled, with_other_reader
+from featopt.editing.distill import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
+from featopt.editing.editor import Editor
+from featopt.editing.review import DEFAULT_SIZE, apply_review, review_sample
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
-from featopt.quoting import evidence_in
+from featopt.fitted.rationales import evidence_in
+from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.state import State, state_from_attributes, state_from_folder, state_from_json
+from featopt.inference.files import FileJob
+from featopt.inference.ray_cluster import is_ray_dataset, transform_dataset
 from featopt.report.explanation import explain_values
 from featopt.report.study import as_study
 from featopt.report.tables import agreement_table, all_tables, review_table, trial_table
 from featopt.report.text import describe_run
-from featopt.rereading import distilled, with_other_reader
-from featopt.reviewing import DEFAULT_SIZE, hand_out, take_back
-from featopt.state import State, state_from_attributes, state_from_folder, state_from_json
-from featopt.steering import Steering
-from featopt.store.run_folder import RunRecord
-from featopt.streaming import FileJob
+from featopt.runtime import progress
+from featopt.runtime.budget import Budget
+from featopt.runtime.cost import Cost
+from featopt.tables.review_sheet import check_new, read_sheet, write_sheet
+from featopt.tables.writing import write_workbook, writing
+from featopt.targets.labels import Label
 
 if TYPE_CHECKING:
     import optuna
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 class Result:
     """Features, a linear model over their values, and how well it predicts unseen rows.
 
-    `optimize` and `load` make one. It never changes: steering returns a new one.
+    `optimize` and `load` make one. It never changes: an edit returns a new one.
     """
 
     def __init__(self, state: State) -> None:
@@ -115,7 +115,7 @@ class Result:
         return pd.DataFrame(
             np.transpose(self._record.model.weights),
             index=all_columns(self.features),
-            columns=self.classes or ["score"],
+            columns=self._record.target.output_names,
         )
 
     @property
@@ -283,13 +283,13 @@ class Result:
             if move_cuts:
                 raise InputError("`move_cuts` needs the `answers`.")
             path = None if out is None else check_new(out)
-            sheet = hand_out(self._state, features, size)
+            sheet = review_sample(self._state, features, size)
             if path:
                 write_sheet(sheet, path)
             return sheet
         if out is not None or features is not None:
             raise InputError("`out` and `features` hand a table out. Pass `answers` without them.")
-        return Result(take_back(self._state, read_sheet(answers, encoding), move_cuts, scoring))
+        return Result(apply_review(self._state, read_sheet(answers, encoding), move_cuts, scoring))
 
     def refit(
         self,
@@ -312,12 +312,12 @@ class Result:
                 faster, and "separate" asks about each alone. Every feature is read again.
             scoring: Needed only by a loaded result that was scored with your own function.
         """
-        steering = Steering(self._state, scoring)
+        editor = Editor(self._state, scoring)
         if reader is None and layout is None:
-            return Result(steering.refit(drop, add, reword or {}))
+            return Result(editor.refit(drop, add, reword or {}))
         if drop or add or reword:
             raise InputError("Edit the features in one call, and change the reader in another.")
-        return Result(with_other_reader(steering, reader, layout))
+        return Result(with_other_reader(editor, reader, layout))
 
     def distill(
         self,
@@ -336,7 +336,7 @@ class Result:
             layers: Keep only its first layers, for speed.
         """
         training = Training(encoder, layers, epochs)
-        return Result(distilled(Steering(self._state, scoring), texts, training))
+        return Result(distilled(Editor(self._state, scoring), texts, training))
 
     def continue_search(
         self,
@@ -350,7 +350,7 @@ class Result:
 
         `budget` caps this call. `lm` names another model to propose; the reader stays the same.
         """
-        return Result(Steering(self._state, scoring).search_on(rounds, lm, budget))
+        return Result(Editor(self._state, scoring).search_on(rounds, lm, budget))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The report's tables, by name."""

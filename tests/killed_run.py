@@ -14,7 +14,7 @@ from scripted import Script, run
 from scripted_agent import AgentScript
 
 import featopt
-import featopt.run
+import featopt.api
 from featopt.modules.adapter import describe_request
 from featopt.store.cache import digest
 

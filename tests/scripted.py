@@ -148,7 +148,7 @@ class Script:
         for word, listed in re.findall(r"(\w+) \((.+?)\)", pattern):
             answers = listed.split("|")[:: 1 if word in request.messages[-1].text else -1]
             tokens += [{f" {word}": 1}, {f" {answers[0]}": 0.8, f" {answers[-1]}": 0.2}]
-        logprobs = tuple(answer(chances).logprobs[0] for chances in tokens)
+        logprobs = tuple(answer(probabilities).logprobs[0] for probabilities in tokens)
         return response("".join(each.token for each in logprobs), logprobs=logprobs)
 
     def scorer(self, request):
@@ -179,8 +179,8 @@ def text_and_question(request):
     return text, asked.splitlines()[0]
 
 
-def answer(chances):
-    top = tuple(lm15.TopLogprob(token, math.log(chance)) for token, chance in chances.items())
+def answer(probabilities):
+    top = tuple(lm15.TopLogprob(token, math.log(chance)) for token, chance in probabilities.items())
     return response(
         top[0].token, logprobs=(lm15.TokenLogprob(top[0].token, top[0].logprob, top=top),)
     )

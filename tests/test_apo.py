@@ -16,7 +16,7 @@ from scripted import (
 )
 
 from featopt import APO, FeatoptError
-from featopt.search.pairs import search_pairs
+from featopt.search.tpe import search_pairs
 
 
 def test_reflection_leads_the_search_to_the_causes():

@@ -8,12 +8,12 @@ from scripted import make_rows, run, says
 from stub_server import StubServer
 
 import featopt
-from featopt.budget import Meter, Stop
-from featopt.cost import Cost
 from featopt.readers.choose import open_reader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.budget import Meter, Stop
+from featopt.runtime.concurrency import ConcurrencyLimit, in_waves
+from featopt.runtime.cost import Cost
 from featopt.store.cache import Database
-from featopt.threads import Window, in_waves
 
 TEXTS, FEATURES = make_rows(100)[0], [says(x) for x in ("refund", "broken", "red")]
 OVERFLOW = 400, {"error": {"message": "This model's maximum context length is 99 tokens."}}
@@ -87,14 +87,14 @@ def test_a_run_in_batches_counts_the_same_tokens_and_keeps_to_its_budget(server)
 
 @pytest.mark.parametrize(("rate", "latency"), [(800, 0.03), (20, 0.2), (400, 2.0)])
 def test_the_window_settles_where_the_server_is_busy_and_its_queue_short(rate, latency):
-    window = Window(32, 8, 4096)
+    window = ConcurrencyLimit(32, 8, 4096)
     for _ in range(20_000):
         window.adapt(1, max(latency, window.size / rate), was_full=True)
     assert rate * latency <= window.size <= rate * max(1, 2 * latency, 2 * 32 / rate) * 1.05
 
 
 def test_a_window_that_was_never_full_does_not_grow():
-    window = Window(32, 8, 4096)
+    window = ConcurrencyLimit(32, 8, 4096)
     assert sorted(x for wave in in_waves(abs, range(5), window) for x in wave) == list(range(5))
     assert window.size == 32
 
@@ -107,7 +107,7 @@ def test_what_finished_beside_a_failure_is_handed_over_first():
         return number and may_go.wait() and 6 // (number - 1)
 
     with pytest.raises(ZeroDivisionError):
-        for wave in in_waves(work, range(4), Window(4)):
+        for wave in in_waves(work, range(4), ConcurrencyLimit(4)):
             kept += wave
             may_go.set()
             while len(threads) < 4 or any(each.is_alive() for each in threads):

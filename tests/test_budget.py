@@ -8,8 +8,8 @@ from scripted_agent import AgentScript
 
 import featopt
 from featopt import Budget, finishing
-from featopt.budget import Meter, Stop
 from featopt.errors import BudgetError, InputError
+from featopt.runtime.budget import Meter, Stop
 
 METHODS = ["pooled", "apo", "autoqual"]
 ROWS = make_rows(200)
@@ -32,12 +32,12 @@ def counting(method):
 @pytest.fixture
 def few_placebos(monkeypatch):
     """They are read last, so a cap gives them up and leaves the search whole."""
-    monkeypatch.setattr("featopt.evidence.placebo_rows", lambda _: 2)
-    monkeypatch.setattr("featopt.planning.placebo_rows", lambda _: 2)
+    monkeypatch.setattr("featopt.pipeline.baselines.placebo_rows", lambda _: 2)
+    monkeypatch.setattr("featopt.pipeline.plan.placebo_rows", lambda _: 2)
 
 
 def test_a_cap_gives_up_the_placebos_before_the_search(monkeypatch):
-    monkeypatch.setattr("featopt.planning.Planner.expected_reads", lambda *_: 1)
+    monkeypatch.setattr("featopt.pipeline.plan.Planner.expected_reads", lambda *_: 1)
     result = run(budget=Budget(reads=run().cost.reads - 10))
     assert (result.stop_reason, "placebo" in result.holdout.baselines) == ("completed", False)
     assert any("no room for the placebo" in note for note in result.notes)
@@ -65,7 +65,7 @@ def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
 
 
 def test_a_search_that_outgrows_its_plan_stops_at_the_cap_on_reads(monkeypatch):
-    monkeypatch.setattr("featopt.planning.Planner.expected_reads", lambda *_: 1)
+    monkeypatch.setattr("featopt.pipeline.plan.Planner.expected_reads", lambda *_: 1)
     result = run(method="pooled", budget=Budget(reads=600))
     assert (result.stop_reason, result.holdout.rows) == ("reads budget", 30)
     assert result.cost.reads <= 600

@@ -4,10 +4,10 @@ import pytest
 from scripted import TINY_ENTAILMENT_MODEL, Script, WordModel, make_rows, run, says
 
 import featopt
-from featopt.cost import Cost
 from featopt.errors import InputError, ModelError
 from featopt.readers.choose import DEFAULT_CASCADE, open_reader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
 
 NAMES = DEFAULT_CASCADE.split("+")
 

@@ -43,7 +43,7 @@ def own_workers():
 
 
 def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, monkeypatch):
-    monkeypatch.setattr("featopt.cluster._BLOCK_ROWS", 20)
+    monkeypatch.setattr("featopt.inference.ray_cluster._BLOCK_ROWS", 20)
     result = run(lm=server.url, run_dir=tmp_path / "run")
     expected, chat, killed = result.transform(TEXTS), server.chat, []
     rows = pd.DataFrame({"id": range(len(TEXTS)), "text": TEXTS})

@@ -13,8 +13,8 @@ import featopt
 from featopt.engines.connect import identity_of
 from featopt.engines.requests import try_batch
 from featopt.modules import Extractor, FeatureProposer
-from featopt.modules.answers import answer_chances, first_token, one_token_request
-from featopt.modules.tools import CodeWriter
+from featopt.modules.answers import answer_probabilities, first_token, one_token_request
+from featopt.modules.autoqual.tools import CodeWriter
 
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("server", marks=pytest.mark.live)])
@@ -97,7 +97,7 @@ def test_the_modules_schemas_are_accepted(lm):
 
 def test_answers_have_probabilities(lm):
     request = one_token_request(lm, "Answer Yes or No.", ["Is ice cold? Answer Yes or No."])
-    yes, no = answer_chances(first_token(lm(request)), ["Yes", "No"])
+    yes, no = answer_probabilities(first_token(lm(request)), ["Yes", "No"])
     assert 0 < no < 1
     assert yes + no == pytest.approx(1)
 
@@ -118,9 +118,13 @@ def test_a_batch_gives_what_single_requests_give(lm):
     ]
     together, singly = try_batch(lm, requests, texts), [first_token(lm(x)) for x in requests]
     assert sum(x.cost for x in together) == sum(x.cost for x in singly)
-    chances = [[answer_chances(x, ["Yes", "No"])[0] for x in way] for way in (together, singly)]
-    assert chances[0] == pytest.approx(chances[1], abs=0.04)  # a step of bfloat16's logits
-    assert max(chances[1]) - min(chances[1]) > 0.1
+    probabilities = [
+        [answer_probabilities(x, ["Yes", "No"])[0] for x in way] for way in (together, singly)
+    ]
+    assert probabilities[0] == pytest.approx(
+        probabilities[1], abs=0.04
+    )  # a step of bfloat16's logits
+    assert max(probabilities[1]) - min(probabilities[1]) > 0.1
 
 
 def test_a_closed_engine_works_again_and_keeps_its_identity(lm):

@@ -9,7 +9,7 @@ from featopt import Feature
 from featopt.evaluation.holdout import HoldoutRows
 from featopt.evaluation.importance import importance_of
 from featopt.evaluation.linear import fit_linear, out_of_fold
-from featopt.evaluation.metrics import choose_metric, macro_f1, spearman
+from featopt.evaluation.metrics import choose_metric
 
 F1 = choose_metric(None, [0, 1])
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pytest
 from scripted import Script, make_rows, run
 
-from featopt.data.cells import parse_labels
 from featopt.data.columns import as_texts
-from featopt.data.table import read_table
-from featopt.data.writing import check_fits, write_table
 from featopt.errors import InputError
+from featopt.tables.cells import parse_labels
+from featopt.tables.table import read_table
+from featopt.tables.writing import check_fits, write_table
 
 TEXTS = ["Hi, café", "=1+1", None]
 WANTED = ["text", "label"]

@@ -7,7 +7,7 @@ from scripted import rating
 from featopt import Feature
 from featopt.features.naming import name_for
 from featopt.modules.interpretability import Rating
-from featopt.search.pooled.gate import LeakGate
+from featopt.search.pooled.leak_gate import LeakGate
 from featopt.search.wording import same_meaning, wording_fault
 
 SURE, UNSURE, UNRELATED = 3.0, -3.5, -9.0

@@ -9,7 +9,7 @@ import featopt
 from featopt import APO, AutoQual
 from featopt.engines.helpers import DEFAULT_ENCODER
 from featopt.errors import InputError, ModelError
-from featopt.hybrid import open_encoder
+from featopt.fitted.hybrid import open_encoder
 
 NEW = ["Message 7-1: broken red.", "Message 7-2: hello red."]
 

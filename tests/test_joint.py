@@ -4,10 +4,10 @@ from scripted import TINY_ENTAILMENT_MODEL, TINY_MODEL, Script, response, run, s
 
 import featopt
 from featopt import Feature
-from featopt.cost import Cost
 from featopt.errors import InputError, ModelError
 from featopt.readers.choose import open_reader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
 
 MIXED = [
     says("refund"),

@@ -107,7 +107,7 @@ def test_a_server_that_dies_while_starting_shows_its_log_and_is_tried_once(start
 
 
 def test_a_server_that_dies_later_is_started_again_but_not_for_ever(starts, monkeypatch):
-    monkeypatch.setattr("featopt.engines.vllm._MOST_RESTARTS", 1)
+    monkeypatch.setattr("featopt.engines.vllm._MAX_RESTARTS", 1)
     with featopt.VLLM("model") as server, dspy.context(lm=featopt.connect(server)):
         os.kill(starts()[0]["pids"][0], signal.SIGKILL)
         assert Extractor([says("red")])(text="red").answers == {"says_red": True}

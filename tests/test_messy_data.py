@@ -9,12 +9,12 @@ import pytest
 from scripted import TINY_ENTAILMENT_MODEL, TINY_MODEL, Script, make_rows, run
 
 import featopt
-from featopt.data.table import LARGEST_FILE_MB, read_table
 from featopt.engines.connect import entailment_model
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.encoders import EntailmentModel
 from featopt.errors import InputError
 from featopt.modules.adapter import as_data
+from featopt.tables.table import LARGEST_FILE_MB, read_table
 
 
 def test_untidy_rows_sorted_by_label_are_handled_and_counted():

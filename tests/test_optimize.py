@@ -13,7 +13,9 @@ TEXTS, LABELS = make_rows()
 
 @pytest.fixture
 def no_model_may_load(monkeypatch):
-    monkeypatch.setattr("featopt.job.line_up", lambda *_: pytest.fail("a model was opened"))
+    monkeypatch.setattr(
+        "featopt.pipeline.job.resolve_models", lambda *_: pytest.fail("a model was opened")
+    )
 
 
 @pytest.mark.usefixtures("no_model_may_load")

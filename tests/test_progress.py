@@ -4,9 +4,9 @@ import pytest
 from scripted import TASK, Script, make_rows, run
 
 import featopt
-from featopt import progress
 from featopt.errors import InputError
-from featopt.screens import Frame
+from featopt.runtime import progress
+from featopt.runtime.displays import Frame
 
 
 class Recorder:
@@ -25,7 +25,7 @@ def screens(monkeypatch):
     opened = []
     monkeypatch.delenv("TQDM_DISABLE")
     monkeypatch.setattr(progress, "_REDRAW_SECONDS", 0.005)
-    monkeypatch.setattr(progress, "choose_screen", lambda: opened.append(Recorder()) or opened[-1])
+    monkeypatch.setattr(progress, "choose_display", lambda: opened.append(Recorder()) or opened[-1])
     return opened
 
 

@@ -9,10 +9,10 @@ from scripted import Script, asks_placebo, make_rows, run, says
 from scripted_agent import AgentScript
 
 import featopt
-from featopt.cost import Cost
-from featopt.data.labels import label_key
 from featopt.readers.choose import open_reader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
+from featopt.targets.labels import label_key
 
 words = st.text(
     st.characters(codec="utf-8", exclude_categories=["Cc"]), min_size=1, max_size=12

@@ -10,11 +10,11 @@ from stub_server import unused_url
 
 import featopt
 from featopt.cli import main
-from featopt.cost import Cost
 from featopt.errors import ModelError
 from featopt.modules import FeatureProposer
 from featopt.readers.choose import open_reader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
 
 
 def thinks(_):
@@ -114,7 +114,7 @@ def test_limits_that_a_provider_refuses_are_left_to_words(server, model, refused
 
 @pytest.fixture
 def doctor(monkeypatch, capsys):
-    monkeypatch.setattr("featopt.doctor._READING_SECONDS", 0.1)
+    monkeypatch.setattr("featopt.pipeline.doctor._READING_SECONDS", 0.1)
 
     def command(*arguments):
         monkeypatch.setattr(sys, "argv", ["featopt", "doctor", *arguments])
@@ -139,7 +139,7 @@ def test_the_doctor_passes_a_sound_set_up(doctor, server, gpus):
 
 def test_the_doctor_names_a_remedy_for_each_failure(doctor, server, gpus, monkeypatch):
     gpus((81_920, 900), driver="550.54.15")
-    monkeypatch.setattr("featopt.doctor._torch_has_cuda", lambda: False)
+    monkeypatch.setattr("featopt.pipeline.doctor._torch_has_cuda", lambda: False)
     server.as_vllm().script = Script(answerer=thinks, extractor=lambda _: response("Well,"))
     status, found = doctor("--lm", server.url)
     assert status == 1

@@ -9,11 +9,11 @@ from scripted import TINY_ENTAILMENT_MODEL, Script, answer, run, says
 
 import featopt
 from featopt import Feature
-from featopt.cost import Cost
 from featopt.errors import InputError
 from featopt.readers import choose
 from featopt.readers.choose import open_reader, reopen_reader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
 
 VLLM = json.loads((Path(__file__).parent / "recordings/vllm.json").read_text())
 BROKEN = Feature(name="says_broken", description="Something is broken.")
@@ -40,8 +40,8 @@ def read(reader, texts, features):
     return source.table(texts, features), source.problems(features)
 
 
-def read_answer(chances, feature):
-    reader = open_reader(Script(answerer=lambda _: answer(chances)).lm(), "probabilities", [])
+def read_answer(probabilities, feature):
+    reader = open_reader(Script(answerer=lambda _: answer(probabilities)).lm(), "probabilities", [])
     return read(reader, ["a text"], [feature])[0].iloc[0].tolist()
 
 
@@ -79,8 +79,8 @@ def test_a_closed_reader_reads_again(reader):
 
 
 def test_spellings_are_summed_and_the_answers_renormalised():
-    chances = {"Yes": 0.2, " yes": 0.1, "NO": 0.1, "Maybe": 0.6}
-    assert read_answer(chances, BROKEN) == pytest.approx([0.75])
+    probabilities = {"Yes": 0.2, " yes": 0.1, "NO": 0.1, "Maybe": 0.6}
+    assert read_answer(probabilities, BROKEN) == pytest.approx([0.75])
 
 
 def test_little_mass_on_the_answers_is_missing():

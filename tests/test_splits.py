@@ -32,7 +32,7 @@ def test_no_row_repeat_or_group_is_on_two_sides(seed, holdout, scores):
     assert set(parts.select.rows) <= set(parts.fit.rows) <= set(parts.train.rows)
     assert len(set(parts.fit.rows)) == len(parts.fit)
     for fold in folds(parts.select):
-        assert not set(parts.select.units[fold]) & set(parts.select.units[~fold])
+        assert not set(parts.select.group_ids[fold]) & set(parts.select.group_ids[~fold])
 
 
 def test_the_holdout_keeps_the_proportions_and_the_search_sees_classes_evenly():

@@ -7,8 +7,8 @@ from scripted import Script, run, says
 
 import featopt
 from featopt.errors import InputError
+from featopt.fitted.run_folder import FORMAT_VERSION
 from featopt.store.cache import FILE_NAME
-from featopt.store.run_folder import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NEW = ["A refund, please.", "Hello."]

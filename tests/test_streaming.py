@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 import featopt
 from featopt.cli import app
-from featopt.data.table import read_table
-from featopt.data.writing import write_table
 from featopt.errors import FeatoptError, InputError
 from featopt.features.statistics import TEXT_STATISTICS
+from featopt.tables.table import read_table
+from featopt.tables.writing import write_table
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TEXTS = [*make_rows(23, seed=1)[0], "", "Two\nlines, a refund."]
@@ -25,7 +25,7 @@ TEXTS = [*make_rows(23, seed=1)[0], "", "Two\nlines, a refund."]
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     for module in ("chunks", "records", "table"):
-        monkeypatch.setattr(f"featopt.data.{module}.MOST_ROWS", 10)
+        monkeypatch.setattr(f"featopt.data.{module}.MAX_ROWS", 10)
     monkeypatch.setenv("FEATOPT_CACHE_DIR", "none")
 
 

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from featopt.data.cells import parse_labels
-from featopt.data.table import read_table
 from featopt.errors import InputError
+from featopt.tables.cells import parse_labels
+from featopt.tables.table import read_table
 
 
 def columns(tmp_path, content, wanted=("text", "label"), **options):

@@ -5,9 +5,9 @@ from dspy import lm15
 from scripted import Script, response, says
 
 from featopt import FeatoptError
-from featopt.cost import Cost
 from featopt.readers.json_reader import JSONReader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
 from featopt.store.cache import FILE_NAME
 
 RED, BLUE = says("red"), says("blue")

@@ -9,14 +9,14 @@ import pydantic
 
 from featopt.bench.predictor import Predictor
 from featopt.bench.rows import Task
-from featopt.data.splits import folds, sample
+from featopt.data.splits import sample
 from featopt.data.task import summarise_data
 from featopt.engines.helpers import DEFAULT_ENCODER
 from featopt.errors import ModelError, PromptTooLongError
 from featopt.evaluation.baselines import length_outputs, tfidf_vectors, tuned_outputs
 from featopt.evaluation.linear import LinearModel
 from featopt.evaluation.metrics import choose_metric
-from featopt.hybrid import fit_hybrid, open_encoder
+from featopt.fitted.hybrid import fit_hybrid, open_encoder
 from featopt.modules.prompting import list_examples, read_start_that_fits, shorten
 from featopt.modules.role import Role
 
@@ -36,15 +36,13 @@ class Baseline(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
 
 class Length(Baseline, frozen=True):
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
-        train = task.train
-        return length_outputs(train.texts, train.targets, len(train.classes), task.test.texts)
+        return length_outputs(task.train, task.test.texts)
 
 
 class TfIdf(Baseline, frozen=True):
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
-        train, metric = task.train, choose_metric(None, task.train.classes)
-        known, unseen = tfidf_vectors(train.texts, task.test.texts)
-        return tuned_outputs(known, train.targets, len(train.classes), unseen, metric, folds(train))
+        train, metric = task.train, choose_metric(None, task.train.target)
+        return tuned_outputs(train, *tfidf_vectors(train.texts, task.test.texts), metric)
 
 
 class Encoder(Baseline, frozen=True):
@@ -52,7 +50,7 @@ class Encoder(Baseline, frozen=True):
     trained: bool = False
 
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
-        train, metric = task.train, choose_metric(None, task.train.classes)
+        train, metric = task.train, choose_metric(None, task.train.target)
         known, unseen = np.zeros((len(train), 0)), np.zeros((len(task.test), 0))
         encoder = open_encoder(self.model)
         fitted = fit_hybrid(encoder, self.trained, _NO_FEATURES, known, train, metric, seed)
@@ -71,7 +69,7 @@ class Ask(Baseline, frozen=True):
         return min(self.shots, len(task.train))
 
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
-        train, predict = task.train, Predictor(task.train.classes)
+        train, predict = task.train, Predictor(task.train.target.classes)
         shown = sample(train, self.shots, seed, balanced=True)
         mixed = shown.take(np.random.default_rng(seed).permutation(len(shown))).examples
         solved = list_examples([(shorten(text, self.example_chars), y) for text, y in mixed])
@@ -87,11 +85,11 @@ class Ask(Baseline, frozen=True):
         if sum(each is None for each in answers) > len(answers) / 2:
             raise ModelError("The model gave no valid label for most texts.")
         # An invalid reply gets what a linear model gives for no evidence: the training rows' mean.
-        known = np.eye(len(train.classes))[train.targets] if train.classes else train.targets
+        known = train.target.ideal_outputs(train.targets)
         outputs = np.array([known.mean(axis=0)] * len(answers))
         for row, answer in enumerate(answers):
             if answer is not None:
-                outputs[row] = np.eye(len(train.classes))[answer] if train.classes else answer
+                outputs[row] = train.target.ideal_outputs(np.array(answer))
         return outputs
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import dspy
 import numpy as np
 
+from featopt.api import as_call
 from featopt.bench.baselines import Baseline
 from featopt.bench.grid import Cell, Grid
 from featopt.bench.judging import judge_features, score
@@ -17,19 +18,18 @@ from featopt.bench.record import Outcome, load_cell, write_whole
 from featopt.bench.rows import Task
 from featopt.bench.scores import Scores, save_scores
 from featopt.bench.statements import Statements
-from featopt.budget import Budget, Meter
-from featopt.conducting import carry_out
-from featopt.cost import Cost
 from featopt.engines.connect import connect, name_of
 from featopt.errors import InputError
-from featopt.job import Call
-from featopt.remembering import leave_experience
+from featopt.fitted.run_folder import load_record
+from featopt.pipeline.job import Call
+from featopt.pipeline.memory import save_experience
+from featopt.pipeline.runner import run_pipeline
 from featopt.result import Result, load
-from featopt.run import as_call
+from featopt.runtime.budget import Budget, Meter
+from featopt.runtime.cost import Cost
 from featopt.search.base import Method
 from featopt.store.cache import digest
 from featopt.store.memory import Memory
-from featopt.store.run_folder import load_record
 
 _RUN, _MEMORY = "run", "memory"
 _BEGUN = "run-setup-v1.txt"  # a hash of the setup under which the run was begun
@@ -87,11 +87,11 @@ class CellRun:
         grid, train = self.grid, self.task.train
         return as_call(
             train.texts,
-            train.labels if train.classes else train.targets,
+            train.target.decode(train.targets),
             task=self.task.question,
             label_descriptions=self.task.meanings,
-            kind="classification" if train.classes else "regression",
-            groups=train.units,
+            kind=train.target.kind,
+            groups=train.group_ids,
             method=method,
             effort=grid.effort_of(self.cell.method),
             lm=lm,
@@ -134,7 +134,7 @@ class CellRun:
             judged |= scores.against_truth(self.task)
         return self._scored(
             outputs,
-            has_chances=True,
+            has_probabilities=True,
             cost=result.cost,
             test_cost=test_cost,
             stop_reason=state.record.discovery.stop_reason,
@@ -150,15 +150,15 @@ class CellRun:
         save_scores(self.folder, scores)
         return self._scored(
             scores.outputs(self.task),
-            has_chances=True,
+            has_probabilities=True,
             cost=cost,
             fitted_rows=len(scores.fitted_rows),
             notes=notes,
             **scores.against_truth(self.task),
         )
 
-    def _scored(self, outputs: np.ndarray, has_chances: bool, **more: Any) -> Outcome:
-        scored, figures = score(self.task, outputs, has_chances)
+    def _scored(self, outputs: np.ndarray, has_probabilities: bool, **more: Any) -> Outcome:
+        scored, figures = score(self.task, outputs, has_probabilities)
         return Outcome(metric=scored.metric, interval=scored.interval, figures=figures, **more)
 
     def _discover(self, method: Method, lm: dspy.BaseLM | None) -> Result:
@@ -172,7 +172,7 @@ class CellRun:
             shutil.rmtree(run, ignore_errors=True)
         write_whole(begun, setup)
         self._fill_memory()
-        return carry_out(self.call(method, lm))
+        return run_pipeline(self.call(method, lm))
 
     @property
     def _remembered(self) -> list["CellRun"]:
@@ -184,7 +184,7 @@ class CellRun:
             finished, record = load_cell(other.folder), load_record(other.folder / _RUN)
             if not (finished and finished.outcome and record):
                 raise InputError(f"Its memory needs the run of {other.cell.name}.")
-            leave_experience(Memory(folder), other.task.described, record, other.task.train)
+            save_experience(Memory(folder), other.task.described, record, other.task.train)
 
 
 @contextmanager

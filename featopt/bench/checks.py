@@ -10,8 +10,8 @@ from featopt.bench.record import load_cell
 from featopt.bench.statements import Statements
 from featopt.engines.connect import connect
 from featopt.errors import FeatoptError, InputError
-from featopt.hybrid import open_encoder
-from featopt.job import prepare
+from featopt.fitted.hybrid import open_encoder
+from featopt.pipeline.job import prepare
 from featopt.readers.choose import open_reader
 from featopt.readers.probability import ProbabilityReader
 from featopt.search.base import Method
@@ -34,7 +34,7 @@ def check_can_run(run: CellRun, lm: dspy.BaseLM | None, done: list[CellRun]) -> 
         _check_same_models(run, run.model_names(lm), done)
         if isinstance(contender, Peer):
             contender.check_can_run(lm)
-        if isinstance(contender, MIPRO) and not run.task.train.classes:
+        if isinstance(contender, MIPRO) and run.task.train.target.is_ordered:
             raise InputError(f"It needs classes, and {run.cell.data} has a score.")
         if isinstance(contender, Encoder):
             open_encoder(contender.model)
@@ -45,7 +45,7 @@ def check_can_run(run: CellRun, lm: dspy.BaseLM | None, done: list[CellRun]) -> 
         if isinstance(contender, Method):
             if contender.encoder:
                 open_encoder(contender.encoder_model)
-            prepare(run.call(contender, lm)).lineup.close()
+            prepare(run.call(contender, lm)).models.close()
             if run.grid.judge:
                 connect(run.grid.judge)
     except FeatoptError as error:

@@ -4,7 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pydantic
 
@@ -12,10 +12,10 @@ from featopt.bench.baselines import BASELINES, Baseline
 from featopt.bench.mipro import MIPRO
 from featopt.bench.peers import HypotheSAEs, Peer, SemAxis
 from featopt.bench.statements import Statements
-from featopt.budget import Budget
 from featopt.errors import InputError
 from featopt.features.feature import first_problem
-from featopt.job import METHODS, check_method
+from featopt.pipeline.job import METHODS, check_method
+from featopt.runtime.budget import Budget
 from featopt.search.base import Method, RememberingMethod
 
 KINDS: dict[str, Any] = {
@@ -51,7 +51,7 @@ class DataEntry(_Table, frozen=True):
     text: str = "text"
     label: str = "label"
     groups: str | None = None
-    kind: Literal["classification", "regression"] | None = None
+    kind: str | None = None
     causes: str | None = None  # a JSON file of the attributes that people labelled
     label_descriptions: dict[str, str] = {}
     encoding: str = "utf-8"

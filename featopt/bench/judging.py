@@ -20,24 +20,26 @@ from featopt.features.statistics import TEXT_STATISTICS
 from featopt.modules import InterpretabilityScorer
 from featopt.modules.interpretability import Rating
 from featopt.modules.role import Role
-from featopt.search.pooled.gate import LeakGate, remembered, restate_labels
+from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
 from featopt.search.wording import quotes
 
 _REASONING_CHARS = 300
 _SHORTEST_PRIVATE_ROW = 3  # words
 
 
-def score(task: Task, outputs: np.ndarray, has_chances: bool) -> tuple[Holdout, dict[str, float]]:
-    targets, classes = task.test.targets, task.test.classes
-    rows = HoldoutRows(targets, task.test.units, seed=0)
-    scored = rows.score(choose_metric(None, classes), outputs, {}, {})
+def score(
+    task: Task, outputs: np.ndarray, has_probabilities: bool
+) -> tuple[Holdout, dict[str, float]]:
+    targets, target = task.test.targets, task.test.target
+    rows = HoldoutRows(targets, task.test.group_ids, seed=0)
+    scored = rows.score(choose_metric(None, target), outputs, {}, {})
     figures = {"score": scored.score}
-    if classes:
+    if not target.is_ordered:
         precision, recall, _, _ = precision_recall_fscore_support(
             targets, outputs.argmax(axis=1), average="macro", zero_division=0
         )
         figures |= {"precision": precision, "recall": recall}
-        if len(present := np.unique(targets)) > 1 and has_chances:
+        if len(present := np.unique(targets)) > 1 and has_probabilities:
             figures["auroc"] = fmean(roc_auc_score(targets == x, outputs[:, x]) for x in present)
     else:
         error = float(np.abs(outputs - targets).mean())
@@ -62,7 +64,7 @@ def judge_features(
     wordings, judge = label_wordings(task.train, task.meanings), open_helper("judge", None, notes)
     if judge:
         restated = restate_labels(role, task.question, wordings)
-        gate = LeakGate(task.question, wordings, remembered(judge), None, restated)
+        gate = LeakGate(task.question, wordings, cached_judge(judge), None, restated)
     else:
         gate = LeakGate(task.question, wordings, None, rate)
     asked = [each for each in features if not each.code]

@@ -11,20 +11,20 @@ from typing import Any, ClassVar, Literal
 import dspy
 from pydantic import Field
 
-from featopt import progress
 from featopt.bench.predictor import Predictor
-from featopt.budget import current_meter
-from featopt.cost import Workload
 from featopt.data.dataset import Dataset
-from featopt.data.splits import Parts, RowPlan
+from featopt.data.splits import RowPlan, Splits
 from featopt.engines.connect import concurrency_of
 from featopt.errors import BadReplyError, InputError, ModelError
 from featopt.features.feature import Feature
 from featopt.modules import Extractor, FeatureProposer, InterpretabilityScorer
 from featopt.modules.adapter import SchemaAdapter
 from featopt.modules.prompting import bounded_text, shorten, token_cap
+from featopt.runtime import progress
+from featopt.runtime.budget import current_meter
+from featopt.runtime.cost import Workload
 from featopt.search.base import Discovery, Method, Problem, Trial, by_effort, from_effort
-from featopt.search.pairs import quiet_optuna
+from featopt.search.tpe import quiet_optuna
 
 _MINIBATCH = 35
 _LONGEST_TEXT = 2000
@@ -60,13 +60,13 @@ class MIPRO(Method, frozen=True):
         propose_rows = self.examples_per_class * n_strata
         return RowPlan(propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)
 
-    def workload(self, parts: Parts, n_labels: int) -> Workload:
+    def workload(self, parts: Splits, n_labels: int) -> Workload:
         examples = (self.trials + 1) * min(len(parts.select), _MINIBATCH)
         requests = examples * (3 + self.interpretability)
         return Workload(self.n_features * len(parts.fit), self.n_features, requests, 400, 200)
 
     def search(self, problem: Problem) -> Discovery:
-        if not problem.select.classes:
+        if problem.select.target.is_ordered:
             raise InputError("mipro counts right answers, so it needs classes, not a score.")
         return _Search(self, problem).run()
 
@@ -160,7 +160,7 @@ class _Search:
             self.meter.cost.reads += len(features)
         with self.role.active():
             values = json.dumps(Extractor(features)(text).answers, ensure_ascii=False)
-            target = Predictor(self.problem.select.classes)(task, values).target
+            target = Predictor(self.problem.select.target.classes)(task, values).target
         if self.settings.interpretability:
             with self.scorer.active():
                 rating = InterpretabilityScorer(self.settings.reasoning_chars)(task, features).score

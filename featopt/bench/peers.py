@@ -14,16 +14,17 @@ from urllib.parse import urlsplit
 
 import dspy
 
-from featopt import progress
-from featopt.budget import Stop, current_meter
-from featopt.cost import Workload
-from featopt.data.splits import Parts, RowPlan
+from featopt.data.splits import RowPlan, Splits
 from featopt.engines.connect import engine_of
 from featopt.engines.helpers import DEFAULT_ENCODER
-from featopt.engines.server import API_KEY_VARIABLE, ServerEngine
+from featopt.engines.replies import API_KEY_VARIABLE
+from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError, ModelError
 from featopt.features.naming import as_features
+from featopt.runtime import progress
+from featopt.runtime.budget import Stop, current_meter
+from featopt.runtime.cost import Workload
 from featopt.search.base import Discovery, Method, Problem, by_effort
 
 PYTHON_VARIABLE = "FEATOPT_PEERS_PYTHON"
@@ -51,7 +52,7 @@ class Peer(Method, frozen=True):
     def row_plan(self, n_strata: int) -> RowPlan:
         return RowPlan(10**9, self.select_rows, self.fit_rows, self.holdout_rows, select_first=True)
 
-    def workload(self, parts: Parts, n_labels: int) -> Workload:
+    def workload(self, parts: Splits, n_labels: int) -> Workload:
         return Workload(self.n_features * len(parts.fit), self.n_features, self.n_features, 900, 30)
 
     def check_can_run(self, lm: dspy.BaseLM) -> None:
@@ -73,7 +74,7 @@ class Peer(Method, frozen=True):
             "targets": [target for part in parts for target in part.targets.tolist()],
             "classes": [
                 (words or [str(label)])[0]
-                for label, words in zip(problem.select.classes, wordings, strict=False)
+                for label, words in zip(problem.select.target.classes, wordings, strict=False)
             ],
             "n_features": self.n_features,
             "encoder": DEFAULT_ENCODER,

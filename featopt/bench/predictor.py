@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import dspy
 import pydantic
 
-from featopt.data.labels import Label
 from featopt.modules.adapter import structured_replies
 from featopt.modules.prompting import GREEDY, instruction, token_cap
+from featopt.targets.labels import Label
 
 _Score = Annotated[float, pydantic.Field(allow_inf_nan=False)]
 

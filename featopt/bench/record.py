@@ -7,9 +7,9 @@ from typing import Any
 import pydantic
 
 from featopt.bench.truth import Reading, Recovery
-from featopt.cost import Cost
-from featopt.data.writing import writing
+from featopt.runtime.cost import Cost
 from featopt.store.versions import parse_versioned
+from featopt.tables.writing import writing
 
 FORMAT_VERSION = 2
 _FILE_NAME = "cell.json"

@@ -27,7 +27,7 @@ def replay(file: Path, stored: Path, out: Path, data: Path | None) -> int:
         record, folder = load_cell(run.folder), out / "cells" / run.cell.name
         assert record is not None and record.outcome is not None
         if scores := found.get(run):
-            scored, figures = score(run.task, scores.outputs(run.task), has_chances=True)
+            scored, figures = score(run.task, scores.outputs(run.task), has_probabilities=True)
             # No stored score stands for an encoder's part in the predictions.
             has_encoder = getattr(run.contender, "encoder", None)
             changed = {} if has_encoder else {"interval": scored.interval, "figures": figures}

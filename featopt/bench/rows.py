@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from featopt.bench.truth import Truth, parse_marks, read_attributes
-from featopt.data.cells import parse_labels
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, check_learnable, training_data
 from featopt.data.splits import DEFAULT_HOLDOUT_SHARE, check_holdout, sample, split_off_holdout
-from featopt.data.table import read_table
 from featopt.data.task import describe_task
 from featopt.errors import InputError
 from featopt.store.cache import digest
+from featopt.tables.cells import parse_labels
+from featopt.tables.table import read_table
 
 if TYPE_CHECKING:
     from featopt.bench.grid import DataEntry, Grid
@@ -39,7 +38,9 @@ class Task:
 
     @property
     def fingerprint(self) -> str:
-        rows = [(x.texts, x.targets.tolist(), x.units.tolist()) for x in (self.train, self.test)]
+        rows = [
+            (x.texts, x.targets.tolist(), x.group_ids.tolist()) for x in (self.train, self.test)
+        ]
         return digest(self.described, rows)
 
 
@@ -61,14 +62,14 @@ def _load(grid: "Grid", entry: "DataEntry", folder: Path) -> Task:
     assert test is not None
     train = sample(train, grid.train_rows, _SEED, grid.balanced)
     check_learnable(train)
-    if len(set(train.targets)) < len(data.classes):
+    if data.target.rarer_than(1, train.targets):
         raise InputError("A class has no training row. Raise `train_rows`, or drop rare classes.")
-    meanings = entry.label_descriptions or class_names(labels, data.classes)
+    meanings = entry.label_descriptions or class_names(labels, data.target.classes)
     describe_task(entry.task, train, meanings)
     test = sample(test, grid.test_rows, _SEED, grid.balanced)
     for name, part in (("training", train), ("test", test)):
-        sizes = np.bincount(part.targets) if part.classes else None
-        spread = "" if sizes is None else f", {sizes.min():,} to {sizes.max():,} a class"
+        sizes = part.target.counts(part.targets)
+        spread = f", {sizes.min():,} to {sizes.max():,} a class" if len(sizes) else ""
         notes.append(f"{len(part):,} {name} rows{spread}.")
     return Task(entry.task, meanings, train, test, notes, _truth(entry, test, folder))
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import dspy
 
-from featopt import progress
 from featopt.bench import machine
 from featopt.bench.cell import CellRun
 from featopt.bench.checks import check_can_run, is_done
@@ -20,8 +19,9 @@ from featopt.bench.summary import write_summary
 from featopt.engines.connect import connect, engine_of
 from featopt.engines.vllm import VLLM
 from featopt.errors import FeatoptError, InputError, ModelError
+from featopt.fitted.run_folder import check_writable, locked
+from featopt.runtime import progress
 from featopt.store.cache import FOLDER_VARIABLE
-from featopt.store.run_folder import check_writable, locked
 
 
 class Bench:

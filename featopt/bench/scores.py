@@ -65,8 +65,8 @@ class Scores(pydantic.BaseModel, frozen=True):
 
     def outputs(self, task: Task) -> np.ndarray:
         """For the test rows, from a linear model on the values."""
-        targets, n_classes = task.train.targets[self.fitted_rows], len(task.train.classes)
-        model = fit_linear(self._values(self.fitted).to_numpy(), targets, n_classes)
+        targets, target = task.train.targets[self.fitted_rows], task.train.target
+        model = fit_linear(self._values(self.fitted).to_numpy(), targets, target)
         return model.outputs(self._values(self.test).to_numpy())
 
     def against_truth(self, task: Task) -> dict[str, Any]:

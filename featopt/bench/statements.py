@@ -7,7 +7,6 @@ import pydantic
 
 from featopt.bench.rows import Task
 from featopt.bench.scores import Scores
-from featopt.cost import Cost
 from featopt.data.splits import sample
 from featopt.engines.connect import ModelSource
 from featopt.engines.helpers import open_helper
@@ -18,6 +17,7 @@ from featopt.readers.calibration import Calibration
 from featopt.readers.choose import open_reader
 from featopt.readers.probability import ProbabilityReader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
 
 
 class Statements(pydantic.BaseModel, frozen=True, extra="forbid"):

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 
 from featopt.bench.grid import NO_MODEL, Grid
 from featopt.bench.record import FORMAT_VERSION, CellRecord, Outcome, load_cell, write_whole
-from featopt.bench.truth import LEAST_CORRELATION
+from featopt.bench.truth import MIN_CORRELATION
 from featopt.report.plots import spread_plot
 
 Outcomes = dict[tuple[str, str], list[Outcome]]  # of each seed, by method and model
@@ -44,7 +44,7 @@ _TRUTH_COLUMNS = (
 )
 _TRUTH_LEGEND = f"""\
 Against people's labels, a feature matches one attribute with which it correlates at least
-{LEAST_CORRELATION}. The last three columns are means over the attributes,
+{MIN_CORRELATION}. The last three columns are means over the attributes,
 for a reader that was given their statements. The error is in percentage points."""
 _LEGEND = """\
 Figures are means over seeds, ± their standard deviation. A score from one seed has its 95% interval

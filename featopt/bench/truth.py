@@ -14,7 +14,7 @@ from featopt.errors import InputError
 from featopt.evaluation.association import correlations
 from featopt.features.feature import Feature, first_problem
 
-LEAST_CORRELATION = 0.5
+MIN_CORRELATION = 0.5
 
 _MARKS = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
 
@@ -108,7 +108,7 @@ def recovery(truth: Truth, features: list[Feature], values: pd.DataFrame) -> Rec
             likeness[row, column] = correlations(marks[known], own[known]).max()
     is_cause = np.array([bool(each.direction) for each in truth.attributes.values()])
     step = len(features) + 1
-    worth = (step ** (1 + is_cause[:, None]) * 2 + likeness) * (likeness >= LEAST_CORRELATION)
+    worth = (step ** (1 + is_cause[:, None]) * 2 + likeness) * (likeness >= MIN_CORRELATION)
     matched = {
         names[row]: (features[column].name, float(likeness[row, column]))
         for row, column in zip(*linear_sum_assignment(worth, maximize=True), strict=True)

@@ -8,26 +8,24 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import rankdata
 
 from featopt.data.columns import as_list, as_texts
-from featopt.data.labels import Label, find_classes, is_missing, name_some, to_targets
 from featopt.errors import InputError
+from featopt.targets.base import Target
+from featopt.targets.labels import MIN_PER_CLASS, Label, is_missing, name_some
+from featopt.targets.registry import target_of
 
-FEWEST_UNITS = 20
-FEWEST_PER_CLASS = 5
-MOST_CLASSES = 2000
+MIN_GROUPS = 20
 # Thai, Lao, Japanese and Chinese put no spaces between words, so each letter counts as one.
 UNSPACED_LETTERS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_SCORE_BANDS = 4
 
 
 @dataclass(frozen=True)
 class Dataset:
     texts: list[str]
-    targets: np.ndarray  # class numbers, or scores
-    classes: list[Label]  # empty for a score
-    units: np.ndarray  # repeats of a text, and rows of a group, share a number and never part
+    targets: np.ndarray  # the labels, as `target` encodes them
+    target: Target
+    group_ids: np.ndarray  # repeats of a text, and rows of a group, share a number and never part
     rows: np.ndarray  # positions in the user's input
 
     def __len__(self) -> int:
@@ -35,9 +33,7 @@ class Dataset:
 
     @property
     def labels(self) -> list[Label]:
-        if self.classes:
-            return [self.classes[target] for target in self.targets]
-        return [float(f"{target:.4g}") for target in self.targets]
+        return self.target.for_prompts(self.targets)
 
     @property
     def examples(self) -> list[tuple[str, Label]]:
@@ -45,21 +41,16 @@ class Dataset:
 
     @property
     def class_shares(self) -> list[float]:
-        if not self.classes:
-            return []
-        return (np.bincount(self.targets, minlength=len(self.classes)) / len(self)).tolist()
+        return (self.target.counts(self.targets) / len(self)).tolist()
 
     @property
     def strata(self) -> np.ndarray:
-        """Each row's class, or for a score its quartile."""
-        if self.classes:
-            return self.targets
-        return ((rankdata(self.targets) - 0.5) / len(self) * _SCORE_BANDS).astype(int)
+        return self.target.strata(self.targets)
 
     def take(self, chosen: Sequence[int] | np.ndarray) -> "Dataset":
         at = np.asarray(chosen, dtype=int)
         texts = [self.texts[index] for index in at]
-        return Dataset(texts, self.targets[at], self.classes, self.units[at], self.rows[at])
+        return Dataset(texts, self.targets[at], self.target, self.group_ids[at], self.rows[at])
 
 
 def training_data(
@@ -67,54 +58,40 @@ def training_data(
 ) -> Dataset:
     """Check the user's rows. What was dropped or decided is added to `notes`."""
     kept_texts, kept_labels, kept_groups, rows = _usable_rows(texts, labels, groups, "", notes)
-    classes = find_classes(kept_labels, kind, notes)
-    if len(classes) > MOST_CLASSES:
-        raise InputError(
-            f"There are {len(classes):,} different labels, and the limit is {MOST_CLASSES:,} "
-            "classes. Is this the right column? For a score, pass numbers."
-        )
-    targets = to_targets(kept_labels, classes)
-    data = Dataset(kept_texts, targets, classes, _units(kept_texts, kept_groups), rows)
+    target = target_of(kept_labels, kind, notes)
+    targets = target.encode(kept_labels)
+    data = Dataset(kept_texts, targets, target, _group_ids(kept_texts, kept_groups), rows)
     check_learnable(data)
     notes += _notes_on_repeats(data)
-    if classes:
-        counts = np.bincount(targets)
-        if rare := [classes[at] for at in np.flatnonzero(counts < FEWEST_PER_CLASS)]:
-            notes.append(
-                f"Classes with under {FEWEST_PER_CLASS} rows, too few to learn or score well: "
-                f"{name_some(rare)}."
-            )
+    if rare := target.rarer_than(MIN_PER_CLASS, targets):
+        notes.append(
+            f"Classes with under {MIN_PER_CLASS} rows, too few to learn or score well: "
+            f"{name_some(rare)}."
+        )
     return data
 
 
-def holdout_data(
-    texts: Any, labels: Any, groups: Any, classes: list[Label], notes: list[str]
-) -> Dataset:
-    kept_texts, kept_labels, groups, rows = _usable_rows(texts, labels, groups, "holdout ", notes)
-    targets = to_targets(kept_labels, classes)
-    return Dataset(kept_texts, targets, classes, _units(kept_texts, groups), rows)
+def holdout_data(texts: Any, labels: Any, groups: Any, target: Target, notes: list[str]) -> Dataset:
+    kept_texts, labels, groups, rows = _usable_rows(texts, labels, groups, "holdout ", notes)
+    return Dataset(kept_texts, target.encode(labels), target, _group_ids(kept_texts, groups), rows)
 
 
 def check_learnable(data: Dataset) -> None:
     if len(set(data.targets)) == 1:
         raise InputError(
             f"Every row has the label {data.labels[0]!r}. Features tell labels apart, so at "
-            f"least two {'classes' if data.classes else 'different scores'} are needed."
+            "least two classes or different scores are needed."
         )
-    if (count := len(set(data.units))) < FEWEST_UNITS:
+    if (count := len(set(data.group_ids))) < MIN_GROUPS:
         raise InputError(
-            f"At least {FEWEST_UNITS} different texts (or groups) are needed, but got {count}."
+            f"At least {MIN_GROUPS} different texts (or groups) are needed, but got {count}."
         )
-    if data.classes and np.sum(np.bincount(data.targets) >= FEWEST_PER_CLASS) < 2:
-        raise InputError(
-            f"At least two classes need {FEWEST_PER_CLASS} rows or more. These {len(data)} rows "
-            f"have {len(data.classes)} different labels, such as {data.classes[0]!r:.60}."
-        )
+    data.target.check_learnable(data.targets)
 
 
-def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:
-    order = np.argsort(units, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(units[order])) + 1)
+def rows_by_group(group_ids: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(group_ids, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(group_ids[order])) + 1)
 
 
 def text_key(text: str) -> str:
@@ -160,7 +137,7 @@ def _notes_on_repeats(data: Dataset) -> list[str]:
     return notes[: bool(repeats) + bool(conflicts)]
 
 
-def _units(texts: list[str], groups: list[Any]) -> np.ndarray:
+def _group_ids(texts: list[str], groups: list[Any]) -> np.ndarray:
     """Link each row to the first with its text and the first of its group; number the clusters."""
     first_with: dict[tuple[str, str], int] = {}
     links = []

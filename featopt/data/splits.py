@@ -10,18 +10,18 @@ from featopt.data.dataset import (
     check_learnable,
     group_keys,
     holdout_data,
-    rows_by_unit,
+    rows_by_group,
     text_key,
 )
-from featopt.data.labels import name_some
 from featopt.errors import InputError
+from featopt.targets.labels import name_some
 
 DEFAULT_HOLDOUT_SHARE = 0.25
 _FOLDS = 5
-_FEWEST_UNITS = 30
-_FEWEST_HELD = 5  # rows of each class in the holdout
-_FEWEST_TESTED = 10  # units in the holdout
-_FEWEST_SCORED = 4  # rows of each class to select on, however low the effort
+_MIN_GROUPS = 30
+_MIN_HELD = 5  # rows of each class in the holdout
+_MIN_TESTED = 10  # groups in the holdout
+_MIN_SCORED = 4  # rows of each class to select on, however low the effort
 _ENOUGH_TO_MINE = 400  # rows
 
 
@@ -37,7 +37,7 @@ class RowPlan:
 
 
 @dataclass(frozen=True)
-class Parts:
+class Splits:
     propose: Dataset
     select: Dataset
     fit: Dataset
@@ -54,7 +54,7 @@ def check_holdout(
         texts, labels, held_groups = (*holdout, None)[:3]
         if groups is not None:
             _check_groups_apart(groups, held_groups, notes)
-        return holdout_data(texts, labels, held_groups, data.classes, notes)
+        return holdout_data(texts, labels, held_groups, data.target, notes)
     if isinstance(holdout, int | float) and 0 <= holdout <= 0.5:
         return holdout or None
     raise InputError(
@@ -76,22 +76,20 @@ def _check_groups_apart(groups: Any, held_groups: Any, notes: list[str]) -> None
 
 def split(
     data: Dataset, holdout: Dataset | float | str | None, plan: RowPlan, seed: int, notes: list[str]
-) -> Parts:
-    n_classes = len(data.classes)
+) -> Splits:
+    n_classes = len(data.target.classes)
     plan = replace(
         plan,
-        select=max(plan.select, _FEWEST_SCORED * n_classes),
-        holdout=max(plan.holdout, _FEWEST_HELD * n_classes),
+        select=max(plan.select, _MIN_SCORED * n_classes),
+        holdout=max(plan.holdout, _MIN_HELD * n_classes),
     )
     train, held = split_off_holdout(data, holdout, plan.holdout, seed, notes)
-    if held is not None and n_classes:
-        scarce = np.flatnonzero(np.bincount(held.targets, minlength=n_classes) < _FEWEST_HELD)
-        if len(scarce):
-            notes.append(
-                f"The score says little of classes with under {_FEWEST_HELD} holdout rows: "
-                f"{name_some([data.classes[at] for at in scarce])}."
-            )
-    if held is not None and (count := len(set(held.units))) < _FEWEST_TESTED:
+    if held is not None and (scarce := data.target.rarer_than(_MIN_HELD, held.targets)):
+        notes.append(
+            f"The score says little of classes with under {_MIN_HELD} holdout rows: "
+            f"{name_some(scarce)}."
+        )
+    if held is not None and (count := len(set(held.group_ids))) < _MIN_TESTED:
         notes.append(
             f"The holdout has only {count} different texts (or groups): too few for sound "
             "intervals, or to tell a good score from chance."
@@ -107,10 +105,10 @@ def split(
         train.take(others),
         plan.fit - len(select),
         seed,
-        balanced=bool(n_classes),
+        balanced=True,
         preferred=len(spare),
     )
-    return Parts(
+    return Splits(
         propose=train.take(propose),
         select=train.take(select),
         fit=train.take(np.concatenate([select, others[extra]])),
@@ -120,8 +118,8 @@ def split(
 
 
 def folds(data: Dataset) -> list[np.ndarray]:
-    """A mask per fold. Units are dealt out class by class, so that each fold gets its share."""
-    members, strata = rows_by_unit(data.units), data.strata
+    """A mask per fold. Groups are dealt out class by class, so that each fold gets its share."""
+    members, strata = rows_by_group(data.group_ids), data.strata
     members.sort(key=lambda rows: (strata[rows[0]], rows[0]))
     fold_of = np.zeros(len(data), dtype=int)
     for number, rows in enumerate(members):
@@ -133,7 +131,7 @@ def sample(data: Dataset, size: int | None, seed: int, balanced: bool) -> Datase
     """At most `size` rows, in their own order. With `balanced`, classes are as even as can be."""
     if size is None or size >= len(data):
         return data
-    return data.take(np.sort(_draw(data, size, seed, balanced=balanced and bool(data.classes))[0]))
+    return data.take(np.sort(_draw(data, size, seed, balanced=balanced)[0]))
 
 
 def split_off_holdout(
@@ -155,7 +153,7 @@ def split_off_holdout(
     else:
         size = max(1, round(len(data) * holdout))
     held, rest = _draw(
-        data, size, seed, balanced=False, largest_share=0.6, whole_units=holdout != "auto"
+        data, size, seed, balanced=False, largest_share=0.6, whole_groups=holdout != "auto"
     )
     if unused := len(data) - len(held) - len(rest):
         notes.append(f"Rows unused, as they repeat or share a group with a holdout row: {unused}.")
@@ -165,11 +163,8 @@ def split_off_holdout(
 def _draw_two(
     data: Dataset, first_size: int, largest_share: float, second_size: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    # Rare classes are favoured, so that a few rows say something of each. Rare scores are not:
-    # that would shift every prediction.
-    balanced = bool(data.classes)
-    first, rest = _draw(data, first_size, seed, balanced=balanced, largest_share=largest_share)
-    second, spare = _draw(data.take(rest), second_size, seed, balanced=balanced)
+    first, rest = _draw(data, first_size, seed, balanced=True, largest_share=largest_share)
+    second, spare = _draw(data.take(rest), second_size, seed, balanced=True)
     return first, rest[second], rest[spare]
 
 
@@ -180,42 +175,45 @@ def _draw(
     *,
     balanced: bool,
     largest_share: float = 1,
-    whole_units: bool = False,
+    whole_groups: bool = False,
     preferred: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """About `size` random rows, and the rows of all the units that they leave untouched.
+    """About `size` random rows, and the rows of all the groups that they leave untouched.
 
     Classes come in equal numbers if `balanced`, and otherwise in their own proportions, after a
-    few of each. No class gives more than `largest_share` of its units. Within a class, the first
+    few of each. No class gives more than `largest_share` of its groups. Within a class, the first
     `preferred` rows are drawn before the others.
     """
     if size <= 0:
         return np.array([], dtype=int), np.arange(len(data))
+    # Rare classes are favoured, so that a few rows say something of each. Rare scores are not:
+    # that would shift every prediction.
+    balanced = balanced and not data.target.is_ordered
     random, strata = np.random.default_rng(seed), data.strata
-    members = rows_by_unit(data.units)
-    members = [members[unit] for unit in random.permutation(len(members))]
+    members = rows_by_group(data.group_ids)
+    members = [members[group] for group in random.permutation(len(members))]
     members.sort(key=lambda rows: rows.min() >= preferred)
     rank, share = _places_in_class(members, strata)
-    first_few = (rank <= _FEWEST_HELD) & (share <= DEFAULT_HOLDOUT_SHARE)
+    first_few = (rank <= _MIN_HELD) & (share <= DEFAULT_HOLDOUT_SHARE)
     order = np.argsort(rank if balanced else np.where(first_few, rank - 100, share), kind="stable")
 
     # Large groups give only a sample of their rows, where whole ones would make a part of too few.
-    per_unit = -(-size // max(1, min(_FEWEST_UNITS, len(members) // 4)))
+    per_group = -(-size // max(1, min(_MIN_GROUPS, len(members) // 4)))
     chosen: list[int] = []
     turns: list[int] = []
     untouched: list[int] = []
     drawn = np.zeros(strata.max() + 1)
-    for unit in order:
-        if len(chosen) >= size or share[unit] > largest_share:
-            untouched += list(members[unit])
+    for group in order:
+        if len(chosen) >= size or share[group] > largest_share:
+            untouched += list(members[group])
             continue
-        rows = list(random.permutation(members[unit]))
-        count = len(rows) if whole_units else min(len(rows), per_unit, size - len(chosen))
+        rows = list(random.permutation(members[group]))
+        count = len(rows) if whole_groups else min(len(rows), per_group, size - len(chosen))
         turns += range(count)
         for _ in range(count):
             chosen.append(rows.pop(drawn[strata[rows]].argmin() if balanced else -1))
             drawn[strata[chosen[-1]]] += 1
-    # Units take turns, so that even the first few rows can be split into folds.
+    # Groups take turns, so that even the first few rows can be split into folds.
     in_turn = np.array(chosen, dtype=int)[np.argsort(turns, kind="stable")]
     return in_turn, np.array(untouched, dtype=int)
 
@@ -223,7 +221,7 @@ def _draw(
 def _places_in_class(
     members: list[np.ndarray], strata: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's rank, and that as a share, among the units whose rarest class is the same."""
+    """Each group's rank, and that as a share, among the groups whose rarest class is the same."""
     sizes = np.bincount(strata)
     rarest = np.array([strata[rows][sizes[strata[rows]].argmin()] for rows in members])
     rank, share = np.zeros(len(members)), np.zeros(len(members))

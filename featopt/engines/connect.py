@@ -15,7 +15,7 @@ from featopt.engines.replicas import SEPARATOR, Replicas
 from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import PREFIX, VLLM, parse_flags
 from featopt.errors import InputError, ModelError
-from featopt.threads import Window
+from featopt.runtime.concurrency import ConcurrencyLimit
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
@@ -29,8 +29,8 @@ _PROVIDERS = (
     "ollama_chat/", "openai/", "openrouter/", "together_ai/", "vertex_ai/", "vllm/", "xai/",
 )  # fmt: skip
 
-_MOST_GROWTH, _MOST_GROWTH_IN_BATCHES = 8, 64
-_FEWEST_IN_BATCHES = 8
+_MAX_GROWTH, _MAX_GROWTH_IN_BATCHES = 8, 64
+_MIN_IN_BATCHES = 8
 
 # A model named twice is loaded once: two copies may not fit in memory.
 _loaded: "weakref.WeakValueDictionary[tuple[str, str | None], Engine | EntailmentModel]" = (
@@ -101,15 +101,15 @@ def concurrency_of(lm: dspy.BaseLM) -> int:
     return engine.concurrency if (engine := engine_of(lm)) else dspy.settings.num_threads
 
 
-def window_for(lm: dspy.BaseLM, batched: bool = False) -> Window:
+def concurrency_limit_for(lm: dspy.BaseLM, batched: bool = False) -> ConcurrencyLimit:
     """A server's follows its speed. A thread for each request bounds how many can go singly."""
     size = concurrency_of(lm)
     if not is_served(lm):
-        return Window(size)
+        return ConcurrencyLimit(size)
     if batched:
-        return Window(size, _FEWEST_IN_BATCHES, size * _MOST_GROWTH_IN_BATCHES)
+        return ConcurrencyLimit(size, _MIN_IN_BATCHES, size * _MAX_GROWTH_IN_BATCHES)
     # Single replies differ in length, so a slow one is no proof of a queue.
-    return Window(size, size, size * _MOST_GROWTH)
+    return ConcurrencyLimit(size, size, size * _MAX_GROWTH)
 
 
 def is_served(lm: dspy.BaseLM) -> bool:

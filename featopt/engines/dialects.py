@@ -11,7 +11,7 @@ from dspy.lm15 import Request
 
 from featopt.engines.base import is_overflow
 
-_FEWEST_RESPONSE_TOKENS = 16  # that OpenAI's Responses API takes as a cap
+_MIN_RESPONSE_TOKENS = 16  # that OpenAI's Responses API takes as a cap
 _LIMITS = frozenset({"minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"})
 _LONGEST_REPEAT = 128  # in a pattern. On more, xgrammar 0.2.8 fails, and plain vLLM with it
 _REPEAT = re.compile(r"(\[(?:\\.|[^\]\\])+\])\{(\d+),(\d+)\}")
@@ -21,8 +21,8 @@ _refused: weakref.WeakKeyDictionary[dspy.BaseLM, frozenset[str]] = weakref.WeakK
 
 def as_accepted(lm: dspy.BaseLM, request: Request) -> Request:
     config = request.config
-    if 0 < (config.max_tokens or 0) < _FEWEST_RESPONSE_TOKENS and _uses_responses_api(lm):
-        config = replace(config, max_tokens=_FEWEST_RESPONSE_TOKENS)
+    if 0 < (config.max_tokens or 0) < _MIN_RESPONSE_TOKENS and _uses_responses_api(lm):
+        config = replace(config, max_tokens=_MIN_RESPONSE_TOKENS)
     if config.response_format:
         form = _portable(config.response_format, _refused.get(lm, frozenset()))
         config = replace(config, response_format=form)

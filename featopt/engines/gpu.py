@@ -12,8 +12,8 @@ GIB = 2**30
 WORKING_BYTES = 2 * GIB  # that a process needs beside its weights: CUDA's context, and batches
 
 _SERVER_OVERHEAD = GIB  # vLLM measures what is free only once it has a context
-_LEAST_FOR_A_SERVER = 2 * GIB
-_MOST_SHARE = 0.92
+_MIN_FOR_A_SERVER = 2 * GIB
+_MAX_SHARE = 0.92
 _FIELDS = "index,uuid,name,driver_version,memory.total,memory.free"
 
 
@@ -51,11 +51,11 @@ def memory_share(gpus: list[GPU], reserved: int, n_servers: int) -> float:
     shares = []
     for place, gpu in enumerate(gpus):
         room = (gpu.free - (0 if place else reserved)) / n_servers - _SERVER_OVERHEAD
-        if room < _LEAST_FOR_A_SERVER:
+        if room < _MIN_FOR_A_SERVER:
             raise ModelError(
                 f"The {gpu.name} has {gpu.free / GIB:.1f} GiB free, which is too little for vLLM "
                 f"and for {reserved / GIB:.1f} GiB of other models. Stop what holds it, choose "
                 "another with CUDA_VISIBLE_DEVICES, or set gpu_memory_utilization yourself."
             )
         shares.append(room / gpu.total)
-    return int(100 * min(*shares, _MOST_SHARE)) / 100
+    return int(100 * min(*shares, _MAX_SHARE)) / 100

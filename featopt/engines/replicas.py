@@ -15,7 +15,7 @@ from dspy.lm15 import Request, Response
 from featopt.engines.base import Engine, FirstToken, chat_messages
 from featopt.engines.server import ServerEngine, parse_address
 from featopt.errors import InputError, UnreachableError
-from featopt.threads import Outcome, concurrently
+from featopt.runtime.concurrency import Outcome, concurrently
 
 SEPARATOR = ","  # between addresses, in one string
 

@@ -18,15 +18,15 @@ from dspy import lm15
 from dspy.lm15 import Request, Response, Usage
 from dspy.utils.exceptions import is_retryable_lm_error
 
-from featopt import progress
-from featopt.budget import Stop, current_meter
 from featopt.engines.base import FirstToken, chat_messages, is_overflow
 from featopt.engines.connect import engine_of, name_of
 from featopt.engines.dialects import as_accepted, learn_from_refusal
 from featopt.engines.server import seconds_from
 from featopt.engines.vllm import LOG_FOLLOWS
 from featopt.errors import BadReplyError, ModelError, PromptTooLongError, RequestFailedError
-from featopt.threads import stop_if_abandoned
+from featopt.runtime import progress
+from featopt.runtime.budget import Stop, current_meter
+from featopt.runtime.concurrency import stop_if_abandoned
 
 Parsed = TypeVar("Parsed")
 
@@ -34,8 +34,8 @@ PATIENCE_VARIABLE = "FEATOPT_PATIENCE"
 
 _PATIENCE_SECONDS = 600  # a large model takes minutes to load again
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
-_MOST_SERVER_ERRORS = 10  # of status 500, which one prompt can cause every time
-_MOST_BAD_REPLIES = 8
+_MAX_SERVER_ERRORS = 10  # of status 500, which one prompt can cause every time
+_MAX_BAD_REPLIES = 8
 _COSTLY_REPLY_TOKENS = 256
 _TEMPLATE_TOKENS, _TOKENS_PER_TURN = 128, 8
 _LONGEST_MESSAGE = 500
@@ -52,7 +52,7 @@ logging.getLogger("dspy.clients.lm").addFilter(
 
 def ask(lm: dspy.BaseLM, request: Request, parse: Callable[[Response], Parsed]) -> Parsed:
     """`parse` raises BadReplyError for a reply that will not do. A server may have garbled it."""
-    for _ in range(_MOST_BAD_REPLIES - 1):
+    for _ in range(_MAX_BAD_REPLIES - 1):
         response = send(lm, request)
         try:
             return parse(response)
@@ -142,7 +142,7 @@ def _wait_after(lm: dspy.BaseLM, failures: list[dspy.LMError], deadline: float) 
         raise BadReplyError(f"The server refused the prompt: {message}") from cause
     if not (lm.num_retries and is_retryable_lm_error(error)):
         raise ModelError(f"{failed}: {message}") from cause
-    if sum(getattr(each, "status", None) == 500 for each in failures) == _MOST_SERVER_ERRORS:
+    if sum(getattr(each, "status", None) == 500 for each in failures) == _MAX_SERVER_ERRORS:
         raise RequestFailedError(f"{failed} {len(failures)} times: {message}") from cause
     backoff = min(_FIRST_WAIT * 2 ** min(len(failures) - 1, 10), _LONGEST_WAIT)
     # Its own generator, since the user may have seeded the module's.

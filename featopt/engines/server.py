@@ -15,7 +15,6 @@ import httpx
 from dspy import lm15
 from dspy.lm15 import Request, Response
 
-from featopt.budget import current_meter
 from featopt.engines.base import Engine, FirstToken, chat_messages, reply_room, wants_thinking
 from featopt.engines.replies import (
     API_KEY_VARIABLE,
@@ -25,7 +24,8 @@ from featopt.engines.replies import (
     refused_fields,
 )
 from featopt.errors import InputError, ModelError, UnreachableError
-from featopt.threads import stop_if_abandoned
+from featopt.runtime.budget import current_meter
+from featopt.runtime.concurrency import stop_if_abandoned
 
 TIMEOUT_VARIABLE = "FEATOPT_TIMEOUT"
 

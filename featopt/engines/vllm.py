@@ -20,15 +20,15 @@ from typing import Any, Protocol, Self
 from dspy import lm15
 from dspy.lm15 import Request, Response
 
-from featopt import progress
-from featopt.budget import current_meter
 from featopt.engines.base import Engine, FirstToken, has_local_extra
 from featopt.engines.gpu import GIB, WORKING_BYTES, memory_share, visible_gpus
 from featopt.engines.lease import Launch, Lease
 from featopt.engines.server import ServerEngine
 from featopt.errors import InputError, ModelError, UnreachableError
+from featopt.runtime import progress
+from featopt.runtime.budget import current_meter
+from featopt.runtime.concurrency import Outcome, stop_if_abandoned
 from featopt.store.cache import digest
-from featopt.threads import Outcome, stop_if_abandoned
 
 PYTHON_VARIABLE = "FEATOPT_VLLM_PYTHON"
 PREFIX = "vllm:"
@@ -38,7 +38,7 @@ _DEFAULT_FLAGS = {
     # With free whitespace, a small model can pad its JSON until the token cap.
     "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True},
 }
-_MOST_RESTARTS = 3
+_MAX_RESTARTS = 3
 # For a server that starts before any run names its models: the default judge, embedder and reader.
 _DEFAULT_MODELS_BYTES = int(2.1 * GIB)
 _SHAPING_VARIABLES = ("CUDA_", "HF_", "VLLM_", "SLURM_JOB_ID")  # each job has its own card 0
@@ -175,8 +175,8 @@ class VLLM(Engine):
         """So that the retry of a request starts it again."""
         with self._lock:
             if self._lease is not None and self._lease.has_ended():
-                if self._restarts == _MOST_RESTARTS:
-                    died = _report(self._lease, f"died {_MOST_RESTARTS + 1} times")
+                if self._restarts == _MAX_RESTARTS:
+                    died = _report(self._lease, f"died {_MAX_RESTARTS + 1} times")
                     raise lm15.ConfigurationError(died) from None
                 progress.say("vLLM died. It is started again.")
                 self._stop()

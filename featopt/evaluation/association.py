@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
+from featopt.data.dataset import Dataset
 
-def label_columns(targets: np.ndarray, n_classes: int) -> np.ndarray:
-    """An indicator per class, or the ranks of a score."""
-    return np.eye(n_classes)[targets] if n_classes else rankdata(targets)[:, None]
+
+def label_columns(data: Dataset) -> np.ndarray:
+    """The ranks of each ideal output: for a class, just its indicator on another scale."""
+    return ranks(data.target.ideal_outputs(data.targets).reshape(len(data), -1))
 
 
 def correlations(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -6,21 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from featopt.data.dataset import UNSPACED_LETTERS
-from featopt.evaluation.linear import apply_fit, fit_linear, penalised_fit
+from featopt.data.dataset import UNSPACED_LETTERS, Dataset
+from featopt.data.splits import folds
+from featopt.evaluation.linear import fit_linear
 from featopt.evaluation.metrics import Metric
 
 _STRENGTHS = (0.3, 3.0, 30.0)  # inverse penalties
 _TUNING_ROWS = 5000
 
 
-def length_outputs(
-    train: Sequence[str], targets: np.ndarray, n_classes: int, test: Sequence[str]
-) -> np.ndarray:
-    def lengths(texts: Sequence[str]) -> np.ndarray:
-        return np.log1p([[len(text)] for text in texts])
-
-    return fit_linear(lengths(train), targets, n_classes).outputs(lengths(test))
+def length_outputs(train: Dataset, test: Sequence[str]) -> np.ndarray:
+    known, unseen = (np.log1p([[len(text)] for text in texts]) for texts in (train.texts, test))
+    return fit_linear(known, train.targets, train.target).outputs(unseen)
 
 
 def tfidf_vectors(train: Sequence[str], test: Sequence[str]) -> tuple[Any, Any]:
@@ -32,31 +29,25 @@ def tfidf_vectors(train: Sequence[str], test: Sequence[str]) -> tuple[Any, Any]:
     return vectorizer.fit_transform(train), vectorizer.transform(test)
 
 
-def tuned_outputs(
-    train: Any,
-    targets: np.ndarray,
-    n_classes: int,
-    test: Any,
-    metric: Metric,
-    folds: Sequence[np.ndarray],
-) -> np.ndarray:
+def tuned_outputs(train: Dataset, known: Any, unseen: Any, metric: Metric) -> np.ndarray:
     """A linear model on any vectors, with the penalty that cross-validates best."""
-    strength = best_strength(train, targets, n_classes, metric, folds)
-    return apply_fit(test, *penalised_fit(train, targets, n_classes, strength))
+    weights, intercepts = train.target.fit(
+        known, train.targets, best_strength(train, known, metric)
+    )
+    return train.target.link(unseen @ weights.T + intercepts)
 
 
-def best_strength(
-    train: Any, targets: np.ndarray, n_classes: int, metric: Metric, folds: Sequence[np.ndarray]
-) -> float:
-    sample = np.random.default_rng(0).permutation(len(targets)) < _TUNING_ROWS
+def best_strength(train: Dataset, vectors: Any, metric: Metric) -> float:
+    target, targets, masks = train.target, train.targets, folds(train)
+    sample = np.random.default_rng(0).permutation(len(train)) < _TUNING_ROWS
 
     def validated(strength: float) -> float:
-        outputs = np.zeros((len(targets), n_classes) if n_classes else len(targets))
-        for fold in folds:
+        outputs = np.zeros_like(target.ideal_outputs(targets))
+        for fold in masks:
             held, rest = fold & sample, ~fold & sample
             if held.any() and rest.any():
-                fitted = penalised_fit(train[rest], targets[rest], n_classes, strength)
-                outputs[held] = apply_fit(train[held], *fitted)
+                weights, intercepts = target.fit(vectors[rest], targets[rest], strength)
+                outputs[held] = target.link(vectors[held] @ weights.T + intercepts)
         return metric.score(targets[sample], outputs[sample])
 
     return max(_STRENGTHS, key=validated)

@@ -6,7 +6,7 @@ from scipy.special import expit
 from featopt.evaluation.linear import to_log_odds
 from featopt.features.encoding import DEFAULT_CUT
 
-_FEWEST_SCORES = 20
+_MIN_SCORES = 20
 _NULL_QUANTILE = 0.25
 _CUT_RANGE = (-3.0, 4.0)  # log-odds
 _ODDS_OF_A_RIGHT_ANSWER = 3
@@ -22,7 +22,7 @@ def cut_from_scores(scores: np.ndarray, neutral: float = DEFAULT_CUT, power: flo
     """
     zero = to_log_odds(np.array(neutral))
     odds = np.sort(to_log_odds(scores[~np.isnan(scores)])) - zero
-    if len(odds) < _FEWEST_SCORES or np.ptp(odds) == 0:
+    if len(odds) < _MIN_SCORES or np.ptp(odds) == 0:
         return neutral
     heights = np.maximum(odds - np.quantile(odds, _NULL_QUANTILE), 0) ** power
     below = np.arange(1, len(odds))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pydantic
 
-from featopt.data.dataset import rows_by_unit
+from featopt.data.dataset import rows_by_group
 from featopt.evaluation.association import holm, unit_columns
 from featopt.evaluation.metrics import Metric
 
@@ -88,14 +88,14 @@ class Holdout(_Figures, frozen=True):
 class HoldoutRows:
     """One set of resamples and shuffles, so that all comparisons are paired.
 
-    `units` gives the rows that belong together one number.
+    `group_ids` gives the rows that belong together one number.
     """
 
-    def __init__(self, targets: np.ndarray, units: np.ndarray, seed: int) -> None:
-        random, members = np.random.default_rng(seed), rows_by_unit(units)
+    def __init__(self, targets: np.ndarray, group_ids: np.ndarray, seed: int) -> None:
+        random, members = np.random.default_rng(seed), rows_by_group(group_ids)
 
         def rows_of(chosen: np.ndarray) -> np.ndarray:
-            return np.concatenate([members[unit] for unit in chosen])
+            return np.concatenate([members[group] for group in chosen])
 
         count, in_place = len(members), np.argsort(np.concatenate(members))
         self._targets = targets

@@ -7,6 +7,7 @@ import pydantic
 from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score
 
+from featopt.data.dataset import Dataset
 from featopt.evaluation.linear import LinearModel
 from featopt.features.encoding import column_places
 from featopt.features.feature import Feature
@@ -42,12 +43,12 @@ def importance_of(
     features: list[Feature],
     model: LinearModel,
     values: np.ndarray,
-    targets: np.ndarray,
+    data: Dataset,
     class_shares: Sequence[float] = (),
 ) -> dict[str, Importance]:
     shap_values = feature_shap_values(features, model, values)
-    labels = targets if model.is_classifier else _binned(targets)
-    coverages = coverage_of(features, model, values, class_weights(targets, class_shares))
+    labels = _binned(data.targets) if data.target.is_ordered else data.targets
+    coverages = coverage_of(features, model, values, class_weights(data.targets, class_shares))
     found = {}
     for at, (feature, own) in enumerate(zip(features, column_places(features), strict=True)):
         read = ~np.isnan(values[:, own]).any(axis=1)
@@ -84,12 +85,12 @@ def contrasts_of(
     features: list[Feature],
     model: LinearModel,
     values: np.ndarray,
-    targets: np.ndarray,
+    data: Dataset,
     class_shares: Sequence[float],
 ) -> dict[str, Contrast]:
     """A number is split at its median."""
-    weights = class_weights(targets, class_shares)
-    labels = np.eye(len(model.intercepts))[targets] if model.is_classifier else targets[:, None]
+    weights = class_weights(data.targets, class_shares)
+    labels = data.target.ideal_outputs(data.targets).reshape(len(data), -1)
 
     def mean(rows: np.ndarray) -> list[float]:
         return np.average(labels[rows], 0, weights[rows]).tolist() if rows.any() else []

@@ -17,14 +17,14 @@ _NEIGHBOURS = 5
 _STANDARD_ERRORS = 2  # taken off the neighbours' estimate, so that its noise does not win
 
 
-def mutual_information(values: np.ndarray, targets: np.ndarray, n_classes: int) -> float:
+def mutual_information(values: np.ndarray, targets: np.ndarray, is_ordered: bool) -> float:
     """Only ranks count, and a missing value ranks in the middle. Noise gives a little under 0."""
     if not values.shape[1]:
         return 0.0
     ranked = np.nan_to_num(ranks(values / 1.0), nan=(len(values) + 1) / 2)
     # Two classes lie further apart than any two ranks.
-    label = targets * 2.0 * len(targets) if n_classes else ranks(targets)
-    linear = (_classes_explained if n_classes else _score_explained)(_normal(ranked), targets)
+    label = ranks(targets) if is_ordered else targets * 2.0 * len(targets)
+    linear = (_score_explained if is_ordered else _classes_explained)(_normal(ranked), targets)
     by_row = _by_neighbours(ranked, label[:, None])
     return float(max(linear, by_row.mean() - _STANDARD_ERRORS * by_row.std() / len(by_row) ** 0.5))
 

@@ -4,22 +4,23 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from featopt.data.dataset import Dataset
 from featopt.evaluation.association import label_columns, unit_columns
 from featopt.evaluation.linear import out_of_fold
 
 _RIDGE = 0.1
-_LEAST_GAIN = 0.003  # of the likelihood score below
+_MIN_GAIN = 0.003  # of the likelihood score below
 _TIE = 1e-6  # the earlier block wins one, where rounding would differ from CPU to CPU
 
 
 def most_promising(
-    blocks: Sequence[np.ndarray], kept: np.ndarray, targets: np.ndarray, n_classes: int, count: int
+    blocks: Sequence[np.ndarray], kept: np.ndarray, data: Dataset, count: int
 ) -> list[int]:
     """A shortlist, by what each block adds to a least-squares fit on `kept` and those before it.
 
     The penalty lets a second measure of a strong cause outrank noise.
     """
-    labels, units = unit_columns(label_columns(targets, n_classes)), list(map(unit_columns, blocks))
+    labels, units = unit_columns(label_columns(data)), list(map(unit_columns, blocks))
 
     def explained(chosen: list[int]) -> float:
         inputs = np.hstack([unit_columns(kept), *(units[at] for at in chosen)])
@@ -33,17 +34,16 @@ def most_promising(
 def forward_selection(
     blocks: Sequence[np.ndarray],
     kept: np.ndarray,
-    targets: np.ndarray,
-    n_classes: int,
+    data: Dataset,
     folds: Sequence[np.ndarray],
     count: int,
-    lucky_gain: float = 0,
+    null_gain: float = 0,
     may_be_empty: bool = False,
 ) -> list[int]:
     """Up to `count` blocks, each adding the most in cross-validation; fewer once none adds.
 
     The measure is likelihood: on a few hundred rows F1 moves in steps, and rewards luck.
-    A gain, summed over the rows, must also exceed the `lucky_gain` that noise tends to give.
+    A gain, summed over the rows, must also exceed the `null_gain` that noise tends to give.
     """
 
     def validated(chosen: list[int]) -> float:
@@ -51,14 +51,10 @@ def forward_selection(
         if not inputs.shape[1]:
             if not may_be_empty:
                 return -np.inf
-            inputs = np.zeros((len(targets), 1))
-        outputs = out_of_fold(inputs, targets, n_classes, folds)
-        if not n_classes:
-            return -float(np.mean((outputs - targets) ** 2) / max(np.var(targets), 1e-12))
-        losses = np.log(np.maximum(outputs[np.arange(len(targets)), targets], 1e-6))
-        return float(np.average(losses, weights=1 / np.bincount(targets)[targets]))
+            inputs = np.zeros((len(data), 1))
+        return data.target.likelihood(data.targets, out_of_fold(inputs, data, folds))
 
-    return _greedy(validated, len(blocks), count, max(_LEAST_GAIN, lucky_gain / len(targets)))
+    return _greedy(validated, len(blocks), count, max(_MIN_GAIN, null_gain / len(data)))
 
 
 def _greedy(

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from featopt.budget import Budget
+from featopt.api import optimize
 from featopt.engines.connect import ModelSource, is_name
 from featopt.engines.helpers import HelperSource
 from featopt.engines.vllm import VLLM
@@ -19,7 +19,7 @@ from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
 from featopt.readers.choose import OpenReader
 from featopt.result import Result
-from featopt.run import optimize
+from featopt.runtime.budget import Budget
 from featopt.search.base import Method
 
 

@@ -7,12 +7,12 @@ import dspy
 import pandas as pd
 from dspy.predict.parameter import Parameter
 
-from featopt import progress
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.features.encoding import typed_table
+from featopt.fitted.state import state_from_json
 from featopt.result import Result
-from featopt.state import state_from_json
+from featopt.runtime import progress
 
 
 class FeatureExtractor(dspy.Module):

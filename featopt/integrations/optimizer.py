@@ -7,11 +7,11 @@ from typing import Any
 import dspy
 from dspy.teleprompt import Teleprompter
 
+from featopt.api import optimize
 from featopt.errors import InputError
-from featopt.job import check_method
 from featopt.modules.own_proposer import OwnProposer
-from featopt.run import optimize
-from featopt.search.autoqual.settings import AutoQual
+from featopt.pipeline.job import check_method
+from featopt.search.autoqual.method import AutoQual
 
 _OWN_TASK = "Predict the {label} of each text."
 

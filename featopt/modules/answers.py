@@ -14,7 +14,7 @@ from featopt.errors import BadReplyError
 from featopt.modules.adapter import as_data
 
 _ALTERNATIVES = 20  # the most that vLLM, Ollama and OpenAI all return
-_LEAST_VALID_MASS = 0.2
+_MIN_VALID_MASS = 0.2
 
 
 def one_token_request(lm: dspy.BaseLM, system: str, turns: Sequence[str]) -> Request:
@@ -41,7 +41,7 @@ def first_token(response: Response) -> FirstToken:
     return FirstToken([(x.token, x.logprob) for x in listed], response.usage.total_tokens or 0)
 
 
-def answer_chances(first: FirstToken, answers: Sequence[str]) -> list[float] | None:
+def answer_probabilities(first: FirstToken, answers: Sequence[str]) -> list[float] | None:
     """Each answer's share of the probability on them all, summed over its spellings.
 
     None if the model mostly wanted to say something else.
@@ -50,7 +50,7 @@ def answer_chances(first: FirstToken, answers: Sequence[str]) -> list[float] | N
     for token, logprob in first.alternatives:
         if (spelled := token.strip().casefold()) in masses:
             masses[spelled] += math.exp(logprob)
-    if sum(masses.values()) < _LEAST_VALID_MASS:
+    if sum(masses.values()) < _MIN_VALID_MASS:
         return None
     # An answer that was not listed is at most as likely as the last one that was.
     unlisted = math.exp(min(logprob for _, logprob in first.alternatives))

@@ -8,8 +8,8 @@ import dspy
 from featopt.engines.connect import concurrency_of, identity_of, is_dated
 from featopt.errors import BadReplyError
 from featopt.modules.adapter import SchemaAdapter
+from featopt.runtime.concurrency import Item, Outcome, concurrently
 from featopt.store.answers import Answers
-from featopt.threads import Item, Outcome, concurrently
 
 
 class Role:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from featopt.budget import Stop
 from featopt.evaluation.cuts import cut_from_answers, cut_from_scores
 from featopt.evaluation.linear import to_log_odds
 from featopt.features.encoding import DEFAULT_CUT, is_scored
@@ -15,6 +14,7 @@ from featopt.features.feature import Feature
 from featopt.features.placebos import placebos
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.budget import Stop
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel

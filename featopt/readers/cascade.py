@@ -19,8 +19,8 @@ SEPARATOR = "+"
 _FIRST_GATE, _LATER_GATE = -6.5, -3.5
 # Of the soft maximum. Each model is blind to some statements, so one that is sure counts for more.
 _TEMPERATURE = 6.0
-_MOST_LEAD = 4.0  # of the first model over the later ones: it is the one that mood misleads most
-_MOST_REMEMBERED = 100_000
+_MAX_LEAD = 4.0  # of the first model over the later ones: it is the one that mood misleads most
+_MAX_REMEMBERED = 100_000
 
 
 class _Remembering(EntailmentReader):
@@ -31,7 +31,7 @@ class _Remembering(EntailmentReader):
         self._known: dict[tuple[str, str], float] = {}
 
     def odds(self, pieces: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        if len(known := self._known) > _MOST_REMEMBERED:
+        if len(known := self._known) > _MAX_REMEMBERED:
             known = self._known = {}
         pairs = list(product(pieces, statements))
         new = [pair for pair in dict.fromkeys(pairs) if pair not in known]
@@ -68,7 +68,7 @@ class CascadeReader(EntailmentReader):
         return CascadeReader(self.models, windows)
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
-        rule = [_FIRST_GATE, _LATER_GATE, _TEMPERATURE, _MOST_LEAD]
+        rule = [_FIRST_GATE, _LATER_GATE, _TEMPERATURE, _MAX_LEAD]
         return [super().fingerprint(features), self.record.source, rule]
 
     def odds(self, pieces: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -86,6 +86,6 @@ class CascadeReader(EntailmentReader):
             by_model[-1][is_open] = odds
             tokens[is_open] += spent
             is_open &= np.nanmean(by_model, axis=0) > _LATER_GATE
-        by_model[0] = np.fmin(best, np.fmax.reduce(by_model[1:]) + _MOST_LEAD)
+        by_model[0] = np.fmin(best, np.fmax.reduce(by_model[1:]) + _MAX_LEAD)
         pooled = np.nanmean(np.exp(np.array(by_model) / _TEMPERATURE), axis=0)
         return _TEMPERATURE * np.log(pooled), tokens

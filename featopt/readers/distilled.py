@@ -9,7 +9,7 @@ import pandas as pd
 import pydantic
 from scipy.special import expit
 
-from featopt.engines.connect import has_local_extra
+from featopt.engines.base import has_local_extra
 from featopt.errors import ModelError
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
@@ -22,14 +22,16 @@ if TYPE_CHECKING:
 class Output(pydantic.BaseModel, frozen=True):
     """How one of the encoder's numbers becomes a column. A probability is learned as log-odds."""
 
-    is_chance: bool
+    is_probability: bool = pydantic.Field(
+        validation_alias=pydantic.AliasChoices("is_probability", "is_chance")  # up to format 4
+    )
     mean: float
     scale: float
     bounds: tuple[float, float]  # the reader's own, on the training texts
 
     def values(self, learned: np.ndarray) -> np.ndarray:
         numbers = np.clip(learned * self.scale + self.mean, *self.bounds)
-        return expit(numbers) if self.is_chance else numbers
+        return expit(numbers) if self.is_probability else numbers
 
 
 class Agreement(pydantic.BaseModel, frozen=True):

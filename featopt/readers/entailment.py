@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from featopt.budget import current_meter
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord, Reading, Waves
+from featopt.runtime.budget import current_meter
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
@@ -73,9 +73,10 @@ class EntailmentReader:
         for text, (own, was_cut) in zip(texts, windowed, strict=True):
             rows = slice(start, start := start + len(own))
             # A text has a property if any part of it does.
-            chances = expit(odds[rows].max(axis=0)).tolist()
+            probabilities = expit(odds[rows].max(axis=0)).tolist()
             values: dict[str, list[float] | None] = {
-                feature.name: [chance] for feature, chance in zip(features, chances, strict=True)
+                feature.name: [chance]
+                for feature, chance in zip(features, probabilities, strict=True)
             }
             yield Reading(text, values, was_cut, int(tokens[rows].sum()))
 

@@ -24,7 +24,7 @@ from featopt.modules.answers import one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
 from featopt.readers.base import Reading, Waves
 from featopt.readers.probability import ProbabilityReader, columns_of
-from featopt.threads import in_waves
+from featopt.runtime.concurrency import in_waves
 
 
 class JointReader(ProbabilityReader):
@@ -55,13 +55,15 @@ class JointReader(ProbabilityReader):
 
     def _ask_all(self, asked: dict[str, Feature], text: str) -> Reading:
         def read(shown: str) -> tuple[list[list[float]], int]:
-            return ask(self._lm, self._joint_request(shown, asked), partial(self._chances, asked))
+            return ask(
+                self._lm, self._joint_request(shown, asked), partial(self._probabilities, asked)
+            )
 
         try:
-            (chances, tokens), was_cut = read_start_that_fits(text, read)
+            (probabilities, tokens), was_cut = read_start_that_fits(text, read)
         except (BadReplyError, RequestFailedError) as error:
             return Reading(text, {x.name: None for x in asked.values()}, failure=str(error))
-        values = zip(asked.values(), chances, strict=True)
+        values = zip(asked.values(), probabilities, strict=True)
         return Reading(text, {x.name: columns_of(x, own) for x, own in values}, was_cut, tokens)
 
     def _pattern(self, asked: dict[str, Feature]) -> str:
@@ -79,7 +81,7 @@ class JointReader(ProbabilityReader):
         config = replace(request.config, max_tokens=len(pattern) + 8, response_format=form)
         return replace(request, config=config)
 
-    def _chances(
+    def _probabilities(
         self, asked: dict[str, Feature], response: Response
     ) -> tuple[list[list[float]], int]:
         if not (tokens := response.logprobs):
@@ -88,12 +90,12 @@ class JointReader(ProbabilityReader):
         if not (found := re.search(self._pattern(asked), reply)):
             raise BadReplyError("The reply did not answer every question.")
         starts = list(accumulate((len(each.token) for each in tokens), initial=0))
-        chances = []
+        probabilities = []
         for group, feature in enumerate(asked.values(), start=1):
             at = sum(start <= found.start(group) for start in starts) - 1
             lead = reply[starts[at] : found.start(group)]
-            chances.append(_shares(tokens[at].top, lead, list(self._answers(feature))))
-        return chances, response.usage.total_tokens or 0
+            probabilities.append(_shares(tokens[at].top, lead, list(self._answers(feature))))
+        return probabilities, response.usage.total_tokens or 0
 
 
 def _shares(alternatives: Sequence[Any], lead: str, answers: list[str]) -> list[float]:

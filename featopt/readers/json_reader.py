@@ -6,7 +6,14 @@ from typing import Any, get_args
 
 import dspy
 
-from featopt.engines.connect import engine_of, identity_of, is_dated, is_served, name_of, window_for
+from featopt.engines.connect import (
+    concurrency_limit_for,
+    engine_of,
+    identity_of,
+    is_dated,
+    is_served,
+    name_of,
+)
 from featopt.engines.replicas import about
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.encoding import encode
@@ -16,7 +23,7 @@ from featopt.modules.extractor import Extractor
 from featopt.modules.prompting import read_start_that_fits
 from featopt.readers.base import ReaderRecord, Reading, Waves
 from featopt.readers.probes import check_schema
-from featopt.threads import in_waves
+from featopt.runtime.concurrency import in_waves
 
 
 class JSONReader:
@@ -27,7 +34,7 @@ class JSONReader:
     def __init__(self, lm: dspy.BaseLM) -> None:
         self._lm, self._engine = lm, engine_of(lm)
         self.models: Sequence[Any] = [self._engine] if self._engine else []
-        self._replies_window = window_for(lm)
+        self._replies_window = concurrency_limit_for(lm)
         self.on_cpu = bool(self._engine and self._engine.on_cpu)
         self.record = ReaderRecord(
             kind=self.kind,

@@ -9,23 +9,23 @@ from typing import Any, TypeAlias
 import dspy
 from dspy.lm15 import Request
 
-from featopt.budget import current_meter
 from featopt.engines.base import FirstToken
-from featopt.engines.connect import concurrency_of, window_for
+from featopt.engines.connect import concurrency_limit_for, concurrency_of
 from featopt.engines.replicas import about
 from featopt.engines.requests import ask, try_batch
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request
-from featopt.modules.answers import answer_chances, first_token, one_token_request
+from featopt.modules.answers import answer_probabilities, first_token, one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
 from featopt.readers.base import Reading, Waves
 from featopt.readers.json_reader import JSONReader
 from featopt.readers.probes import check_probabilities
-from featopt.threads import Window, in_waves
+from featopt.runtime.budget import current_meter
+from featopt.runtime.concurrency import ConcurrencyLimit, in_waves
 
 _TIMES_USUAL_IN_A_PACK = 2
-_MOST_CHOICES = 20  # as many alternatives as a server lists
+_MAX_CHOICES = 20  # as many alternatives as a server lists
 # Several batches are in flight, so that the server has work while one is on its way.
 _BATCHES_IN_FLIGHT, _LARGEST_BATCH = 4, 64
 
@@ -40,7 +40,10 @@ class ProbabilityReader(JSONReader):
 
     def __init__(self, lm: dspy.BaseLM) -> None:
         super().__init__(lm)
-        self._answers_window, self._batches_window = window_for(lm), window_for(lm, batched=True)
+        self._answers_window, self._batches_window = (
+            concurrency_limit_for(lm),
+            concurrency_limit_for(lm, batched=True),
+        )
         self._is_checked = False
 
     def check(self) -> None:
@@ -88,12 +91,12 @@ class ProbabilityReader(JSONReader):
         left_over += batch[1:]
         return [self._ask(batch[0])]  # waits if the server is down, and so holds back the next
 
-    def _singles_window(self, n_questions: int) -> Window:
+    def _singles_window(self, n_questions: int) -> ConcurrencyLimit:
         """In process the requests in flight make one batch, which should hold whole texts."""
         if self.record.layout != "packed" or not n_questions:
             return self._answers_window
         usual = concurrency_of(self._lm)
-        return Window(n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions))
+        return ConcurrencyLimit(n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions))
 
     def _ask(self, pair: _Pair) -> Reading:
         text, feature = pair
@@ -109,11 +112,11 @@ class ProbabilityReader(JSONReader):
     def _reading(
         self, text: str, feature: Feature, first: FirstToken, was_cut: bool = False
     ) -> Reading:
-        chances = answer_chances(first, list(self._answers(feature)))
-        failure = "" if chances else "The model favoured none of the valid answers."
+        probabilities = answer_probabilities(first, list(self._answers(feature)))
+        failure = "" if probabilities else "The model favoured none of the valid answers."
         return Reading(
             text,
-            {feature.name: chances and columns_of(feature, chances)},
+            {feature.name: probabilities and columns_of(feature, probabilities)},
             was_cut,
             first.cost,
             failure,
@@ -134,13 +137,13 @@ class ProbabilityReader(JSONReader):
         """Each one-token answer and what it stands for; none if the value must be generated."""
         if feature.type == "bool":
             return {"Yes": "true", "No": "false"}
-        if len(feature.values) > _MOST_CHOICES:
+        if len(feature.values) > _MAX_CHOICES:
             return {}
         return dict(zip(ascii_uppercase, feature.values, strict=False))
 
 
-def columns_of(feature: Feature, chances: list[float]) -> list[float]:
-    """`chances` are those of the feature's answers. An ordinal's value is the expected level."""
+def columns_of(feature: Feature, probabilities: list[float]) -> list[float]:
+    """From the probabilities of its answers. An ordinal's value is the expected level."""
     if feature.type == "int":
-        return [sum(level * chance for level, chance in enumerate(chances, start=1))]
-    return chances[:1] if feature.type == "bool" else chances
+        return [sum(level * chance for level, chance in enumerate(probabilities, start=1))]
+    return probabilities[:1] if feature.type == "bool" else probabilities

@@ -10,7 +10,7 @@ from featopt.engines.vllm import LOG_FOLLOWS
 from featopt.errors import BadReplyError, ModelError, NoLogprobsError, ThinkingError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import SchemaAdapter
-from featopt.modules.answers import answer_chances, first_token, one_token_request
+from featopt.modules.answers import answer_probabilities, first_token, one_token_request
 from featopt.modules.extractor import Extractor
 from featopt.modules.prompting import instruction
 
@@ -30,7 +30,7 @@ def check_probabilities(lm: dspy.BaseLM) -> None:
         if _REFUSED.search(str(error).partition(LOG_FOLLOWS)[0].replace(name_of(lm), "")):
             raise NoLogprobsError(f"{name_of(lm)} gives no logprobs. {_REMEDY}") from error
         raise
-    if answer_chances(reply, ["Yes", "No"]) is None:
+    if answer_probabilities(reply, ["Yes", "No"]) is None:
         raise ThinkingError(
             f"{name_of(lm)} begins its answer with {reply.alternatives[0][0]!r}, and not with Yes "
             f"or No, as a model does that thinks first. {_REMEDY}"

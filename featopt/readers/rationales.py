@@ -6,7 +6,7 @@ import numpy as np
 
 from featopt.data.sentences import Span, sentence_spans
 
-_MOST_PIECES = 16  # a longer text is read several sentences at a time
+_MAX_PIECES = 16  # a longer text is read several sentences at a time
 
 
 def find_rationales(
@@ -28,5 +28,5 @@ def find_rationales(
 
 def _pieces(text: str) -> list[Span]:
     spans = sentence_spans(text)
-    step = -(-len(spans) // _MOST_PIECES)
+    step = -(-len(spans) // _MAX_PIECES)
     return [(spans[at][0], spans[at : at + step][-1][1]) for at in range(0, len(spans), step)]

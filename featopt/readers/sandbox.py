@@ -16,7 +16,7 @@ _SECONDS_PER_TEXT = 2.0
 _LIMITS = ResourceLimits(max_feed_duration_secs=_SECONDS_PER_TEXT, max_memory=128 * 2**20)
 # A value may depend on nothing but its text.
 _POLICY = OSPolicy(datetime=datetime(2000, 1, 1), sleep="zero", random_start={"seed": 0})
-_MOST_TIMEOUTS = 3
+_MAX_TIMEOUTS = 3
 _LARGEST = 1e15
 _LONGEST_ERROR = 200
 
@@ -43,7 +43,7 @@ def measure(code: str, texts: Sequence[str], on_trial: bool = False) -> list[Mea
         for text in texts:
             found.append(_run(pool, program, text))
             timeouts += found[-1].error.startswith("TimeoutError")
-            if on_trial and timeouts == _MOST_TIMEOUTS:
+            if on_trial and timeouts == _MAX_TIMEOUTS:
                 break
     return found
 

@@ -9,14 +9,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from featopt import progress
-from featopt.budget import current_meter
-from featopt.cost import Cost
 from featopt.errors import ModelError
 from featopt.features.encoding import all_columns, column_places
 from featopt.features.feature import Feature
 from featopt.readers.base import Reader, Reading
 from featopt.readers.code_values import CodeValues
+from featopt.runtime import progress
+from featopt.runtime.budget import current_meter
+from featopt.runtime.cost import Cost
 from featopt.store.answers import Answer, Answers, Key
 from featopt.store.cache import digest
 

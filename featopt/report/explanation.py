@@ -5,7 +5,7 @@ import pandas as pd
 
 from featopt.evaluation.importance import against_other_classes, feature_shap_values
 from featopt.features.encoding import typed_table
-from featopt.store.run_folder import RunRecord
+from featopt.fitted.run_folder import RunRecord
 
 
 def explain_values(
@@ -31,8 +31,7 @@ def explain_values(
         index=[each.name for each in features],
     )
     table = table.sort_values("contribution", key=abs, ascending=False)
-    prediction = record.classes[chosen] if record.classes else float(outputs[0])
+    (prediction,) = record.target.decode(record.target.predict(outputs[None]))
     base = against_other_classes(np.array(model.intercepts))[chosen]
     table.attrs = {"prediction": prediction, "base": float(base)}
-    shown = f"{prediction} ({outputs[chosen]:.0%})" if record.classes else f"{prediction:.3g}"
-    return table.rename_axis(columns=f"Predicted: {shown}")
+    return table.rename_axis(columns=f"Predicted: {record.target.prediction_in_words(outputs)}")

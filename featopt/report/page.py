@@ -11,15 +11,15 @@ import jinja2
 import pandas as pd
 
 from featopt.evaluation.holdout import SIGNIFICANCE
+from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
 from featopt.report import verdict
 from featopt.report.plots import all_plots
 from featopt.report.tables import all_tables
 from featopt.report.text import describe_contrast, describe_kind
-from featopt.screens import duration
-from featopt.state import State
+from featopt.runtime.displays import duration
 
-_MOST_CONFUSIONS = 8
+_MAX_CONFUSIONS = 8
 _QUOTED_CHARS = 240
 _FEW_CLASSES = 4  # a matrix of so few can be read at a glance
 
@@ -90,7 +90,7 @@ def _commonest_confusions(counts: pd.DataFrame | None) -> list[tuple[Any, Any, i
     if counts is None or len(counts) <= _FEW_CLASSES:
         return []
     cells = [(*pair, count) for pair, count in counts.stack().items() if pair[0] != pair[1]]
-    return sorted((x for x in cells if x[2]), key=lambda cell: -cell[2])[:_MOST_CONFUSIONS]
+    return sorted((x for x in cells if x[2]), key=lambda cell: -cell[2])[:_MAX_CONFUSIONS]
 
 
 def _revisions(instructions: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:

@@ -13,15 +13,15 @@ from matplotlib.ticker import MaxNLocator
 
 from featopt.evaluation.association import ranks
 from featopt.evaluation.importance import against_other_classes, feature_shap_values
+from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
 from featopt.report.tables import all_tables
 from featopt.report.verdict import MODEL_NAMES, label_in_words, metric_name
-from featopt.state import State
 
 _WIDTH = 4.6  # inches; narrow enough to read on a phone
 _BLUE, _GREY = "#2563a8", "#8a94a0"
-_MOST_DOTS = 400  # a feature
-_MOST_CLASSES_NAMED = 12
+_MAX_DOTS = 400  # a feature
+_MAX_CLASSES_NAMED = 12
 _LABEL_CHARS = 24
 
 
@@ -56,7 +56,7 @@ def all_plots(state: State) -> dict[str, Plot]:
 def _shap(state: State, table: pd.DataFrame) -> Plot:
     """A dot per training text. With several classes, each row is about its feature's own class."""
     record, values = state.record, state.values
-    values = values.sample(min(len(values), _MOST_DOTS), random_state=0)
+    values = values.sample(min(len(values), _MAX_DOTS), random_state=0)
     pushes = feature_shap_values(state.features, record.model, values.to_numpy())
     pushes, classes = against_other_classes(pushes), list(map(str, record.classes))
     names = [each.name for each in state.features]
@@ -121,7 +121,7 @@ def _confusion(counts: pd.DataFrame, names: list[str]) -> Plot:
     shares = counts.to_numpy() / np.maximum(counts.to_numpy().sum(axis=1, keepdims=True), 1)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.set(xlabel="Predicted", ylabel="Actual")
-    if len(counts) > _MOST_CLASSES_NAMED:
+    if len(counts) > _MAX_CLASSES_NAMED:
         axes.set(xticks=[], yticks=[], ylabel=f"Actual ({len(counts)} classes)")
         plot.colorbar(image, ax=axes, label="Share of the actual class")
         return plot

@@ -5,7 +5,7 @@ from optuna.distributions import CategoricalDistribution
 from optuna.trial import TrialState, create_trial
 
 from featopt.search.base import Discovery
-from featopt.search.pairs import quiet_optuna
+from featopt.search.tpe import quiet_optuna
 
 
 def as_study(discovery: Discovery) -> optuna.Study | None:

@@ -5,13 +5,13 @@ import pandas as pd
 
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.evaluation.importance import Contrast, against_other_classes, main_columns
-from featopt.features.encoding import DEFAULT_CUT, all_columns, is_scored
+from featopt.features.encoding import all_columns, is_scored
 from featopt.features.feature import Feature
+from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.state import QUOTED_TEXTS, State
 from featopt.report.verdict import label_in_words
-from featopt.state import State
-from featopt.store.run_folder import RunRecord
 
-_EXAMPLES, _NEAR_THE_CUT = 3, 2  # at each end, and on each side
+_NEAR_THE_CUT = 2  # texts on each side
 
 
 def all_tables(state: State) -> dict[str, pd.DataFrame]:
@@ -42,12 +42,12 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
     for feature, place in zip(features, main_columns(features, record.model), strict=True):
         column, effects = all_columns(features)[place], weights[place]
         found = record.holdout.associations.get(column) if record.holdout else None
-        side = _side(record, effects, found)
+        side = output_of(record, found) if found else int(effects.argmax())
         rows[feature.name] = {
             "description": feature.description,
             "type": feature.type,
             "column": column,
-            "label": str(record.classes[side]) if record.classes else "score",
+            "label": str(record.target.output_names[side]),
             "label_description": label_in_words(record, side),
             "effect": effects[side],
             "correlation": found.correlation if found else np.nan,
@@ -80,10 +80,8 @@ def review_table(record: RunRecord) -> pd.DataFrame | None:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("feature") if rows else None
 
 
-def _side(record: RunRecord, effects: np.ndarray, found: Association | None) -> int:
-    if found and record.classes:
-        return list(map(str, record.classes)).index(found.label)
-    return int(effects.argmax())
+def output_of(record: RunRecord, found: Association) -> int:
+    return list(map(str, record.target.output_names)).index(found.label)
 
 
 def score_table(holdout: Holdout) -> pd.DataFrame:
@@ -104,10 +102,13 @@ def example_table(state: State) -> pd.DataFrame | None:
     record, fit, values = state.record, state.rows.fit, state.values_on(state.rows)
     by_name, labels, rows = {each.name: each for each in state.features}, fit.labels, []
     for name, column in feature_table(record)["column"].items():
-        scores = _distinct_scores(state, column)
-        ends = {"highest": highest_rows(state, column), "lowest": scores.nsmallest(_EXAMPLES).index}
+        scores = state.distinct_scores(column)
+        ends = {
+            "highest": state.highest_rows(column),
+            "lowest": scores.nsmallest(QUOTED_TEXTS).index,
+        }
         if is_scored(by_name[name]) and record.reader.is_soft:
-            is_above = scores > (record.cuts or {}).get(name, DEFAULT_CUT)
+            is_above = scores > record.cut_of(name)
             ends["just above the cut"] = scores[is_above].nsmallest(_NEAR_THE_CUT).index
             ends["just below the cut"] = scores[~is_above].nlargest(_NEAR_THE_CUT).index
         for end, at in ((end, at) for end, own in ends.items() for at in own):
@@ -119,32 +120,18 @@ def example_table(state: State) -> pd.DataFrame | None:
     return pd.DataFrame(rows, columns=columns)
 
 
-def highest_rows(state: State, column: str) -> list[int]:
-    """The places, among the fitted rows, of the texts that a card quotes first."""
-    return _distinct_scores(state, column).nlargest(_EXAMPLES).index.tolist()
-
-
-def _distinct_scores(state: State, column: str) -> pd.Series:
-    assert state.rows is not None
-    is_repeat = pd.Series(state.rows.fit.texts).duplicated()
-    return state.raw_on(state.rows).loc[~is_repeat, column].dropna()
-
-
 def prediction_table(state: State) -> pd.DataFrame | None:
     """The holdout, by position in the input that it came from."""
     if state.rows is None or (holdout := state.rows.holdout) is None:
         return None
     outputs = state.record.model.outputs(state.record.values_of(state.rows.holdout_raw).to_numpy())
-    classes = holdout.classes
-    columns = {
-        "actual": holdout.labels if classes else holdout.targets,
-        "predicted": [classes[at] for at in outputs.argmax(axis=1)] if classes else outputs,
-    }
+    decode, predicted = holdout.target.decode, holdout.target.predict(outputs)
+    columns = {"actual": decode(holdout.targets), "predicted": decode(predicted)}
     return pd.DataFrame(columns, index=pd.Index(holdout.rows, name="row")).sort_index()
 
 
 def confusion_table(record: RunRecord, predictions: pd.DataFrame) -> pd.DataFrame | None:
-    if not record.classes:
+    if record.target.is_ordered:
         return None
     counts = pd.crosstab(predictions["actual"].to_numpy(), predictions["predicted"].to_numpy())
     counts = counts.reindex(index=record.classes, columns=record.classes, fill_value=0)

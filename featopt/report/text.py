@@ -8,9 +8,9 @@ import pandas as pd
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
-from featopt.report.tables import feature_table
+from featopt.fitted.run_folder import RunRecord
+from featopt.report.tables import feature_table, output_of
 from featopt.report.verdict import label_in_words, review_in_words, warnings_about
-from featopt.store.run_folder import RunRecord
 
 _WIDTH = 100
 
@@ -56,7 +56,7 @@ def describe_contrast(record: RunRecord, feature: Feature, row: Any) -> str:
     """The label with and without a feature, from its `row` of the features' table."""
     if pd.isna(row["with_feature"]) or pd.isna(row["without_feature"]):
         return ""
-    form, subject = (".0%", row["label_description"]) if record.classes else (".3g", "mean score")
+    subject, form = record.target.mean_in_words(row["label_description"])
     upper, lower = (format(row[name], form) for name in ("with_feature", "without_feature"))
     if feature.type in ("bool", "literal"):
         return f"{subject}: {upper} with it, {lower} without"
@@ -72,7 +72,7 @@ def _describe_coverage(record: RunRecord, feature: Feature, row: Any) -> str:
 
 def _describe_association(record: RunRecord, found: Association) -> str:
     low, high = found.interval
-    side = list(map(str, record.classes)).index(found.label) if record.classes else 0
+    side = output_of(record, found)
     return (
         f"r = {found.correlation:+.2f} with {label_in_words(record, side)} "
         f"({low:+.2f} to {high:+.2f}), p = {found.p_value:.3f}"

@@ -3,8 +3,8 @@
 from featopt.evaluation.holdout import PLACEBO, Holdout
 from featopt.evaluation.review import Estimate, Review
 from featopt.features.feature import Feature
+from featopt.fitted.run_folder import RunRecord
 from featopt.readers.distilled import DistilledRecord
-from featopt.store.run_folder import RunRecord
 
 _WEAK_AGREEMENT, _FEW_CHECKED = 0.7, 100
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
@@ -26,12 +26,7 @@ def metric_name(holdout: Holdout) -> str:
 
 def label_in_words(record: RunRecord, side: int) -> str:
     """The user's description of a class, if they gave one, or of a high score."""
-    wordings = record.brief.label_wordings if record.brief else []
-    if not record.classes:
-        return f"score (high: {wordings[1][0]})" if wordings and wordings[1] else "score"
-    name = str(record.classes[side])
-    given = wordings[side][0] if wordings and wordings[side] else name
-    return name if given == name.replace("_", " ") else given
+    return record.target.output_in_words(side, record.brief.label_wordings if record.brief else [])
 
 
 def review_in_words(review: Review) -> str:

@@ -7,17 +7,17 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from featopt import progress
-from featopt.budget import Stop, current_meter
-from featopt.cost import Workload
-from featopt.data.labels import Label
-from featopt.data.splits import Parts, RowPlan
+from featopt.data.splits import RowPlan, Splits
 from featopt.errors import BadReplyError, ModelError
 from featopt.features.feature import Feature
 from featopt.modules import FeatureProposer, ReflectiveProposer
+from featopt.runtime import progress
+from featopt.runtime.budget import Stop, current_meter
+from featopt.runtime.cost import Workload
 from featopt.search.base import Discovery, Method, Problem, Trial, by_effort, from_effort
-from featopt.search.evaluate import Evaluator
-from featopt.search.pairs import search_pairs
+from featopt.search.tpe import search_pairs
+from featopt.search.trial_scoring import Evaluator
+from featopt.targets.labels import Label
 
 
 class APO(Method, frozen=True):
@@ -53,7 +53,7 @@ class APO(Method, frozen=True):
         propose_rows = self.examples_per_class * n_strata
         return RowPlan(propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)
 
-    def workload(self, parts: Parts, n_labels: int) -> Workload:
+    def workload(self, parts: Splits, n_labels: int) -> Workload:
         reflections = self.example_sets * self.feedback_rounds
         pairs = self.example_sets * (self.example_sets if reflections else 1)
         # TPE draws some pairs again, and those cost nothing.
@@ -190,7 +190,9 @@ class _Search:
     def _with_required(self, proposed: list[Feature]) -> list[Feature]:
         required = self.problem.required
         taken = {feature.name for feature in required}
-        others = self.problem.screen([x for x in proposed if x.name not in taken], self.rejected)
+        others = self.problem.exclusions(
+            [x for x in proposed if x.name not in taken], self.rejected
+        )
         return (required + others)[: self.settings.n_features]
 
     def _examples(self, example_set: int) -> list[tuple[str, Label]]:

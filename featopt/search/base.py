@@ -13,11 +13,9 @@ import dspy
 import numpy as np
 import pydantic
 
-from featopt.cost import Cost, Workload
 from featopt.data.dataset import Dataset
-from featopt.data.labels import Label
-from featopt.data.splits import Parts, RowPlan, folds
-from featopt.data.task import Brief, label_questions
+from featopt.data.splits import RowPlan, Splits, folds
+from featopt.data.task import TaskSpec, label_questions
 from featopt.engines.helpers import DEFAULT_ENCODER, Embedder
 from featopt.errors import BadReplyError, InputError
 from featopt.evaluation.importance import Importance, importance_of
@@ -25,19 +23,21 @@ from featopt.evaluation.linear import LinearModel, fit_linear, out_of_fold
 from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import apply_cuts
 from featopt.features.feature import Feature, Rejection, first_problem
-from featopt.modules.hypotheses import PersonaLister
+from featopt.modules.autoqual.hypotheses import PersonaLister
 from featopt.modules.role import Role
 from featopt.readers.calibration import Calibration
 from featopt.readers.value_source import ValueSource
-from featopt.search.screening import Screen
+from featopt.runtime.cost import Cost, Workload
+from featopt.search.exclusions import Exclusions
 from featopt.store.memory import Experience
+from featopt.targets.labels import Label
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel
 
 _SHORT_TEXT_CHARS = 200
 _WINDOW_CHARS = 1000
-_FEWEST_ROWS = {
+_MIN_ROWS = {
     "select_rows": 32,
     "screen_rows": 24,
     "error_rows": 0,
@@ -58,7 +58,7 @@ class Best:
 class Problem:
     """All that a search may see. The holdout is not in it."""
 
-    brief: Brief
+    brief: TaskSpec
     propose: Dataset
     select: Dataset
     final: Dataset  # the rows of the final model: the select rows, and more
@@ -92,8 +92,8 @@ class Problem:
         return label_questions(self.brief.label_wordings)
 
     @property
-    def screen(self) -> Screen:
-        return Screen(self.brief.avoid, self.brief.dropped, self.values, self.notes)
+    def exclusions(self) -> Exclusions:
+        return Exclusions(self.brief.avoid, self.brief.dropped, self.values, self.notes)
 
     @property
     def needs_statements(self) -> bool:
@@ -121,11 +121,11 @@ class Problem:
         return apply_cuts(features, raw, self.calibration.cuts(features, *sample)).to_numpy()
 
     def fit(self, features: list[Feature], rows: Dataset) -> LinearModel:
-        return fit_linear(self.inputs(features, rows.texts), rows.targets, len(rows.classes))
+        return fit_linear(self.inputs(features, rows.texts), rows.targets, rows.target)
 
     def importance(self, features: list[Feature], rows: Dataset) -> dict[str, Importance]:
         model, values = self.fit(features, rows), self.inputs(features, rows.texts)
-        return importance_of(features, model, values, rows.targets, self.brief.class_shares)
+        return importance_of(features, model, values, rows, self.brief.class_shares)
 
     def personas(self, role: Role, count: int) -> list[str]:
         """Experts for this task, each in a line."""
@@ -149,7 +149,7 @@ class Problem:
 
     def cross_validated(self, features: Sequence[Feature], rows: Dataset) -> float:
         inputs = self.inputs(features, rows.texts)
-        outputs = out_of_fold(inputs, rows.targets, len(rows.classes), folds(rows))
+        outputs = out_of_fold(inputs, rows, folds(rows))
         return self.score(rows.targets, outputs)
 
     def sampling_seed(self, trial: int) -> int:
@@ -251,12 +251,12 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
             filled["n_features"] = n_features
         return self.model_copy(update=filled)
 
-    def with_fewer_rows(self, parts: Parts, share: float) -> Self:
+    def with_fewer_rows(self, parts: Splits, share: float) -> Self:
         """A copy that reads about this share of the rows, down to the fewest that make sense."""
         now = {"select_rows": parts.select, "fit_rows": parts.fit, "holdout_rows": parts.holdout}
-        sizes = {name: getattr(self, name) for name in _FEWEST_ROWS if hasattr(self, name)}
+        sizes = {name: getattr(self, name) for name in _MIN_ROWS if hasattr(self, name)}
         sizes |= {name: len(part) for name, part in now.items() if part}
-        fewer = {x: min(n, max(round(n * share), _FEWEST_ROWS[x])) for x, n in sizes.items()}
+        fewer = {x: min(n, max(round(n * share), _MIN_ROWS[x])) for x, n in sizes.items()}
         return self.model_copy(update=fewer)
 
     def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
@@ -269,7 +269,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     def row_plan(self, n_strata: int) -> RowPlan: ...
 
     @abstractmethod
-    def workload(self, parts: Parts, n_labels: int) -> Workload:
+    def workload(self, parts: Splits, n_labels: int) -> Workload:
         """A forecast. `n_labels` counts the classes, or a score's two ends."""
 
     def for_more_rounds(self, rounds: int) -> Self:

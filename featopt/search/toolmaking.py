@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from featopt import progress
 from featopt.errors import PromptTooLongError
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import name_for, unused_name
 from featopt.features.rubric import anchors_of, rubric_levels
+from featopt.modules.autoqual.tools import CodeWriter, RubricWriter, ToolChecker, ToolChooser
 from featopt.modules.prompting import with_fitted_examples
 from featopt.modules.role import Role
-from featopt.modules.tools import CodeWriter, RubricWriter, ToolChecker, ToolChooser
 from featopt.readers.value_source import ValueSource
+from featopt.runtime import progress
 
-_MOST_MISSING = 0.2
+_MAX_MISSING = 0.2
 _SHORT_REPLY_CHARS = 300
 
 
@@ -132,12 +132,12 @@ def failure_of(tool: Feature, values: ValueSource, texts: Sequence[str]) -> str 
         found = values.code.measurements(texts, tool, on_trial=True)
         errors = [each.error for each in found if each.error]
         was_stopped = any(np.isnan(each.value) and not each.error for each in found)
-        has_failed = was_stopped or len(errors) > _MOST_MISSING * len(texts)
+        has_failed = was_stopped or len(errors) > _MAX_MISSING * len(texts)
         return f"its code failed: {errors[-1]}" if has_failed else None
     missing = values.table(texts, [tool]).isna().any(axis=1).mean()
     return (
         f"the reader gave no rating for {missing:.0%} of the texts"
-        if missing > _MOST_MISSING
+        if missing > _MAX_MISSING
         else None
     )
 

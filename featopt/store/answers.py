@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any, NamedTuple
 
-from featopt.budget import current_meter
+from featopt.runtime.budget import current_meter
 from featopt.store.cache import Cache
 from featopt.store.journal import current_journal
 

@@ -10,7 +10,7 @@ Batch = dict[str, torch.Tensor]
 
 # A CPU is fastest while a batch stays in its cache; a GPU, when it is full.
 _FIRST_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16_384}
-_MOST_TOKENS = {"cpu": 1024, "mps": 16_384, "cuda": 262_144}
+_MAX_TOKENS = {"cpu": 1024, "mps": 16_384, "cuda": 262_144}
 
 
 class Batches:
@@ -19,7 +19,7 @@ class Batches:
 
     def __init__(self, device: str, pad_token: int) -> None:
         self._device, self._pad_token = device, pad_token
-        self.tokens, self.most_tokens = _FIRST_TOKENS[device], _MOST_TOKENS[device]
+        self.tokens, self.most_tokens = _FIRST_TOKENS[device], _MAX_TOKENS[device]
 
     def run(self, encoded: Encoded, model: Callable[[Batch], torch.Tensor]) -> torch.Tensor:
         """The model's output for each row, in the order of `encoded`."""

@@ -14,7 +14,6 @@ from huggingface_hub import try_to_load_from_cache
 from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
 
-from featopt import progress
 from featopt.engines.embedded.hardware import (
     Hardware,
     detect_hardware,
@@ -23,6 +22,7 @@ from featopt.engines.embedded.hardware import (
 )
 from featopt.engines.embedded.int8 import quantize
 from featopt.errors import ModelError
+from featopt.runtime import progress
 
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "spm.model", "tokenizer.model")

@@ -10,12 +10,12 @@ import torch
 import transformers
 from scipy.special import logsumexp
 
-from featopt.budget import current_meter
 from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.deberta import leaner
 from featopt.engines.embedded.hardware import explaining_lack_of_memory
 from featopt.errors import ModelError
+from featopt.runtime.budget import current_meter
 
 _WINDOW_TOKENS = 256
 _WINDOW_OVERLAP = 32

@@ -27,7 +27,7 @@ from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.generation import Generation, generate
 from featopt.engines.embedded.hardware import explaining_lack_of_memory
 from featopt.errors import ModelError
-from featopt.threads import stop_if_abandoned
+from featopt.runtime.concurrency import stop_if_abandoned
 
 # One spelling of each separator: no whitespace loops, and more tokens that are forced.
 _JSON_LAYOUT: Any = {
@@ -37,7 +37,7 @@ _JSON_LAYOUT: Any = {
 }
 # Packed attention grows with the square of this, so long texts run a few at a time.
 _PACKED_PROMPT_TOKENS = {"cpu": 1024, "mps": 2048, "cuda": 8192}
-_MOST_PER_BATCH = 4  # times the concurrency: a reader sends all questions about a text at once
+_MAX_PER_BATCH = 4  # times the concurrency: a reader sends all questions about a text at once
 _THOUGHT_END = "</think>"
 # Some chat templates write the date, and a value must not depend on the day that it was read.
 _PROMPT_DATE = date(2026, 1, 1)
@@ -66,7 +66,7 @@ class EmbeddedEngine(Engine):
         self._context_window = getattr(
             self._config, "max_position_embeddings", self._tokenizer.model_max_length
         )
-        self._batcher: Batcher[Generation] = Batcher(_MOST_PER_BATCH * self.concurrency)
+        self._batcher: Batcher[Generation] = Batcher(_MAX_PER_BATCH * self.concurrency)
         self._lock = threading.Lock()  # the tokenizer is not safe to share between threads
         self._branches: Branches | None = None
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from featopt import progress
 from featopt.engines.embedded.encoders import SentenceEncoder
 from featopt.engines.embedded.hardware import explaining_lack_of_memory
+from featopt.runtime import progress
 
 _EPOCHS = 3
 _BATCH_ROWS = 16

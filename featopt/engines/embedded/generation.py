@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import torch
 from llguidance import LLMatcher
 
-from featopt.budget import current_meter
 from featopt.engines.embedded.branches import Branches, shared_length
-from featopt.threads import stop_if_abandoned
+from featopt.runtime.budget import current_meter
+from featopt.runtime.concurrency import stop_if_abandoned
 
 
 @dataclass
@@ -55,9 +55,9 @@ class Generation:
             logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
         token = self._choose(logits)
         if self.n_alternatives:
-            log_chances = logits.log_softmax(-1)
-            likeliest = dict.fromkeys([token, *log_chances.topk(self.n_alternatives)[1].tolist()])
-            listed = [(each, float(log_chances[each])) for each in likeliest]
+            logprobs = logits.log_softmax(-1)
+            likeliest = dict.fromkeys([token, *logprobs.topk(self.n_alternatives)[1].tolist()])
+            listed = [(each, float(logprobs[each])) for each in likeliest]
             self.alternatives.append([each for each in listed if each[1] > -torch.inf])
         if token in self.end_tokens:
             self.finish_reason = "error" if grammar is not None and grammar.is_error() else "stop"
@@ -72,9 +72,9 @@ class Generation:
     def _choose(self, logits: torch.Tensor) -> int:
         if self.temperature == 0:
             return int(logits.argmax())
-        chances, tokens = (logits / self.temperature).softmax(-1).sort(descending=True)
-        chances[1:][chances.cumsum(-1)[:-1] >= self.top_p] = 0
-        return int(tokens[torch.multinomial(chances, 1, generator=self.randomness)])
+        probabilities, tokens = (logits / self.temperature).softmax(-1).sort(descending=True)
+        probabilities[1:][probabilities.cumsum(-1)[:-1] >= self.top_p] = 0
+        return int(tokens[torch.multinomial(probabilities, 1, generator=self.randomness)])
 
 
 def generate(branches: Branches, generations: list[Generation]) -> None:

@@ -14,7 +14,7 @@ _MIDDLE = torch.tensor(_ZERO + 0.5)  # the cast rounds down
 # added in pairs in 16 bits, and the full range of weights would overflow.
 _WEIGHT_STEPS = {torch.float32: 100, torch.bfloat16: 127}
 _INPUT_STEPS = {torch.float32: 127, torch.bfloat16: 126}  # a rounded scale may overshoot
-_MOST_ERROR = 0.05
+_MAX_ERROR = 0.05
 
 
 class Int8Linear(torch.nn.Module):
@@ -72,7 +72,7 @@ def passes_self_check(float_type: torch.dtype) -> bool:
         layer, inputs = torch.nn.Linear(2 * _BLOCK, _BLOCK), torch.randn(16, 2 * _BLOCK)
         try:
             found = Int8Linear(layer, float_type)(inputs.to(float_type))
-            if (found - layer(inputs)).norm() < _MOST_ERROR * layer(inputs).norm():
+            if (found - layer(inputs)).norm() < _MAX_ERROR * layer(inputs).norm():
                 return True
             problem = "wrong results"
         except Exception as error:

@@ -10,7 +10,6 @@ import tokenizers
 import torch
 import transformers
 
-from featopt import progress
 from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.encoders import mean_state
@@ -21,9 +20,10 @@ from featopt.engines.embedded.hardware import (
 )
 from featopt.engines.embedded.int8 import quantize
 from featopt.errors import InputError, ModelError
+from featopt.runtime import progress
 
 _FILES = ("config.json", "tokenizer.json")  # stored beside the weights, as bytes
-_MOST_TOKENS = 510
+_MAX_TOKENS = 510
 _TEXTS_AT_ONCE = 2048
 _BATCH_ROWS = 32
 _BATCHES_SORTED_TOGETHER = 16
@@ -96,9 +96,9 @@ class Trainer:
         self._tokenizer = checkpoint.tokenizer.backend_tokenizer
         self._tokenizer.encode_special_tokens = True
         self._tokenizer.no_padding()
-        positions = getattr(config, "max_position_embeddings", _MOST_TOKENS)
+        positions = getattr(config, "max_position_embeddings", _MAX_TOKENS)
         self._tokenizer.enable_truncation(
-            min(_MOST_TOKENS, positions, checkpoint.tokenizer.model_max_length)
+            min(_MAX_TOKENS, positions, checkpoint.tokenizer.model_max_length)
         )
 
     @explaining_lack_of_memory("the distilled encoder")

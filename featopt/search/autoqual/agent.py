@@ -5,20 +5,20 @@ from contextlib import suppress
 
 import numpy as np
 
-from featopt import progress
-from featopt.budget import Stop, current_meter
 from featopt.errors import BadReplyError, ModelError, PromptTooLongError
 from featopt.evaluation.association import ranks
 from featopt.evaluation.information import mutual_information
 from featopt.features.feature import Feature, Rejection
-from featopt.modules.hypotheses import SearchReflector
+from featopt.modules.autoqual.hypotheses import SearchReflector
 from featopt.modules.prompting import read_start_that_fits
+from featopt.runtime import progress
+from featopt.runtime.budget import Stop, current_meter
 from featopt.search.autoqual.beam import beam_search
-from featopt.search.autoqual.ideas import first_hypotheses, sides
-from featopt.search.autoqual.settings import AutoQual
+from featopt.search.autoqual.hypotheses import contrasts, first_hypotheses
+from featopt.search.autoqual.method import AutoQual
 from featopt.search.base import Discovery, Problem, Trial
+from featopt.search.interleave import interleave
 from featopt.search.toolmaking import Toolmaker, failure_of, sameness_of
-from featopt.search.turns import in_turn
 from featopt.search.wording import fresh_hypotheses, without_copies
 
 
@@ -29,8 +29,8 @@ class Agent:
         self.settings, self.problem = settings, problem
         self.proposer = settings.role("proposer", problem)
         self.reflector = settings.role("reflector", problem)
-        high, low = next(sides(problem.propose, settings, problem.seed))
-        mixed = list(in_turn(high, low))
+        high, low, _, _ = next(contrasts(problem.propose, problem.seed))
+        mixed = list(interleave(high, low))
         mixed += [row for row in range(len(problem.propose)) if row not in mixed]
         self.toolmaker = Toolmaker(
             writer=self.proposer,
@@ -49,7 +49,7 @@ class Agent:
     def run(self) -> Discovery:
         settings, chosen = self.settings, list[Feature]()
         if earlier := self.problem.earlier:
-            chosen = self._take_up(earlier)
+            chosen = self._warm_start(earlier)
         self.problem.best.so_far = self._so_far
         rounds = range(1 if earlier else 0, settings.reflections + 1)
         with progress.counter("Searching", 2 * len(rounds)) as advance:
@@ -85,7 +85,7 @@ class Agent:
             rejected=self.rejected,
         )
 
-    def _take_up(self, earlier: Discovery) -> list[Feature]:
+    def _warm_start(self, earlier: Discovery) -> list[Feature]:
         """Go on from a finished search. Returns its features."""
         self.trials, self.rejected = list(earlier.trials), list(earlier.rejected)
         self.insights = [trial.feedback for trial in self.trials if trial.stage == "reflection"]
@@ -93,7 +93,7 @@ class Agent:
         self.tried = [each.description for each in (*earlier.candidates, *failed)]
         taken = {each.name for each in self.problem.required}
         tools = [each for each in earlier.candidates if each.name not in taken]
-        for tool in self.problem.screen(tools, self.rejected):
+        for tool in self.problem.exclusions(tools, self.rejected):
             self.scores[tool] = self._information(self._columns([tool]))
         return earlier.features
 
@@ -103,7 +103,7 @@ class Agent:
         taken += [each.name for each in self.rejected]
         tools, failed = self.toolmaker.make(hypotheses, self.settings.tools, taken)
         self.rejected += failed
-        tools = self.problem.screen(tools, self.rejected)
+        tools = self.problem.exclusions(tools, self.rejected)
         for tool in tools:
             if fault := self._fault(tool):
                 self.rejected.append(Rejection(name=tool.name, reason=fault, feature=tool))
@@ -188,6 +188,5 @@ class Agent:
         return self.problem.inputs(features, self.problem.select.texts)
 
     def _information(self, columns: np.ndarray) -> float:
-        return mutual_information(
-            columns, self.problem.select.targets, len(self.problem.select.classes)
-        )
+        select = self.problem.select
+        return mutual_information(columns, select.targets, select.target.is_ordered)

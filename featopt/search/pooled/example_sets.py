@@ -8,8 +8,8 @@ import numpy as np
 
 from featopt.data.dataset import Dataset
 from featopt.engines.helpers import Embedder
+from featopt.search.interleave import interleave
 from featopt.search.pooled.mining import Miner, Pattern
-from featopt.search.turns import in_turn
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class ExampleSets:
         sources = [self._general()]
         if errors is not None:
             sources.insert(0, self._miner.patterns(errors))
-        fresh = filter(self._is_new, in_turn(*sources))
+        fresh = filter(self._is_new, interleave(*sources))
         groups = (list(islice(fresh, size)) for _ in range(count))
         return [
             ExampleSet([row for pattern in group for row in pattern.rows], group)

@@ -13,8 +13,8 @@ from featopt.search.base import Problem
 
 _TOP_TEXTS = (3, 8)
 _ROWS_PER_TOP_TEXT = 24
-_LEAST_CONFIRMED = 0.6
-_MOST_CONFIRMED = 0.3  # of the rows; a commoner feature costs too much, and gains little by mood
+_MIN_CONFIRMED = 0.6
+_MAX_CONFIRMED = 0.3  # of the rows; a commoner feature costs too much, and gains little by mood
 
 
 def fidelity_fault(
@@ -22,12 +22,14 @@ def fidelity_fault(
 ) -> str | None:
     """Both models must find the feature in most of the texts that the `first` scores highest."""
     # With many classes, a feature may rightly hold for one of them only.
-    count = np.clip(len(rows) // max(_ROWS_PER_TOP_TEXT, len(rows.classes)), *_TOP_TEXTS)
-    chances = first.table(rows.texts, [feature]).to_numpy()[:, 0]
-    top = [rows.texts[row] for row in np.argsort(-chances)[:count] if chances[row] > 0.5]
-    if len(top) < _LEAST_CONFIRMED * count:
+    count = np.clip(len(rows) // max(_ROWS_PER_TOP_TEXT, len(rows.target.poles)), *_TOP_TEXTS)
+    probabilities = first.table(rows.texts, [feature]).to_numpy()[:, 0]
+    top = [
+        rows.texts[row] for row in np.argsort(-probabilities)[:count] if probabilities[row] > 0.5
+    ]
+    if len(top) < _MIN_CONFIRMED * count:
         return "it holds for too few texts"
-    if np.sum(second.table(top, [feature]).to_numpy() > 0.5) < _LEAST_CONFIRMED * count:
+    if np.sum(second.table(top, [feature]).to_numpy() > 0.5) < _MIN_CONFIRMED * count:
         return "a second model does not find it in the texts that score highest"
     return None
 
@@ -37,6 +39,6 @@ def confirmed_values(feature: Feature, problem: Problem, second: ValueSource) ->
     that is read as a mood would be chosen in place of the one that is true of those texts."""
     texts = problem.select.texts
     values = problem.inputs([feature], texts).copy()
-    if len(found := np.flatnonzero(values > 0)) <= _MOST_CONFIRMED * len(texts):
+    if len(found := np.flatnonzero(values > 0)) <= _MAX_CONFIRMED * len(texts):
         values[found] = second.table([texts[row] for row in found], [feature]).to_numpy() > 0.5
     return values

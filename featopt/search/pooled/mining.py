@@ -10,13 +10,13 @@ from sklearn.neighbors import kneighbors_graph
 
 from featopt.data.dataset import Dataset
 from featopt.engines.helpers import Embedder
-from featopt.search.pooled.sentences import distinct_sentences, excerpt, term_table
+from featopt.search.pooled.terms import distinct_sentences, excerpt, term_table
 
 _SENTENCES_SHOWN = 4
 _FEWEST = 3  # different sentences in a pattern, and rows
-_FEWEST_REPEATS = 12  # rows, if they all repeat a sentence or two
+_MIN_REPEATS = 12  # rows, if they all repeat a sentence or two
 _NEIGHBOURS = 8
-_MOST_EMBEDDED = 10_000
+_MAX_EMBEDDED = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,29 +35,19 @@ class _Groups:
         self.unused = np.ones(sentences.shape[0], dtype=bool)
 
 
-def sides(data: Dataset) -> np.ndarray:
-    """A mask (rows, sides) for each class, or for the high and the low third of a score."""
-    if data.classes:
-        return data.targets[:, None] == np.unique(data.targets)
-    low, high = np.quantile(data.targets, [1 / 3, 2 / 3])
-    if low == high:
-        return np.column_stack([data.targets > high, data.targets < low])
-    return np.column_stack([data.targets >= high, data.targets <= low])
-
-
 class Miner:
     """Each pattern is judged on the rows that earlier ones left uncovered, so that they differ."""
 
     def __init__(self, data: Dataset, embed: Embedder | None) -> None:
-        self._sides = sides(data)
+        self._sides = data.target.sides(data.targets)
         self._sentences, self._rows = distinct_sentences(data.texts)
-        holds, terms = term_table(self._sentences, data.classes)
+        holds, terms = term_table(self._sentences, data.target.classes)
         usable = np.flatnonzero(_is_varied(holds.sum(axis=1), holds @ self._rows.sum(axis=1)))
         self._terms, self._spellings = _Groups(holds[usable], self._rows), np.array(terms)[usable]
 
         near = csr_array((0, len(self._sentences)))
         if embed and self._sentences:
-            self._vectors = embed(self._sentences[:_MOST_EMBEDDED])
+            self._vectors = embed(self._sentences[:_MAX_EMBEDDED])
             count = min(_NEIGHBOURS, len(self._vectors))
             near = csr_array(kneighbors_graph(self._vectors, count, include_self=True))
             near.resize((len(self._vectors), len(self._sentences)))
@@ -140,4 +130,4 @@ class Miner:
 
 def _is_varied(n_sentences: Any, n_rows: Any) -> Any:
     """Shown one sentence, a model names its details. Only stock wording is worth that."""
-    return (n_sentences >= _FEWEST) | (n_rows >= _FEWEST_REPEATS)
+    return (n_sentences >= _FEWEST) | (n_rows >= _MIN_REPEATS)

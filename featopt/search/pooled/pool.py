@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featopt.budget import Stop
 from featopt.evaluation.association import correlations
 from featopt.evaluation.linear import to_log_odds
 from featopt.evaluation.selection import most_promising
@@ -15,15 +14,16 @@ from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import unused_name
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.readers.value_source import ValueSource
+from featopt.runtime.budget import Stop
 from featopt.search.base import Discovery, Problem
-from featopt.search.pooled.choosing import add_by_gain, blocks_of, narrow_first
 from featopt.search.pooled.fidelity import confirmed_values, fidelity_fault
-from featopt.search.pooled.gate import CLOSE_AGREEMENT, LeakGate
+from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate
+from featopt.search.pooled.selection import add_by_gain, blocks_of, narrow_first
 from featopt.search.toolmaking import failure_of, sameness_of
 from featopt.search.wording import same_meaning, wording_fault
 
 _SAME_COLUMN, _SAME_SCORES = 0.95, 0.85
-_LEAST_GROUNDING = 0.7
+_MIN_GROUNDING = 0.7
 _LABELS_MOOD = 0.91  # the correlation of a feature's scores with asking for the label
 _SHORTLISTS = (2.5, 2.0)  # times n_features: read on half of the select rows, then on all
 
@@ -42,22 +42,22 @@ class Pool:
         self, problem: Problem, gate: LeakGate, screen_rows: int, second_reader: ValueSource | None
     ) -> None:
         self._problem, self._gate, self._second_reader = problem, gate, second_reader
-        screen_rows = max(screen_rows, 2 * len(problem.select.classes))
+        screen_rows = max(screen_rows, 2 * len(problem.select.target.poles))
         # The select rows come class by class in turn, so their start is as even as the whole.
-        self.screen = problem.select.take(range(min(screen_rows, len(problem.select))))
+        self.screening_rows = problem.select.take(range(min(screen_rows, len(problem.select))))
         self.members: list[Feature] = []
         self.rejected: list[Rejection] = []
         self.unconfirmed: set[Feature] = set()  # kept only since none was confirmed
         self._confirmed_once = False
         self.broad: set[Feature] = set()  # finalists whose scores follow the label's closely
 
-    def take_up(self, earlier: Discovery) -> None:
+    def warm_start(self, earlier: Discovery) -> None:
         """Start with what a finished search admitted, less what the user has since overruled."""
         self.rejected, taken = list(earlier.rejected), {x.name for x in self._problem.required}
         members = [
             x for x in earlier.candidates if x not in TEXT_STATISTICS and x.name not in taken
         ]
-        self.members = self._problem.screen(members, self.rejected)
+        self.members = self._problem.exclusions(members, self.rejected)
 
     def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
         """The members that these candidates became, or were merged into. Cheap checks go first."""
@@ -72,7 +72,7 @@ class Pool:
             for each in fresh
             if self._passes(each.feature, wording_fault(each.feature.description, each.shown))
         ]
-        wanted = self._problem.screen([each.feature for each in fresh], self.rejected)
+        wanted = self._problem.exclusions([each.feature for each in fresh], self.rejected)
         fresh = [each for each in fresh if each.feature in wanted]
         # A count of words or marks cannot restate a label, though the judge often says it does.
         asked = [each.feature for each in fresh if not each.feature.code]
@@ -112,7 +112,9 @@ class Pool:
         """From the values that every member already has."""
         required = self._problem.required
         room = n_features - len(required)
-        return required + add_by_gain(self._problem, self.members, required, self.screen, room)
+        return required + add_by_gain(
+            self._problem, self.members, required, self.screening_rows, room
+        )
 
     def columns(self, features: Sequence[Feature], rows: int) -> np.ndarray:
         """The linear model's inputs for the first select rows."""
@@ -128,12 +130,12 @@ class Pool:
 
     def _finalists(self, running: list[Feature], room: int) -> list[Feature]:
         """Only a shortlist is read on more rows."""
-        problem, rows = self._problem, len(self.screen)
-        select, n_classes = problem.select, len(problem.select.classes)
+        problem, rows = self._problem, len(self.screening_rows)
+        select = problem.select
         for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
             blocks, kept = blocks_of(problem, running, problem.required, select.texts[:rows])
             count = round(multiple * room)
-            places = most_promising(blocks, kept, select.targets[:rows], n_classes, count)
+            places = most_promising(blocks, kept, select.take(range(rows)), count)
             running, rows = [running[at] for at in places], max(rows, more_rows)
         return self._confirmed(running)
 
@@ -146,7 +148,7 @@ class Pool:
 
     def _scores(self, features: list[Feature]) -> np.ndarray:
         """Raw, on the screen rows, which are too few to compare rare features by their values."""
-        raw = self._problem.values.table(self.screen.texts, features).to_numpy()
+        raw = self._problem.values.table(self.screening_rows.texts, features).to_numpy()
         is_number = any(each.type in ("int", "float") for each in features)
         return raw if is_number else to_log_odds(raw)
 
@@ -186,21 +188,21 @@ class Pool:
         if feature.code:
             checked = (feature, values, self._problem.select.texts)
             return failure_of(*checked) or sameness_of(*checked)
-        usual = values.table(self.screen.texts, [feature]).to_numpy()
+        usual = values.table(self.screening_rows.texts, [feature]).to_numpy()
         if np.isnan(usual).mean() > 0.5:
             return "the reader could not read it from most texts"
         if candidate.holds_for_shown:
             own = values.table(candidate.shown, [feature]).to_numpy()
             # By rank: a small reader orders texts well, but its 0.5 is no cut.
-            if np.mean((own > usual.T) + (own == usual.T) / 2) < _LEAST_GROUNDING:
+            if np.mean((own > usual.T) + (own == usual.T) / 2) < _MIN_GROUNDING:
                 return "it does not hold for the texts that it was named from"
         return self._gate.fault(feature, self._agreement(feature))
 
     def _merge_or_add(self, feature: Feature) -> Feature:
         """Signs count: a statement and its opposite tell a reader different things."""
-        own = self.columns([feature], len(self.screen))
+        own = self.columns([feature], len(self.screening_rows))
         for member in (*self._problem.required, *self.members):
-            likeness = correlations(own, self.columns([member], len(self.screen)))
+            likeness = correlations(own, self.columns([member], len(self.screening_rows)))
             if likeness.max(axis=1).min() >= _SAME_COLUMN and self._ranks_alike(feature, member):
                 reason = f"its values are nearly those of {member.name}"
                 self.rejected.append(Rejection(name=feature.name, reason=reason, feature=feature))

@@ -7,11 +7,11 @@ from featopt.errors import BadReplyError
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import name_for
 from featopt.features.statistics import TEXT_STATISTICS
-from featopt.modules.hypotheses import CountableProposer
-from featopt.modules.namer import PatternNamer
-from featopt.modules.opposite import OppositeWriter
+from featopt.modules.autoqual.hypotheses import CountableProposer
+from featopt.modules.pooled.namer import PatternNamer
+from featopt.modules.pooled.opposite import OppositeWriter
+from featopt.modules.pooled.signs import SignLister
 from featopt.modules.role import Role
-from featopt.modules.signs import SignLister
 from featopt.readers.base import can_read
 from featopt.search.base import Problem
 from featopt.search.pooled.example_sets import ExampleSet
@@ -47,7 +47,7 @@ def name_patterns(
 def recall_signs(problem: Problem, role: Role, guidance: str, count: int) -> list[Candidate]:
     """The usual signs of each label, as the model knows them."""
     lister = SignLister(count, guidance)
-    names = problem.select.classes or ("low", "high")
+    names = problem.select.target.poles
     answers = [
         words[0] if words else str(name)
         for name, words in zip(names, problem.brief.label_wordings, strict=True)

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from featopt import progress
-from featopt.budget import Stop, current_meter
 from featopt.data.task import FEW_LABELS
 from featopt.errors import BadReplyError, ModelError
 from featopt.features.encoding import is_scored
@@ -21,11 +19,12 @@ from featopt.modules import (
 from featopt.modules.interpretability import Rating
 from featopt.modules.prompting import instruction
 from featopt.readers.entailment import EntailmentReader
+from featopt.runtime import progress
+from featopt.runtime.budget import Stop, current_meter
 from featopt.search.base import Discovery, Problem, Trial
-from featopt.search.pairs import search_pairs
-from featopt.search.pooled.choosing import LUCKY_GAIN, narrow_first, predictive_statistics
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
-from featopt.search.pooled.gate import LeakGate, remembered, restate_labels
+from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
+from featopt.search.pooled.method import Pooled
 from featopt.search.pooled.pool import Candidate, Pool
 from featopt.search.pooled.proposing import (
     name_patterns,
@@ -35,12 +34,13 @@ from featopt.search.pooled.proposing import (
     state_opposites,
     write_code,
 )
-from featopt.search.pooled.settings import Pooled
+from featopt.search.pooled.selection import NULL_GAIN, narrow_first, predictive_statistics
+from featopt.search.tpe import search_pairs
 
 _UNIFORM_SET_SIZE = 16
 _EXAMPLES_REFLECTED_ON = 8
 _REJECTIONS_FED_BACK = 6
-_FEWEST_CODE_CHARS = 600
+_MIN_CODE_CHARS = 600
 
 
 class PooledSearch:
@@ -58,7 +58,7 @@ class PooledSearch:
         rate = self._rate if settings.rate_features or judge is None else None
         labelling = (problem.brief.question, problem.brief.label_wordings)
         restated = restate_labels(self.scorer_role, *labelling) if judge else []
-        self.gate = LeakGate(*labelling, remembered(judge) if judge else None, rate, restated)
+        self.gate = LeakGate(*labelling, cached_judge(judge) if judge else None, rate, restated)
         second_reader = None
         # A chat model may well read better than the judge does, so only its peers are checked.
         if judge and problem.needs_statements:
@@ -80,9 +80,9 @@ class PooledSearch:
         with progress.counter("Searching", steps) as advance:
             # Screened first, since that takes reads, and a budget may leave none at the end.
             statistics = predictive_statistics(self.problem, settings.text_statistics)
-            self.statistics = self.problem.screen(statistics, self.unwanted_statistics)
+            self.statistics = self.problem.exclusions(statistics, self.unwanted_statistics)
             if earlier:
-                self._take_up(earlier)
+                self._warm_start(earlier)
             else:
                 self._seed_pool()
             for _ in range(settings.rounds):
@@ -124,7 +124,7 @@ class PooledSearch:
             chosen = self._settled(chosen, may_read=False)
         if not is_checked:
             self.problem.notes.append(
-                f"These features were chosen on {len(self.pool.screen)} rows, and no second model "
+                f"These features were chosen on {len(self.pool.screening_rows)} rows, and no second model "
                 "checked them."
             )
         self._note_limits(chosen)
@@ -143,10 +143,10 @@ class PooledSearch:
         self.pool.rejected += [x for x in self.unwanted_statistics if x not in self.pool.rejected]
         if not may_read:
             rows = rows.take(problem.values.known_rows(rows.texts, problem.required + finalists))
-            if len(rows) < len(self.pool.screen):
+            if len(rows) < len(self.pool.screening_rows):
                 return chosen
         broad = [each for each in finalists if each in self.pool.broad]
-        return narrow_first(problem, finalists, broad, rows, self.settings.n_features, LUCKY_GAIN)
+        return narrow_first(problem, finalists, broad, rows, self.settings.n_features, NULL_GAIN)
 
     def _note_limits(self, chosen: list[Feature]) -> None:
         if failures := [trial.failure for trial in self.trials if trial.failure]:
@@ -185,12 +185,12 @@ class PooledSearch:
             rejected=self.pool.rejected,
         )
 
-    def _take_up(self, earlier: Discovery) -> None:
+    def _warm_start(self, earlier: Discovery) -> None:
         """Go on from a finished search."""
         self.instructions, self.trials = list(earlier.instructions), list(earlier.trials)
         self.example_sets = [ExampleSet(rows, []) for rows in earlier.example_sets]
         self.sources.skip(earlier.example_sets)
-        self.pool.take_up(earlier)
+        self.pool.warm_start(earlier)
         progress.show_best([each.description for each in earlier.features])
         self.chosen = earlier.features
         self._reserve_for_pool()
@@ -205,7 +205,7 @@ class PooledSearch:
         try:
             self.pool.offer(recall_features(problem))
             if settings.code_tools:
-                chars = max(settings.reasoning_chars, _FEWEST_CODE_CHARS)
+                chars = max(settings.reasoning_chars, _MIN_CODE_CHARS)
                 written, failed = write_code(
                     problem, self.proposer_role, settings.code_tools, chars
                 )
@@ -256,7 +256,7 @@ class PooledSearch:
         try:
             admitted = self.pool.offer(self._candidates(choice, self.example_sets[example_set]))
             if admitted:
-                score = self.problem.cross_validated(admitted, self.pool.screen)
+                score = self.problem.cross_validated(admitted, self.pool.screening_rows)
                 weight = self.settings.score_weight
                 interpretability = self.gate.interpretability(admitted)
                 outcome = {
@@ -307,11 +307,7 @@ class PooledSearch:
         values = self.problem.inputs(chosen, rows.texts, cut_on=self.problem.select.texts)
         outputs = self.problem.fit(chosen, self.problem.select).outputs(values)
         errors = np.zeros(len(propose), dtype=bool)
-        if propose.classes:
-            errors[: len(rows)] = outputs.argmax(axis=1) != rows.targets
-        else:
-            misses = np.abs(outputs - rows.targets)
-            errors[: len(rows)] = misses > np.quantile(misses, 2 / 3)
+        errors[: len(rows)] = rows.target.errors(rows.targets, outputs)
         return errors
 
     def _reflect(self, chosen: list[Feature]) -> None:

@@ -1,0 +1,1 @@
+"""New results from a finished one: refit, search on, review, change the reader, distil."""

@@ -1,0 +1,1 @@
+"""What a run leaves, and its stored form."""

@@ -1,0 +1,119 @@
+"""Applies a result to a file of any size, a chunk at a time, and resumes after a stop."""
+
+import os
+import shutil
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from featopt.data.columns import as_texts
+from featopt.errors import InputError
+from featopt.features.encoding import typed_table
+from featopt.fitted.state import State
+from featopt.inference.checkpoints import Checkpoints, checkpoints_for
+from featopt.inference.ray_cluster import Cluster
+from featopt.runtime import progress
+from featopt.tables.table import TableFile
+from featopt.tables.writing import check_fits, write_table, writing
+
+_MAX_WARNINGS = 5
+
+
+class FileJob:
+    def __init__(
+        self,
+        state: State,
+        file: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        text: str | None,
+        encoding: str,
+        sheet: str | None,
+        cluster: Cluster | None,
+    ) -> None:
+        self._state, self._out, self._cluster = state, Path(out).expanduser(), cluster
+        wanted = [state.record.column_of_texts(text)]
+        self._source = TableFile(Path(file).expanduser(), wanted, encoding, sheet)
+        if self._out.is_dir() or (self._out.exists() and self._out.samefile(self._source.path)):
+            raise InputError(f"--out must name a file other than the input, but got {out}.")
+
+    def transform(self, typed: bool) -> int:
+        """Returns the count of rows written."""
+        check_fits((table[[]] for table, _ in self._source.chunks()), self._out)
+        features = self._state.features
+        return self._run(lambda _, __, values: typed_table(features, values) if typed else values)
+
+    def predict(self, with_encoder: bool) -> int:
+        self._state.check_has_encoder(with_encoder)
+        if "prediction" in self._source.columns:
+            raise InputError(
+                f"{self._source.path} already has a column named 'prediction'. Rename it."
+            )
+        check_fits((table for table, _ in self._source.chunks()), self._out)
+
+        def predicted(table: pd.DataFrame, texts: list[str], values: pd.DataFrame) -> pd.DataFrame:
+            outputs = self._state.outputs(values, texts if with_encoder else None)
+            return table.assign(prediction=self._state.predictions(outputs))
+
+        return self._run(predicted)
+
+    def _run(self, finish: Callable[[pd.DataFrame, list[str], pd.DataFrame], pd.DataFrame]) -> int:
+        def finished() -> Iterator[pd.DataFrame]:
+            for table, texts in self._chunks():
+                yield finish(table, texts, parts.get(parts.name_for(texts)).set_axis(table.index))
+
+        out, state = self._out, self._state
+        with (
+            checkpoints_for(out, state.how_it_reads()) as parts,
+            progress.display(verbose=state.live.verbose),
+        ):
+            self._read_into(parts)
+            progress.show_activity("writing")
+            # Only a whole file gets the name. A link or a device has to be written in place.
+            is_plain = not out.is_symlink() and (out.is_file() or not out.exists())
+            write_table(finished, staged := parts.folder / out.name if is_plain else out)
+            if is_plain:
+                with writing(out):
+                    if out.exists():
+                        shutil.copymode(out, staged)
+                    staged.replace(out)
+        return self._source.n_rows
+
+    def _chunks(self) -> Iterator[tuple[pd.DataFrame, list[str]]]:
+        return ((table, as_texts(texts)) for table, (texts,) in self._source.chunks())
+
+    def _read_into(self, parts: Checkpoints) -> None:
+        gaps: dict[str, list[int]] = {}  # of the parts that an earlier call left
+
+        def unread() -> Iterator[tuple[str, list[str]]]:
+            for _, texts in self._chunks():
+                rows = list(range(len(texts)))
+                if parts.has(name := parts.name_for(texts)):
+                    has_failed = parts.get(name).isna().any(axis=1).to_numpy()
+                    rows = gaps[name] = [row for row in rows if has_failed[row] and texts[row]]
+                    advance(len(texts) - len(rows))
+                if rows:
+                    yield name, [texts[row] for row in rows]
+
+        with progress.counter("Rows", self._source.n_rows) as advance:
+            read = (
+                self._cluster.read(self._state, unread()) if self._cluster else self._read(unread())
+            )
+            for name, values in read:
+                advance(len(values))
+                if name in gaps:
+                    values = parts.get(name).fillna(values.set_axis(gaps[name]))
+                parts.put(name, values)
+
+    def _read(self, chunks: Iterable[tuple[str, list[str]]]) -> Iterator[tuple[str, pd.DataFrame]]:
+        n_problems = 0
+        for name, texts in chunks:
+            values, problems = self._state.read(texts)
+            for problem in problems[: max(_MAX_WARNINGS - n_problems, 0)]:
+                where = f"In {len(texts):,} of the rows: " * (len(texts) < self._source.n_rows)
+                warnings.warn(where + problem, stacklevel=2)
+            n_problems += len(problems)
+            yield name, values
+        if n_problems > _MAX_WARNINGS:
+            warnings.warn(f"{n_problems - _MAX_WARNINGS:,} more such warnings.", stacklevel=2)

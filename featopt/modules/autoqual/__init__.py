@@ -1,0 +1,1 @@
+"""AutoQual's DSPy modules, two of which pooled also uses."""

@@ -1,0 +1,1 @@
+"""The pooled method's own DSPy modules."""

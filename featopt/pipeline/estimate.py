@@ -1,0 +1,113 @@
+"""What a job will cost, told before it runs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import dspy
+from dspy.lm15 import Message, Request
+
+from featopt.engines.connect import concurrency_of
+from featopt.engines.requests import send
+from featopt.features.feature import Feature
+from featopt.features.rubric import rubric_levels
+from featopt.modules.answers import short_reply_config
+from featopt.modules.prompting import read_start_that_fits
+from featopt.pipeline.job import Job
+from featopt.pipeline.plan import rounded
+from featopt.runtime import progress
+from featopt.runtime.concurrency import concurrently
+from featopt.runtime.displays import duration
+
+_TEXTS_TIMED = 8
+_PROMPT_WORDS, _REPLY_TOKENS = 300, 24
+_USUAL_BATCH = 6  # requests that a search has in flight
+# What a cascade adds to a read, in reads by its first model. No stand-in would reach the others.
+_CASCADE_TOKENS, _CASCADE_SECONDS = 2, 4
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """For a run with a cold cache. Downloading and loading models is not included."""
+
+    method: str
+    effort: str
+    reads: int
+    tokens: int
+    seconds: float
+
+    def __repr__(self) -> str:
+        return (
+            f"Method {self.method} at effort {self.effort}: about {self.reads:,} reads, "
+            f"{self.tokens:,} tokens and {duration(self.seconds)}."
+        )
+
+
+def forecast(job: Job) -> Estimate:
+    """Counts follow from the settings, and rates from timing a few requests."""
+    work = job.workload
+    reads = min(job.expected_reads, job.budget.reads or job.expected_reads)
+    progress.show_activity("timing the reader")
+    read_tokens, read_seconds = _time_a_read(job, max(1, round(work.features)))
+    progress.show_activity("timing the model")
+    lm = job.models.lms["proposer"]
+    per_prompt_token, per_reply_token = _time_the_lm(lm) if work.requests else (0, 0)
+    in_full = work.features * (len(job.parts.fit) + len(job.parts.holdout or ()))
+    in_full = min(in_full, reads) * bool(job.models.reader.record.checked_by)
+    request_seconds = (work.prompt_tokens - work.shared_tokens) * per_prompt_token
+    request_seconds += work.reply_tokens * per_reply_token
+    tokens = (reads + _CASCADE_TOKENS * in_full) * read_tokens
+    tokens += work.requests * (work.prompt_tokens + work.reply_tokens)
+    seconds = (reads + _CASCADE_SECONDS * in_full) * read_seconds + work.requests * request_seconds
+    caps = [(job.budget.tokens, tokens), (job.budget.seconds, seconds)]
+    share = min([1, *(cap / needed for cap, needed in caps if cap and needed)])
+    counts = (rounded(share * reads), rounded(share * tokens), round(share * seconds, 1))
+    return Estimate(job.settings.name, job.effort, *counts)
+
+
+def _time_a_read(job: Job, n_features: int) -> tuple[float, float]:
+    """Tokens and seconds, with as many features at once as the run will read."""
+    reader, select = job.models.reader.draft, job.parts.select
+    features = [_stand_in(number, reader.record.kind) for number in range(n_features)]
+    by_length = sorted(select.texts, key=len)
+    step = max(1, len(by_length) // _TEXTS_TIMED)
+    texts = by_length[step // 2 :: step][:_TEXTS_TIMED]
+    list(reader.read(by_length[:1], features[:1]))  # loads the weights
+    tokens, seconds = _timed(lambda: sum(y.tokens for x in reader.read(texts, features) for y in x))
+    return tokens / len(texts) / n_features, seconds / len(texts) / n_features
+
+
+def _stand_in(number: int, reader_kind: str) -> Feature:
+    name, statement = f"event_{number}", f"The text says that event {number} has happened."
+    if reader_kind != "ratings":
+        return Feature(name=name, description=statement)
+    levels = rubric_levels({1: "It never comes up.", 5: "It is hinted at.", 10: "It is stated."})
+    return Feature(name=name, type="int", description=statement, values=levels)
+
+
+def _time_the_lm(lm: dspy.BaseLM) -> tuple[float, float]:
+    """Seconds per token of a prompt, and of a reply."""
+
+    def ask(prompt: str, most: int) -> tuple[int, int]:
+        config = short_reply_config(lm, max_tokens=most)
+        request = Request(model=lm.model, messages=(Message.user(prompt),), config=config)
+        usage = send(lm, request).usage
+        return usage.input_tokens or len(prompt.split()), usage.output_tokens or most
+
+    def write_stories() -> float:
+        batch = min(_USUAL_BATCH, concurrency_of(lm))
+        prompts = [f"Tell a long story about {number} foxes." for number in range(2, batch + 2)]
+        return sum(concurrently(lambda x: ask(x, _REPLY_TOKENS)[1], prompts, batch))
+
+    ask("Hello.", 1)  # loads the weights
+    long_prompt = f"{time.time()} {'word ' * _PROMPT_WORDS}"  # no server has it cached
+    prompt_tokens, reading = _timed(
+        lambda: read_start_that_fits(long_prompt, lambda x: ask(x, 1))[0][0]
+    )
+    reply_tokens, writing = _timed(write_stories)
+    return reading / prompt_tokens, writing / reply_tokens
+
+
+def _timed(work: Callable[[], float]) -> tuple[float, float]:
+    started = time.monotonic()
+    return work(), time.monotonic() - started

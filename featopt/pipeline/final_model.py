@@ -1,0 +1,88 @@
+"""From a list of features and their values to the final model and its evidence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from featopt.evaluation.importance import contrasts_of, importance_of
+from featopt.evaluation.linear import fit_linear
+from featopt.evaluation.metrics import Metric
+from featopt.features.encoding import all_columns, apply_cuts
+from featopt.features.feature import Feature
+from featopt.features.statistics import TEXT_STATISTICS
+from featopt.fitted.hybrid import Hybrid, fit_hybrid, open_encoder
+from featopt.fitted.rows import Rows
+from featopt.pipeline.baselines import score_holdout
+from featopt.search.base import Method
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import SentenceEncoder
+
+_MAX_CLASSES_PER_COLUMN = 3
+
+
+def by_position(raw: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """Scores on `rows.fit`, indexed and ordered as the user's input."""
+    return raw.set_axis(rows.fit.rows).sort_index()
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """What stays the same when a result's features are edited."""
+
+    metric: Metric
+    seed: int
+    class_shares: list[float]
+    encoder: "SentenceEncoder | None"
+    train_encoder: bool
+
+    @classmethod
+    def of(cls, settings: Method, metric: Metric, seed: int, class_shares: list[float]) -> "Fitter":
+        encoder = open_encoder(settings.encoder_model) if settings.encoder else None
+        return cls(metric, seed, class_shares, encoder, settings.encoder == "trained")
+
+    def __call__(
+        self,
+        features: list[Feature],
+        raw: pd.DataFrame,
+        cuts: dict[str, float],
+        rows: Rows,
+        look: int,
+    ) -> tuple[dict[str, Any], Hybrid | None]:
+        """The fields of a RunRecord that follow from the scores on `rows.fit`, and the hybrid.
+
+        `look` counts this scoring of the holdout and those before it.
+        """
+        values, fit = apply_cuts(features, raw, cuts), rows.fit
+        numbers = values.to_numpy()
+        model = fit_linear(numbers, fit.targets, fit.target)
+        hybrid = None
+        if self.encoder:
+            hybrid = fit_hybrid(
+                self.encoder, self.train_encoder, model, numbers, fit, self.metric, self.seed
+            )
+        holdout = None
+        if rows.holdout is not None:
+            held = apply_cuts(features, rows.holdout_raw, cuts).to_numpy()
+            holdout = score_holdout(rows, values, held, model, hybrid, self.metric, self.seed)
+        fitted = (features, model, numbers, fit, self.class_shares)
+        return {
+            "cuts": cuts,
+            "model": model,
+            "hybrid": hybrid.record if hybrid else None,
+            "importance": importance_of(*fitted),
+            "contrasts": contrasts_of(*fitted),
+            "holdout": holdout.model_copy(update={"looks": look}) if holdout else None,
+        }, hybrid
+
+
+def model_notes(found: list[Feature], required: list[Feature], n_classes: int) -> Iterator[str]:
+    if n_classes > _MAX_CLASSES_PER_COLUMN * len(all_columns(found)):
+        yield (
+            f"The classes ({n_classes}) far outnumber the features ({len(found)}), so "
+            "expect the model to confuse similar classes."
+        )
+    if written := [x.name for x in found if x.code and x not in (*required, *TEXT_STATISTICS)]:
+        yield f"A model wrote the `code` of {', '.join(written)}. Check that it does what it says."

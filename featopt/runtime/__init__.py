@@ -1,0 +1,1 @@
+"""Budget, cost, progress and concurrency."""

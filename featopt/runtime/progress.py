@@ -1,0 +1,138 @@
+"""One display of progress at a time, however deeply the steps that report to it are nested."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from featopt.runtime.displays import Frame, choose_display
+
+_REDRAW_SECONDS = 1
+
+
+@dataclass(eq=False)
+class _Step:
+    title: str
+    total: int
+    done: int = 0
+    started: float = field(default_factory=time.monotonic)
+
+    def advance(self, steps: int = 1) -> None:
+        self.done += steps
+
+
+class _Progress:
+    """A thread redraws it, so that the clock moves during a slow request. Work that ends within
+    the first second shows nothing."""
+
+    def __init__(self, share_done: Callable[[], float] | None, is_shown: bool) -> None:
+        self.steps: list[_Step] = []
+        self.activity = ""
+        self.waiting = "", 0.0  # and when that was last said
+        self.best: Sequence[str] = ()
+        self.display = choose_display() if is_shown else None
+        self.drawing = threading.Lock()
+        self.ended = threading.Event()
+        self._share_done, self._started = share_done, time.monotonic()
+
+    def keep_drawing(self) -> None:
+        while self.display and not self.ended.wait(_REDRAW_SECONDS):
+            if self.drawing.acquire(blocking=False):
+                try:
+                    self.display.draw(self._frame())
+                finally:
+                    self.drawing.release()
+
+    def _frame(self) -> Frame:
+        steps = list(self.steps)
+        doing = [f"{step.title} {step.done:,}/{step.total:,}" for step in steps]
+        if self.activity and len(doing) < 2:
+            doing.append(self.activity)
+        if time.monotonic() - self.waiting[1] < _REDRAW_SECONDS:
+            doing.append(self.waiting[0])
+        share = steps[0].done / max(steps[0].total, 1) if steps else 0
+        words = ", ".join(doing) or "working"
+        return Frame(
+            words[0].upper() + words[1:],
+            self._share_done() if self._share_done else share,
+            time.monotonic() - self._started,
+            self.best,
+            steps[0].started - self._started if steps and not self._share_done else 0,
+        )
+
+
+_open: ContextVar[_Progress | None] = ContextVar("featopt_display", default=None)
+
+
+@contextmanager
+def display(share_done: Callable[[], float] | None = None, verbose: bool = True) -> Iterator[None]:
+    """The bar follows `share_done`, or else the outermost step. Within another display, this does
+    nothing."""
+    if _open.get():
+        yield
+        return
+    # The variable is how most people already turn progress bars off.
+    shown = _Progress(share_done, verbose and not os.environ.get("TQDM_DISABLE"))
+    token, drawer = _open.set(shown), threading.Thread(target=shown.keep_drawing, daemon=True)
+    drawer.start()
+    try:
+        yield
+    finally:
+        _open.reset(token)
+        shown.ended.set()
+        drawer.join()
+        if shown.display:
+            shown.display.clear()
+
+
+@contextmanager
+def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yield a function to call after each of `total` steps, or with a number of steps."""
+    step = _Step(title, total)
+    with display():
+        shown = _open.get()
+        assert shown is not None
+        shown.steps.append(step)
+        try:
+            yield step.advance
+        finally:
+            shown.steps.remove(step)
+            shown.activity = ""
+
+
+def show_activity(activity: str) -> None:
+    if shown := _open.get():
+        shown.activity = activity
+
+
+def show_waiting(words: str) -> None:
+    """Shown for as long as it is repeated."""
+    if shown := _open.get():
+        shown.waiting = words, time.monotonic()
+
+
+def show_best(definitions: Sequence[str]) -> None:
+    if shown := _open.get():
+        shown.best = definitions
+
+
+@contextmanager
+def making_room() -> Iterator[None]:
+    """Stand aside for another library's bar, such as that of a download."""
+    if not (shown := _open.get()) or not shown.display:
+        yield
+        return
+    with shown.drawing:
+        shown.display.clear()
+        yield
+
+
+def say(message: str) -> None:
+    """A line that stays, above the display."""
+    if not (shown := _open.get()) or shown.display:
+        with making_room():
+            print(message, file=sys.stderr)

@@ -1,0 +1,194 @@
+"""Tells a definition that restates the label from one that causes it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import compress, product
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from featopt.data.task import FEW_LABELS
+from featopt.errors import BadReplyError
+from featopt.features.feature import Feature
+from featopt.features.words import stems
+from featopt.modules.interpretability import Rating
+from featopt.modules.pooled.restater import LabelRestater
+from featopt.modules.role import Role
+from featopt.runtime import progress
+from featopt.store.answers import Answer, Answers, Key
+from featopt.store.cache import digest
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import EntailmentModel
+
+Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
+Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
+
+# Log-odds of the default judge, set on benchmarks/leaks/tuning.json. They lie far below zero
+# because it is sure of "neutral" for a real cause, and merely unsure for a loose paraphrase.
+_LEAK = -2.0
+_LEAK_ON_REVIEW = -4.5
+_IMPLIES_LABEL = -4.0
+_FOLLOWS_FROM_EVERY_LABEL = -3.0
+_SURELY_FOLLOWS = 0.0
+CLOSE_AGREEMENT = 0.85
+_DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
+# Rated beside the candidates. A small model calls everything a leak, and this gives it away.
+_CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
+
+
+class LeakGate:
+    """A cause can imply the label, but the label does not imply any one cause: not all spam has a
+    link. So a definition leaks if it follows from the task and a label alone, or if it follows
+    from one of the labels' `restatements` and says about as much.
+
+    An entailment model judges that. A second sign lowers the bar but never rejects alone: that
+    the label follows from the definition in turn, the InterpretabilityScorer's verdict, or the
+    feature's values. Without a judge the scorer decides.
+    """
+
+    def __init__(
+        self,
+        task: str,
+        label_wordings: list[list[str]],
+        judge: Judge | None,
+        rate: Rate | None,
+        restatements: Sequence[str] = (),
+    ) -> None:
+        self._judge, self._rate, self._restatements = judge, rate, list(restatements)
+        self._labels = [words for wording in label_wordings for words in wording]
+        self._class_of = np.repeat(np.arange(len(label_wordings)), list(map(len, label_wordings)))
+        self._has_many_labels = len(label_wordings) > FEW_LABELS
+        self._task_words = stems(task)
+        self._all_in_words = all(label_wordings)
+        self._answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
+        self._premises = [f"{task} {answer}" for answer in self._answers or ("Yes.", "No.")]
+        self._follows: dict[str, float] = {}
+        self._paraphrased: dict[str, str | None] = {}
+        self._ratings: dict[str, Rating] = {}
+        self._flagged: set[str] = set()
+        self.scorer_was_ignored = False
+
+    def examine(self, features: Sequence[Feature]) -> None:
+        """Put new features before the models, together. Call this before `fault`."""
+        if not features:
+            return
+        progress.show_activity("checking for leaks")
+        if self._judge:
+            self._ask_judge(self._judge, features)
+            for feature in features:
+                is_settled = self._label_named(feature) or self._follows[feature.name] >= _LEAK
+                paraphrased = None if is_settled else self._paraphrase_of(self._judge, feature)
+                self._paraphrased[feature.name] = paraphrased
+        if self._rate:
+            try:
+                self._ask_scorer(self._rate, features)
+            except BadReplyError:
+                if self._judge is None:
+                    raise
+
+    def fault(self, feature: Feature, agreement: float = 0) -> str | None:
+        """`agreement` is the correlation of its values with asking the reader for the label."""
+        if label := self._label_named(feature):
+            return f"it restates the label {label!r}"
+        flagged = feature.name in self._flagged
+        if self._judge is None:
+            return "the scorer judged that it restates the label" if flagged else None
+        bar = _LEAK_ON_REVIEW if flagged or agreement >= CLOSE_AGREEMENT else _LEAK
+        if self._follows[feature.name] >= bar:
+            return "it restates the label or the task: it follows from them alone"
+        if restatement := self._paraphrased[feature.name]:
+            return f"it restates the label, which means {restatement!r}"
+        return None
+
+    def interpretability(self, features: Sequence[Feature]) -> float:
+        """The mean rating of admitted features. An unrated one counts in full."""
+        ratings = (self._ratings.get(feature.name) for feature in features)
+        return fmean(1.0 if rating is None else rating.quality for rating in ratings)
+
+    def _ask_judge(self, judge: Judge, features: Sequence[Feature]) -> None:
+        said = [(feature, words) for feature in features for words in _wordings(feature)]
+        odds = judge(self._premises * len(said), [x for _, x in said for _ in self._premises])
+        self._follows |= {feature.name: -np.inf for feature in features}
+        for (feature, words), by_label in zip(said, odds.reshape(len(said), -1), strict=True):
+            if self._takes_no_side(feature, by_label):
+                continue
+            self._follows[feature.name] = max(self._follows[feature.name], by_label.max())
+            is_doubtful = _LEAK_ON_REVIEW <= by_label.max() < _LEAK and self._answers
+            count = len(self._answers)
+            if is_doubtful and judge([words] * count, self._answers).max() >= _IMPLIES_LABEL:
+                self._flagged.add(feature.name)
+
+    def _paraphrase_of(self, judge: Judge, feature: Feature) -> str | None:
+        """One way is not enough here: a restatement can say more than its label does."""
+        if not self._restatements:
+            return None
+        meanings = self._restatements + self._answers
+        for words in _wordings(feature):
+            odds = judge(meanings, [words] * len(meanings))
+            for restatement in compress(meanings, odds >= _SURELY_FOLLOWS):
+                if judge([words], [restatement])[0] >= _LEAK_ON_REVIEW:
+                    return restatement
+        return None
+
+    def _ask_scorer(self, rate: Rate, features: Sequence[Feature]) -> None:
+        ratings = rate([*(x for x in features if x.name != _CONTROL.name), _CONTROL])
+        if ratings.pop(_CONTROL.name).leaks_label:
+            self.scorer_was_ignored = True
+        else:
+            self._flagged |= {name for name, rating in ratings.items() if rating.leaks_label}
+        self._ratings |= ratings
+
+    def _takes_no_side(self, feature: Feature, by_label: np.ndarray) -> bool:
+        """A statement that every label implies, such as "mentions an email", restates none.
+
+        Among many labels nearly any topic follows from some. One that several imply is a theme
+        that they share. Among a few it is the remaining label, negated.
+        """
+        if feature.type != "bool" or not self._all_in_words:
+            return False
+        if self._has_many_labels and len(set(self._class_of[by_label >= _SURELY_FOLLOWS])) > 1:
+            return True
+        return by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
+
+    def _label_named(self, feature: Feature) -> str | None:
+        """A label that is among the categories, or is most of what the definition says."""
+        for said, label in product(map(stems, _wordings(feature)), self._labels):
+            words = stems(label)
+            # "A high fever" is not the label "high", but "a high priority" is, if that is asked.
+            is_other_use = label.casefold() in _DEGREES and not said - words <= self._task_words
+            if words and words <= said and len(said - words) <= 2 and not is_other_use:
+                return label
+        categories = list(map(stems, feature.values))
+        named = [label for label in self._labels if stems(label) in categories]
+        return named[0] if len(named) > 1 else None
+
+
+def cached_judge(model: "EntailmentModel") -> Judge:
+    """On a CPU the verdicts take minutes, which a resumed run must not spend again."""
+    stored = Answers(model.identity)
+
+    def judge(premises: list[str], statements: list[str]) -> np.ndarray:
+        question = (premises, statements)
+        key = Key(*(digest("entails", x, question) for x in (model.identity, model.name)))
+        if (answer := stored.find([key]).get(key)) is None:
+            stored.keep({key: (answer := Answer(model.entails(*question).tolist()))})
+        return np.array(answer.content)
+
+    return judge
+
+
+def restate_labels(role: Role, task: str, label_wordings: list[list[str]]) -> list[str]:
+    """The labels in plainer words. Many labels would cost too much to judge, and get none."""
+    restatements: list[str] = []
+    if len(label_wordings) <= FEW_LABELS:
+        for wording in filter(None, label_wordings):
+            with role.active(), suppress(BadReplyError):
+                restatements += LabelRestater()(question=task, answer=wording[0]).restatements
+    return restatements
+
+
+def _wordings(feature: Feature) -> list[str]:
+    """What a person reads, and what a chat model is asked. Either can leak."""
+    return list(dict.fromkeys([feature.description, feature.question]))

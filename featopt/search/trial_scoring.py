@@ -1,0 +1,84 @@
+"""Scoring one feature set: Algorithm 1 of Cosma et al."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from featopt.data.splits import folds
+from featopt.errors import BadReplyError
+from featopt.evaluation.importance import Importance, importance_of
+from featopt.evaluation.linear import fit_linear, out_of_fold
+from featopt.features.feature import Feature
+from featopt.modules import InterpretabilityScorer, PerformanceFeedback
+from featopt.modules.role import Role
+from featopt.runtime import progress
+from featopt.search.base import Problem
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    score: float
+    interpretability: float | None
+    objective: float
+    interpretability_feedback: str
+    performance_feedback: str
+
+    @property
+    def feedback(self) -> str:
+        return f"{self.interpretability_feedback}\n{self.performance_feedback}".strip()
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    problem: Problem
+    scorer: Role | None  # None leaves interpretability out
+    reviewer: Role
+    score_weight: float
+    cross_validate: bool
+    reasoning_chars: int
+
+    def __call__(self, features: list[Feature], with_feedback: bool = True) -> Evaluation:
+        problem = self.problem
+        values = problem.inputs(features, problem.select.texts)
+        if np.isnan(values).all():
+            raise BadReplyError("The reader gave no valid reply for any text.")
+        score, importance = self._measure(features, values)
+
+        performance_feedback = ""
+        if with_feedback:
+            progress.show_activity("reviewing performance")
+            # Advice is a help to the reflection, and no reason to lose a trial that was scored.
+            with self.reviewer.active(), suppress(BadReplyError):
+                performance_feedback = PerformanceFeedback(self.reasoning_chars, by_entropy=True)(
+                    task=problem.task,
+                    metric=problem.metric.name,
+                    score=score,
+                    importance=importance,
+                ).feedback
+        if self.scorer is None:
+            return Evaluation(score, None, score, "", performance_feedback)
+
+        progress.show_activity("rating interpretability")
+        with self.scorer.active():
+            rated = InterpretabilityScorer(self.reasoning_chars)(
+                task=problem.task, features=features
+            )
+        objective = self.score_weight * score + (1 - self.score_weight) * rated.score
+        return Evaluation(score, rated.score, objective, rated.feedback, performance_feedback)
+
+    def _measure(
+        self, features: list[Feature], values: np.ndarray
+    ) -> tuple[float, dict[str, Importance]]:
+        select = self.problem.select
+        targets, target, masks = select.targets, select.target, folds(select)
+        if self.cross_validate:
+            scored = np.ones(len(select), dtype=bool)
+            model, outputs = fit_linear(values, targets, target), out_of_fold(values, select, masks)
+        else:
+            scored = masks[0]
+            model = fit_linear(values[~scored], targets[~scored], target)
+            outputs = model.outputs(values[scored])
+        rows, shares = select.take(np.flatnonzero(scored)), self.problem.brief.class_shares
+        importance = importance_of(features, model, values[scored], rows, shares)
+        return self.problem.score(rows.targets, outputs), importance

@@ -1,0 +1,75 @@
+"""Files whose columns have names of their own: JSON Lines and Parquet."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow
+import pyarrow.parquet
+
+from featopt.errors import InputError
+from featopt.tables.chunks import MAX_ROWS, Lines, chunked
+from featopt.tables.headers import plain
+
+_READ_BYTES = 2**20  # at a time, since one row group may be larger than memory
+
+
+def parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
+    try:
+        with pyarrow.parquet.ParquetFile(path, buffer_size=_READ_BYTES, pre_buffer=False) as file:
+            indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            rows = range(0)
+            for batch in file.iter_batches(MAX_ROWS, use_threads=False):
+                rows = range(rows.stop, rows.stop + len(batch))
+                table = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+                yield _with_ids(table, indexes, rows).set_axis(range(rows.start + 1, rows.stop + 1))
+    except pyarrow.ArrowException as error:
+        raise InputError(f"{path} is no Parquet file, or is damaged: {error}") from None
+
+
+def _with_ids(table: pd.DataFrame, indexes: list[Any], rows: range) -> pd.DataFrame:
+    """An index that pandas stored under a name comes first, and one without a name is dropped."""
+    for index in reversed(indexes):
+        if isinstance(index, str):
+            name, ids = not index.startswith("__index_level_") and index, table.pop(index)
+        else:
+            name, ids = index["name"], [index["start"] + row * index["step"] for row in rows]
+        if name:
+            table.insert(0, name, ids, allow_duplicates=True)
+    return table
+
+
+def json_chunks(path: Path, lines: Lines) -> Iterator[pd.DataFrame]:
+    """A chunk has the keys of those before it, and then any new ones."""
+    spellings: dict[str, str] = {}
+    keys: dict[str, None] = {}
+    for chunk in chunked(_objects(path, lines), lambda fields: len(str(fields))):
+        for at, fields in chunk.items():
+            if not isinstance(fields, dict):
+                raise InputError(f"Row {at} of {path} must be a JSON object, not {fields!r:.60}.")
+            # Files that were joined may spell one key in two ways.
+            row = {spellings.setdefault(plain(key), key): value for key, value in fields.items()}
+            chunk[at] = row if len(row) == len(fields) else fields
+            keys |= dict.fromkeys(chunk[at])
+        yield pd.DataFrame(list(chunk.values()), list(chunk), list(keys), dtype=object)
+
+
+def _objects(path: Path, lines: Lines) -> Iterator[tuple[int, Any]]:
+    """An object a line, or one list of objects, which is read whole."""
+    if next(filter(str.strip, lines()), "").lstrip().startswith("["):
+        return enumerate(_parsed(path, "".join(lines()), 1), 1)
+    return ((at, _parsed(path, x.strip(), at)) for at, x in enumerate(lines(), 1) if x.strip())
+
+
+def _parsed(path: Path, text: str, first_line: int) -> Any:
+    try:
+        parsed = json.loads(text, strict=False)
+        # Half an emoji, left by a cut in UTF-16, could not be written out again.
+        return json.loads(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"Line {first_line + error.lineno - 1} of {path} is not JSON ({error.msg}). "
+            "Write one whole object a line."
+        ) from None

@@ -1,0 +1,65 @@
+"""The table that a person fills in to check features: out, and back in."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from featopt.errors import InputError
+from featopt.tables.headers import column_named
+from featopt.tables.table import read_table
+from featopt.tables.writing import write_form, write_table
+
+COLUMNS = ("feature", "row", "statement", "text", "answer")
+
+_ANSWERS = {
+    **dict.fromkeys(("yes", "y", "true", "1", "1.0"), True),
+    **dict.fromkeys(("no", "n", "false", "0", "0.0"), False),
+    **dict.fromkeys(("", "?", "unsure", "n/a", "na"), None),
+}
+_WIDTHS = {"feature": 22, "row": 7, "statement": 40, "text": 80, "answer": 10}
+
+
+def check_new(out: str | os.PathLike[str]) -> Path:
+    if (path := Path(out).expanduser()).exists():
+        raise InputError(f"{path} exists, and may hold someone's answers. Name a new file.")
+    return path
+
+
+def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
+    if path.suffix.lower() == ".xlsx":
+        write_form(sheet, path, _WIDTHS, "answer", ("yes", "no", "unsure"))
+    else:
+        write_table(lambda: iter([sheet]), path)
+
+
+def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
+    """The answered rows of a table or file, by line, with each answer as a bool."""
+    if isinstance(given, str | os.PathLike):
+        if not (path := Path(given).expanduser()).exists():
+            raise InputError(f"There are no answers at {path}. To hand a table out, pass `out`.")
+        _, columns = read_table(path, COLUMNS, encoding)
+    elif isinstance(given, pd.DataFrame):
+        table = given.rename(columns=str).reset_index(drop=True)
+        named = (column_named(Path("The table"), table, name) for name in COLUMNS)
+        columns = [x.astype(object).where(x.notna(), "").map(str) for x in named]
+    else:
+        raise InputError(
+            "`answers` must be the table that `review` handed out, filled in, or its file, but "
+            f"got {type(given).__name__}."
+        )
+    rows = {}
+    for line, feature, row, statement, text, answer in zip(columns[0].index, *columns, strict=True):
+        if (word := answer.strip().rstrip(".").casefold()) not in _ANSWERS:
+            raise InputError(
+                f"The answer in row {line} is {answer!r:.40}. Write yes or no, or leave it empty."
+            )
+        if _ANSWERS[word] is None:
+            continue
+        if not (number := row.strip().removesuffix(".0")).isdecimal():
+            raise InputError(f"Row {line} has {row!r:.40} as `row`. Leave that column as it was.")
+        rows[line] = (feature.strip().lower(), int(number), statement, text, _ANSWERS[word])
+    if not rows:
+        raise InputError("No row has an answer. Write yes or no in the column `answer`.")
+    return pd.DataFrame.from_dict(rows, orient="index", columns=list(COLUMNS))

@@ -1,0 +1,27 @@
+"""One label: whether it is missing, and which others are the same."""
+
+from collections.abc import Sequence
+from typing import Any
+
+Label = bool | int | float | str
+
+MAX_NUMERIC_CLASSES = 10
+MIN_PER_CLASS = 5
+
+
+def is_missing(label: Any) -> bool:
+    return label is None or (isinstance(label, str) and not label.strip())
+
+
+def name_some(labels: Sequence[Label]) -> str:
+    more = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
+    return ", ".join(map(repr, labels[:5])) + more
+
+
+def label_key(label: Any) -> str:
+    return " ".join(str(tidy(label)).split()).casefold()
+
+
+def tidy(label: Any) -> Any:
+    # One missing value turns a column of whole numbers into floats.
+    return int(label) if isinstance(label, float) and label.is_integer() else label
