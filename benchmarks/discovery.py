@@ -11,7 +11,7 @@ import argparse
 import json
 from pathlib import Path
 
-from quality import TASKS, discover, rows_of
+from tiers import TASKS, discover, rows_of
 
 import featopt
 

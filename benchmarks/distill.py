@@ -12,7 +12,7 @@ import os
 import time
 from pathlib import Path
 
-from quality import SCORED_ROWS, TASKS, discover, rows_of, split_off_spare
+from tiers import SCORED_ROWS, TASKS, discover, rows_of, split_off_spare
 
 PASSES = 5  # of the distilled result, which is too quick for one
 

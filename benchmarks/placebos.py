@@ -6,13 +6,11 @@ python benchmarks/placebos.py DATA [--reader HuggingFaceTB/SmolLM2-360M-Instruct
 import argparse
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from quality import TASKS, sample
+from tiers import TASKS, sample
 
 import featopt
 from featopt.evaluation.linear import fit_linear, to_log_odds
-from featopt.evaluation.metrics import choose_metric
 
 FITTED_ROWS, TEST_ROWS = 120, 180
 SETS = {
@@ -38,15 +36,13 @@ SETS = {
 
 def score_on_raw(result, train, test):
     """What a model on the reader's log-odds would reach."""
-    classes = result.classes
+    target = result._record.target
     known, unseen = (
         to_log_odds(result.transform(x.text, raw=True).to_numpy()) for x in (train, test)
     )
-    taught, wanted = (
-        np.array([classes.index(x) if classes else x for x in rows.label]) for rows in (train, test)
-    )
-    outputs = fit_linear(known, taught, len(classes)).outputs(unseen)
-    return choose_metric(None, classes).score(wanted, outputs)
+    taught, wanted = (target.encode(rows.label.tolist()) for rows in (train, test))
+    outputs = fit_linear(known, taught, target).outputs(unseen)
+    return target.score(wanted, outputs)
 
 
 def main():

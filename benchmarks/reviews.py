@@ -13,7 +13,6 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from featopt.bench.grid import read_grid
-from featopt.bench.rows import load_task
 from featopt.bench.scores import load_scores
 from featopt.editing.review import DEFAULT_SIZE
 from featopt.evaluation.cuts import cut_from_answers
@@ -42,7 +41,7 @@ def main():
         stored = load_scores(HERE / f"results/truth/cells/-/{name}/statements/0")
         if stored is None:
             continue
-        people, found = load_task(grid, name, given.data).truth.marks, []
+        people, found = grid.task(name, given.data).truth.marks, []
         for column, scores, cut in zip(people, stored.test, stored.cuts.values(), strict=True):
             known = people[column].notna().to_numpy()
             own = (np.array(scores)[known], people[column].to_numpy()[known] > 0, cut)

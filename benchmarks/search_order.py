@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from quality import discover, rows_of
+from tiers import discover, rows_of
 
 import featopt
 from featopt.search.pooled.rounds import PooledSearch

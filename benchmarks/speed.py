@@ -20,7 +20,7 @@ from pathlib import Path
 
 import pandas as pd
 from matrix_rate import MatrixWork, matrix_rate
-from quality import sample
+from tiers import sample
 
 import featopt
 from featopt.data.dataset import training_data
@@ -65,8 +65,8 @@ class CountingServer(ServerEngine):
 def score_of(values, rows):
     data = training_data(rows.text, rows.label, None, None, [])
     inputs = values.to_numpy()[data.rows]
-    outputs = out_of_fold(inputs, data.targets, len(data.classes), folds(data))
-    return choose_metric(None, data.classes).score(data.targets, outputs)
+    outputs = out_of_fold(inputs, data, folds(data))
+    return choose_metric(None, data.target).score(data.targets, outputs)
 
 
 def measure(way, model, rows, warm_up, features):

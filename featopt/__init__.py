@@ -1,9 +1,12 @@
 """Discover interpretable features in labelled text."""
 
+import sys
 import warnings
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from featopt.runtime.moved import MovedModules
 
 if TYPE_CHECKING:
     from featopt.api import estimate, optimize
@@ -39,6 +42,8 @@ __all__ = [
     "load",
     "optimize",
 ]
+
+sys.meta_path.append(MovedModules())
 
 # Imported on first use, so that `import featopt` and `featopt --help` are instant.
 _HOMES = {

@@ -1,19 +1,16 @@
 """The front door: `optimize`, and `estimate` for its cost."""
 
-import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
 from typing import Any
 
 from featopt.engines.connect import ModelSource
 from featopt.engines.helpers import HelperSource
 from featopt.features.feature import Feature
+from featopt.pipeline.config import Config
 from featopt.pipeline.estimate import Estimate, forecast
-from featopt.pipeline.job import Call, prepare
 from featopt.pipeline.runner import run_pipeline
 from featopt.result import Result
-from featopt.runtime import progress
 from featopt.runtime.budget import Budget
 from featopt.search.base import Method
 
@@ -48,7 +45,7 @@ def optimize(
         texts: Strings: a list, an array, or a pandas, Polars or Hugging Face column.
         labels: A class or a score for each text.
         task: What the label means, in a sentence.
-        method: A method's name, or its settings, such as `Pooled(rounds=4)`.
+        method: "pooled", "apo" or "autoqual", or its settings, such as `Pooled(rounds=4)`.
         effort: "quick", "standard", "thorough" or, for a published method, "paper". Defaults to
             quick if a model runs in this process on a CPU, and to standard otherwise.
         lm: Proposes, judges and reflects: a server's URL, "vllm:MODEL", a `VLLM`, a Hugging Face
@@ -60,24 +57,36 @@ def optimize(
             "none". Defaults to $FEATOPT_LEAK_JUDGE, then to a DeBERTa.
         embedder: The sentence encoder that finds groups of like texts, named in the same way.
             Defaults to $FEATOPT_EMBEDDER, then to all-MiniLM-L6-v2.
-        n_features: The most features to return, your own included.
+        n_features: The most features to return, your own included. If yours fill the list, no
+            search runs.
         features: Your own features, which are always kept. A statement stands for a bool.
         avoid: Topics that no feature may be about, such as "the writer's age".
-        label_descriptions: What each class means, or "low" and "high" for a score.
+        label_descriptions: What each class means, or "low" and "high" for a score. Defaults to
+            the names of a Hugging Face `ClassLabel`.
         kind: "classification" or "regression"; inferred from the labels by default.
         scoring: A scikit-learn scorer or its name. Defaults to macro F1, or Spearman for a score.
         groups: An id per row. Rows with one id stay on the same side of every split.
-        holdout: A share of the rows, (texts, labels), (texts, labels, groups), or None. By default
+        holdout: A share up to 0.5, (texts, labels), (texts, labels, groups), or None. By default
             a quarter, up to a number of rows that the effort sets.
         budget: Hard caps on reads, tokens, seconds and trials.
         run_dir: A folder for the result. The same call resumes a run that stopped there.
         seed: Fixes the splits, the example sets and the sampling.
-        verbose: Whether to show progress.
+        verbose: Whether to show progress. TQDM_DISABLE=1 also hides it.
 
     Raises:
         KeyboardInterrupt: After Ctrl-C, with the best result until then as its `result`.
     """
-    return run_pipeline(Call(**locals()))
+    options = {name: x for name, x in locals().items() if name not in ("texts", "labels")}
+    return run(texts, labels, Config(**options))
+
+
+def run(texts: Any, labels: Any, config: Config, text_column: str | None = None) -> Result:
+    try:
+        return Result(run_pipeline(texts, labels, config, text_column))
+    except KeyboardInterrupt as interruption:
+        state = vars(interruption).pop("state", None)
+        vars(interruption)["result"] = state and Result(state)
+        raise
 
 
 def estimate(texts: Any, labels: Any, **options: Any) -> Estimate:
@@ -85,14 +94,4 @@ def estimate(texts: Any, labels: Any, **options: Any) -> Estimate:
 
     It checks them all, loads the models and times a few requests. It searches and saves nothing.
     """
-    job = prepare(as_call(texts, labels, **options))
-    with progress.display(verbose=job.verbose), closing(job.models):
-        for note in job.notes:
-            progress.say(note)
-        return forecast(job)
-
-
-def as_call(texts: Any, labels: Any, **options: Any) -> Call:
-    arguments = inspect.signature(optimize).bind(texts, labels, **options)
-    arguments.apply_defaults()
-    return Call(**arguments.arguments)
+    return forecast(texts, labels, Config(**options))

@@ -1,8 +1,12 @@
 """The `featopt` command. Each command imports what it needs, so that `--help` is instant."""
 
+import inspect
 import io
 import sys
 import warnings
+from collections.abc import Callable
+from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +14,7 @@ import typer
 
 import featopt
 from featopt.errors import FeatoptError, InputError
+from featopt.pipeline.options import Options
 
 if TYPE_CHECKING:
     from featopt.fitted.state import State
@@ -38,6 +43,22 @@ def _option(meaning: str, **more: Any) -> Any:
     return typer.Option(help=meaning, **more)
 
 
+def _with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Puts a flag in place of `**options`, for each option that declares one."""
+    signature = inspect.signature(command)
+    *own, rest = signature.parameters.values()
+    for each in filter(attrgetter("metadata"), fields(Options)):
+        flag: Any = Annotated[each.metadata["type"], _option(each.metadata["help"])]
+        own.append(
+            rest.replace(
+                name=each.name, kind=rest.KEYWORD_ONLY, default=each.default, annotation=flag
+            )
+        )
+        command.__annotations__[each.name] = flag
+    vars(command)["__signature__"] = signature.replace(parameters=own)
+    return command
+
+
 Table = Annotated[Path, typer.Argument(help="A CSV, TSV, JSON Lines, Parquet or xlsx file.")]
 RunFolder = Annotated[Path, typer.Argument(help="The folder that `fit` wrote.")]
 OutFile = Annotated[Path, _option("The file to write, in the format that its suffix names.")]
@@ -57,6 +78,7 @@ Workers = Annotated[int | None, _option("How many actors read, with --ray.", min
         'featopt fit essays.jsonl --task "How good is it?" --lm vllm:Qwen/Qwen3-4B --out run/',
     )
 )
+@_with_options
 def fit(
     file: Table,
     task: Annotated[str, _option("What the label means, in a sentence.")],
@@ -70,18 +92,10 @@ def fit(
         list[str] | None, _option("LABEL=MEANING, once for each class, or for low and high.")
     ] = None,
     method: Annotated[str, _option("The method of discovery: pooled, apo or autoqual.")] = "pooled",
-    effort: Annotated[str | None, _option("quick, standard, thorough or paper.")] = None,
-    lm: Annotated[str | None, _option("A server's URL, vllm:MODEL, a model or a folder.")] = None,
-    reader: Annotated[str | None, _option("The model that reads values. Default: --lm.")] = None,
     vllm_flags: VLLMFlags = None,
-    judge: Annotated[str | None, _option("The entailment model that finds leaks, or none.")] = None,
-    embedder: Annotated[str | None, _option("The sentence encoder, or none.")] = None,
-    n_features: Annotated[int | None, _option("The most features to keep.")] = None,
     require: Annotated[
         list[str] | None, _option("A feature to keep in any case, as a statement. Repeatable.")
     ] = None,
-    avoid: Annotated[list[str] | None, _option("A topic to keep out. Repeatable.")] = None,
-    kind: Annotated[str | None, _option("classification or regression.")] = None,
     groups: Annotated[str | None, _option("A column of ids that must not be split.")] = None,
     memory: Annotated[Path | None, _option("A folder of earlier tasks, to use and add to.")] = None,
     encoder: Annotated[str | None, _option("Also fit with an encoder: frozen or trained.")] = None,
@@ -89,19 +103,19 @@ def fit(
     max_tokens: Annotated[int | None, _option("A cap on the tokens of all requests.")] = None,
     max_seconds: Annotated[float | None, _option("A cap on this command's time.")] = None,
     max_trials: Annotated[int | None, _option("A cap on the search's trials.")] = None,
-    seed: Annotated[int, _option("Fixes the splits and the sampling.")] = 0,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only estimate the reads, tokens and time.")
     ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
+    **options: Any,
 ) -> None:
     """Discover features, fit a model on them, and score it on unseen rows."""
-    from featopt.api import as_call
+    from featopt.api import run
     from featopt.engines.connect import with_vllm_flags
-    from featopt.pipeline.job import check_method
-    from featopt.pipeline.runner import run_pipeline
+    from featopt.pipeline.config import Config, check_method
+    from featopt.pipeline.estimate import forecast
     from featopt.tables.cells import parse_labels
     from featopt.tables.table import read_table
 
@@ -112,7 +126,7 @@ def fit(
     if memory and method.lower() == "apo":
         raise InputError("The method apo does not use a memory.")
     extras = {"memory": memory, "encoder": encoder and encoder.lower()}
-    settings = check_method(method, effort, **{name: x for name, x in extras.items() if x})
+    settings = check_method(method, None, **{name: x for name, x in extras.items() if x})
     budget = featopt.Budget(
         reads=max_reads, tokens=max_tokens, seconds=max_seconds, trials=max_trials
     )
@@ -122,29 +136,23 @@ def fit(
     if test is not None:
         _, (test_texts, test_labels, *test_ids) = read_table(test, columns, encoding, sheet)
         holdout = (test_texts, parse_labels(test_labels), *test_ids)
-    options: dict[str, Any] = {
-        "task": task,
-        "method": settings,
-        "effort": effort,
-        **dict(zip(("lm", "reader"), with_vllm_flags(vllm_flags, lm, reader), strict=True)),
-        "judge": judge,
-        "embedder": embedder,
-        "n_features": n_features,
-        "features": require,
-        "avoid": avoid,
-        "label_descriptions": dict(entry.split("=", 1) for entry in describe or ()),
-        "kind": kind,
-        "groups": ids[0] if ids else None,
-        "holdout": holdout,
-        "budget": budget,
-        "run_dir": out,
-        "seed": seed,
-        "verbose": not quiet,
-    }
+    options["lm"], options["reader"] = with_vllm_flags(vllm_flags, options["lm"], options["reader"])
+    config = Config(
+        task=task,
+        method=settings,
+        features=require,
+        label_descriptions=dict(entry.split("=", 1) for entry in describe or ()),
+        groups=ids[0] if ids else None,
+        holdout=holdout,
+        budget=budget,
+        run_dir=out,
+        verbose=not quiet,
+        **options,
+    )
     if dry_run:
-        print(featopt.estimate(texts, parse_labels(labels), **options))
+        print(forecast(texts, parse_labels(labels), config))
         return
-    with run_pipeline(as_call(texts, parse_labels(labels), **options), text_column=text) as result:
+    with run(texts, parse_labels(labels), config, text_column=text) as result:
         print(result)
     if out and not featopt.load(out)._record.has_users_work:  # an edited result there is kept
         print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
@@ -262,7 +270,8 @@ def distill(
     sheet: Sheet = None,
 ) -> None:
     """Train one small encoder, on some thousands of texts, to read in place of the reader."""
-    from featopt.fitted.run_folder import check_writable, load_record
+    from featopt.fitted.run_folder import load_record
+    from featopt.store.locking import check_writable
     from featopt.tables.table import read_table
 
     if load_record(out):

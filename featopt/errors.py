@@ -1,5 +1,10 @@
 """The errors that featopt raises on purpose."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class FeatoptError(Exception):
     """A problem that the message explains, with its remedy where there is one."""
@@ -39,3 +44,9 @@ class ThinkingError(ModelError):
 
 class PromptTooLongError(ModelError):
     """A prompt and the room for its reply exceed the model's context window."""
+
+
+def first_problem(error: "ValidationError") -> str:
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, problem['loc']))}: {message}" if problem["loc"] else message

@@ -1,7 +1,6 @@
 """What `optimize` returns."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -9,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import as_texts, index_of
+from featopt.data.columns import as_texts
 from featopt.editing.change_reader import distilled, with_other_reader
+from featopt.editing.continue_search import continue_search
 from featopt.editing.distill import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
 from featopt.editing.editor import Editor
+from featopt.editing.refit import refit
 from featopt.editing.review import DEFAULT_SIZE, apply_review, review_sample
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
@@ -20,10 +21,11 @@ from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
 from featopt.fitted.rationales import evidence_in
-from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.record import RunRecord
 from featopt.fitted.state import State, state_from_attributes, state_from_folder, state_from_json
 from featopt.inference.files import FileJob
 from featopt.inference.ray_cluster import is_ray_dataset, transform_dataset
+from featopt.inference.texts import class_probabilities, outputs_for, read_texts
 from featopt.report.explanation import explain_values
 from featopt.report.study import as_study
 from featopt.report.tables import agreement_table, all_tables, review_table, trial_table
@@ -170,12 +172,7 @@ class Result:
             return transform_dataset(state, texts, text, typed, ray_options)
         if text is not None or ray_options is not None:
             raise InputError("`text` and `ray_options` are for a Ray dataset. Pass one column.")
-        checked = as_texts(texts)
-        with progress.display(verbose=self._state.live.verbose):
-            table, problems = state.read(checked)
-        for problem in problems:
-            warnings.warn(problem, stacklevel=2)
-        table = table.set_axis(index_of(texts, len(checked)))
+        table = read_texts(state, texts)
         return typed_table(self.features, table) if typed else table
 
     def transform_file(
@@ -201,7 +198,7 @@ class Result:
 
         `with_encoder` uses the stronger, partly opaque model that a method's `encoder` fitted.
         """
-        return self._state.predictions(self._outputs(texts, with_encoder))
+        return self._state.predictions(outputs_for(self._state, texts, with_encoder))
 
     def predict_proba(
         self, texts: Any, *, with_encoder: bool = False, balanced: bool = True
@@ -210,15 +207,7 @@ class Result:
 
         With `balanced=False` they are in the training data's own class proportions.
         """
-        if not self.classes:
-            raise InputError("This result predicts a score, not classes. Use `predict`.")
-        if not (balanced or self._record.class_shares):
-            raise InputError("This result is from before class proportions were stored.")
-        outputs = self._outputs(texts, with_encoder)
-        if balanced:
-            return outputs
-        weighted = outputs * self._record.class_shares
-        return weighted.div(weighted.sum(axis=1), axis=0)
+        return class_probabilities(self._state, texts, with_encoder, balanced)
 
     def explain(self, text: str | list[str]) -> pd.DataFrame:
         """Each feature's value, and its contribution to this text's prediction, largest first.
@@ -314,7 +303,7 @@ class Result:
         """
         editor = Editor(self._state, scoring)
         if reader is None and layout is None:
-            return Result(editor.refit(drop, add, reword or {}))
+            return Result(refit(editor, drop, add, reword or {}))
         if drop or add or reword:
             raise InputError("Edit the features in one call, and change the reader in another.")
         return Result(with_other_reader(editor, reader, layout))
@@ -350,7 +339,7 @@ class Result:
 
         `budget` caps this call. `lm` names another model to propose; the reader stays the same.
         """
-        return Result(Editor(self._state, scoring).search_on(rounds, lm, budget))
+        return Result(continue_search(Editor(self._state, scoring), rounds, lm, budget))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The report's tables, by name."""
@@ -412,12 +401,6 @@ class Result:
         if typed and raw:
             raise InputError("Raw scores have no types. Ask for `typed` or for `raw`.")
         return self._state.uncut if raw else self._state
-
-    def _outputs(self, texts: Any, with_encoder: bool) -> pd.DataFrame:
-        self._state.check_has_encoder(with_encoder)
-        checked = as_texts(texts)
-        table = self.transform(checked).set_axis(index_of(texts, len(checked)))
-        return self._state.outputs(table, checked if with_encoder else None)
 
 
 def load(folder: str | os.PathLike[str], *, reader: "ModelSource | None" = None) -> Result:

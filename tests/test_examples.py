@@ -9,12 +9,20 @@ from pathlib import Path
 
 import dspy
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
-from scripted import Script, response
+from scripted import TASK, Script, make_rows, response, says
 from scripted_agent import AgentScript
+from sklearn import pipeline
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
+import featopt
 from featopt.cli import main
+from featopt.engines.helpers import DEFAULT_ENCODER
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -61,10 +69,57 @@ def test_an_example_runs(clone, monkeypatch, capsys, name, printed):
 
 
 def test_the_readmes_python_runs(clone):
-    blocks = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+    blocks = blocks_of(ROOT / "README.md")
     exec("\n".join(blocks), names := {})
     assert names["result"].holdout.beats_chance
     assert (clone / "report.html").exists()
+
+
+def blocks_of(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [x for x in sorted(ROOT.glob("docs/**/*.md")) if blocks_of(x)], ids=lambda x: x.stem
+)
+def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
+    monkeypatch.setitem(featopt.Result.distill.__kwdefaults__, "encoder", DEFAULT_ENCODER)
+    monkeypatch.setitem(featopt.Result.distill.__kwdefaults__, "epochs", 1)
+    server.as_vllm()
+    texts, labels = make_rows(60)
+    own = [says("broken").model_copy(update={"name": x}) for x in ("broken_item", "sentence_count")]
+    result = featopt.optimize(texts, labels, task=TASK, features=own, n_features=2, run_dir="own")
+    pd.DataFrame({"body": texts}).to_parquet("archive.parquet")
+    examples = [dspy.Example(text=x, label=y) for x, y in zip(*make_rows(80), strict=True)]
+    names = vars(pipeline) | {
+        "fill": fill_in,
+        "dspy": dspy,
+        "featopt": featopt,
+        **{x.__name__: x for x in (ColumnTransformer, SimpleImputer, StandardScaler)},
+        "LogisticRegression": LogisticRegression,
+        "texts": texts,
+        "labels": labels,
+        "task": TASK,
+        "result": result,
+        "new_texts": texts[:2],
+        "unlabelled_texts": make_rows(100, seed=1)[0],
+        "orders": pd.DataFrame({"review": texts, "price": 1.0, "returned": labels}),
+        "examples": examples[:60],
+        "held_out": examples[60:],
+    }
+    for block in blocks_of(page):
+        if "ray.data" in block:  # a cluster takes long to start, and has tests of its own
+            continue
+        if 'load("run"' in block:
+            result.save("run")
+        code = re.sub(r"http://\w+:8000/v1", server.url, block).replace("~/", "")
+        # A person fills the sheet in between these calls.
+        exec(re.sub(r"(?m)^(\w+ = \w+\.review\(\"review)", r"fill()\n\1", code), names)
+
+
+def fill_in():
+    sheet = pd.read_excel("review.xlsx")
+    sheet.assign(answer=sheet.text.str.contains("broken")).to_excel("review.xlsx", index=False)
 
 
 def test_the_readmes_commands_run(clone, monkeypatch):

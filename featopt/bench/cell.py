@@ -10,7 +10,7 @@ from typing import Any
 import dspy
 import numpy as np
 
-from featopt.api import as_call
+from featopt import api
 from featopt.bench.baselines import Baseline
 from featopt.bench.grid import Cell, Grid
 from featopt.bench.judging import judge_features, score
@@ -21,15 +21,16 @@ from featopt.bench.statements import Statements
 from featopt.engines.connect import connect, name_of
 from featopt.errors import InputError
 from featopt.fitted.run_folder import load_record
-from featopt.pipeline.job import Call
+from featopt.pipeline.config import Config
 from featopt.pipeline.memory import save_experience
-from featopt.pipeline.runner import run_pipeline
 from featopt.result import Result, load
+from featopt.runtime import context
 from featopt.runtime.budget import Budget, Meter
 from featopt.runtime.cost import Cost
 from featopt.search.base import Method
 from featopt.store.cache import digest
 from featopt.store.memory import Memory
+from featopt.targets.labels import Label
 
 _RUN, _MEMORY = "run", "memory"
 _BEGUN = "run-setup-v1.txt"  # a hash of the setup under which the run was begun
@@ -68,6 +69,8 @@ class CellRun:
             setup["causes"] = digest(stated, truth.marks.to_numpy().tolist())
         if model:
             setup |= model.model_dump(mode="json") | {"lm": _unless_url(model.lm)}
+        if entry.options:
+            setup["options"] = entry.options
         if entry.memory_from:
             setup["memory"] = digest([each.setup for each in self._remembered])
         return setup
@@ -83,11 +86,9 @@ class CellRun:
             names |= {role: name_of(connect(x)) for role, x in others.items() if x and "://" in x}
         return names
 
-    def call(self, method: Method, lm: dspy.BaseLM | None) -> Call:
+    def call(self, method: Method, lm: dspy.BaseLM | None) -> tuple[list[str], list[Label], Config]:
         grid, train = self.grid, self.task.train
-        return as_call(
-            train.texts,
-            train.target.decode(train.targets),
+        config = Config(
             task=self.task.question,
             label_descriptions=self.task.meanings,
             kind=train.target.kind,
@@ -100,7 +101,9 @@ class CellRun:
             budget=grid.budget,
             run_dir=self.folder / _RUN,
             seed=self.cell.seed,
+            **grid.methods[self.cell.method].options,
         )
+        return train.texts, train.target.decode(train.targets), config
 
     @property
     def contender(self) -> Method | Baseline | Statements:
@@ -172,7 +175,7 @@ class CellRun:
             shutil.rmtree(run, ignore_errors=True)
         write_whole(begun, setup)
         self._fill_memory()
-        return run_pipeline(self.call(method, lm))
+        return api.run(*self.call(method, lm))
 
     @property
     def _remembered(self) -> list["CellRun"]:
@@ -190,7 +193,7 @@ class CellRun:
 @contextmanager
 def _metered() -> Iterator[Cost]:
     meter = Meter(Budget(), Cost())
-    with meter.running():
+    with context.using(meter=meter):
         yield meter.cost
     meter.cost.seconds = round(meter.seconds, 1)
 

@@ -45,7 +45,7 @@ def check_can_run(run: CellRun, lm: dspy.BaseLM | None, done: list[CellRun]) -> 
         if isinstance(contender, Method):
             if contender.encoder:
                 open_encoder(contender.encoder_model)
-            prepare(run.call(contender, lm)).models.close()
+            prepare(*run.call(contender, lm)).models.close()
             if run.grid.judge:
                 connect(run.grid.judge)
     except FeatoptError as error:

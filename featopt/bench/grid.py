@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,10 +11,11 @@ import pydantic
 from featopt.bench.baselines import BASELINES, Baseline
 from featopt.bench.mipro import MIPRO
 from featopt.bench.peers import HypotheSAEs, Peer, SemAxis
+from featopt.bench.rows import DataEntry, Task, load_task
 from featopt.bench.statements import Statements
-from featopt.errors import InputError
-from featopt.features.feature import first_problem
-from featopt.pipeline.job import METHODS, check_method
+from featopt.errors import InputError, first_problem
+from featopt.pipeline.config import METHODS, check_method
+from featopt.pipeline.options import Options
 from featopt.runtime.budget import Budget
 from featopt.search.base import Method, RememberingMethod
 
@@ -26,6 +27,10 @@ KINDS: dict[str, Any] = {
 }
 NO_MODEL = "-"
 
+_OPEN_OPTIONS = {each.name for each in fields(Options)} - {
+    "task", "method", "effort", "lm", "reader", "label_descriptions", "kind", "holdout", "budget",
+    "seed",
+}  # fmt: skip
 _NOT_EMPTY = pydantic.Field(min_length=1)
 # A name is also a folder's.
 _Name = Annotated[str, pydantic.Field(pattern=r"^\w[\w.+-]*$")]
@@ -42,25 +47,10 @@ class ModelEntry(_Table, frozen=True):
     vllm: dict[str, Any] = {}
 
 
-class DataEntry(_Table, frozen=True):
-    task: str
-    hub: str | None = None
-    hub_options: dict[str, Any] = {}
-    train: str = "train"  # a file or, on the hub, a split
-    test: str | None = None
-    text: str = "text"
-    label: str = "label"
-    groups: str | None = None
-    kind: str | None = None
-    causes: str | None = None  # a JSON file of the attributes that people labelled
-    label_descriptions: dict[str, str] = {}
-    encoding: str = "utf-8"
-    sheet: str | None = None
-
-
 class MethodEntry(_Table, frozen=True):
     method: str | None = None  # by default, the entry's own name
     settings: dict[str, Any] = {}
+    options: dict[str, Any] = {}  # those of `optimize` that the grid does not set itself
     reader: str | None = None
     effort: str | None = None
     memory_from: str | None = None
@@ -83,7 +73,7 @@ class Cell:
 
 
 class Grid(_Table, frozen=True):
-    """docs/benchmarks.md explains each field."""
+    """docs/how-to/benchmarks.md explains each field."""
 
     models: dict[_Name, ModelEntry] = {}
     data: dict[_Name, DataEntry] = pydantic.Field(min_length=1)
@@ -123,6 +113,14 @@ class Grid(_Table, frozen=True):
             return []
         wanted = {replace(cell, method=source, data=x) for x in self.data if x != cell.data}
         return [each for each in self.cells() if each in wanted]
+
+    def task(self, name: str, folder: Path) -> Task:
+        try:
+            return load_task(
+                self.data[name], folder, self.train_rows, self.test_rows, self.balanced
+            )
+        except InputError as error:
+            raise InputError(f"data.{name}: {error}") from None
 
     def effort_of(self, method: str) -> str:
         return (self.methods[method].effort or self.effort).lower()
@@ -177,7 +175,9 @@ def _check_entry(grid: Grid, name: str) -> None:
         raise InputError(first_problem(error)) from None
     if isinstance(contender, Method):
         check_method(contender, grid.effort_of(name))
-    elif entry.reader and isinstance(contender, Baseline):
+    if wrong := entry.options.keys() - (_OPEN_OPTIONS if isinstance(contender, Method) else set()):
+        raise InputError(f"`options` cannot set {min(wrong)!r} for this entry.")
+    if entry.reader and isinstance(contender, Baseline):
         raise InputError("A baseline has no features, and takes no `reader`.")
     if isinstance(contender, Peer) and grid.budget.tokens:
         raise InputError("A budget of tokens cannot hold a peer, which sends its own requests.")

@@ -20,7 +20,7 @@ from featopt.features.feature import Feature
 from featopt.modules import Extractor, FeatureProposer, InterpretabilityScorer
 from featopt.modules.adapter import SchemaAdapter
 from featopt.modules.prompting import bounded_text, shorten, token_cap
-from featopt.runtime import progress
+from featopt.runtime import context, progress
 from featopt.runtime.budget import current_meter
 from featopt.runtime.cost import Workload
 from featopt.search.base import Discovery, Method, Problem, Trial, by_effort, from_effort
@@ -60,10 +60,10 @@ class MIPRO(Method, frozen=True):
         propose_rows = self.examples_per_class * n_strata
         return RowPlan(propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)
 
-    def workload(self, parts: Splits, n_labels: int) -> Workload:
-        examples = (self.trials + 1) * min(len(parts.select), _MINIBATCH)
+    def workload(self, splits: Splits, n_labels: int) -> Workload:
+        examples = (self.trials + 1) * min(len(splits.select), _MINIBATCH)
         requests = examples * (3 + self.interpretability)
-        return Workload(self.n_features * len(parts.fit), self.n_features, requests, 400, 200)
+        return Workload(self.n_features * len(splits.fit), self.n_features, requests, 400, 200)
 
     def search(self, problem: Problem) -> Discovery:
         if problem.select.target.is_ordered:
@@ -141,7 +141,7 @@ class _Search:
         """Proposes features from one text, reads them, and guesses its label from their values."""
         if self.failure is None:
             try:
-                with self.meter.running():  # DSPy's threads do not inherit it
+                with context.using(meter=self.meter):  # DSPy's threads do not inherit it
                     with self.role.active():
                         features = proposer(self.problem.task, [(text, "?")], 0).features
                     return self._guess(features, text)

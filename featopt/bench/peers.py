@@ -52,8 +52,10 @@ class Peer(Method, frozen=True):
     def row_plan(self, n_strata: int) -> RowPlan:
         return RowPlan(10**9, self.select_rows, self.fit_rows, self.holdout_rows, select_first=True)
 
-    def workload(self, parts: Splits, n_labels: int) -> Workload:
-        return Workload(self.n_features * len(parts.fit), self.n_features, self.n_features, 900, 30)
+    def workload(self, splits: Splits, n_labels: int) -> Workload:
+        return Workload(
+            self.n_features * len(splits.fit), self.n_features, self.n_features, 900, 30
+        )
 
     def check_can_run(self, lm: dspy.BaseLM) -> None:
         if not isinstance(engine_of(lm), VLLM | ServerEngine):
@@ -65,13 +67,13 @@ class Peer(Method, frozen=True):
         progress.show_activity(f"running {self.name}")
         engine = engine_of(problem.lms["proposer"])
         assert isinstance(engine, VLLM | ServerEngine)
-        parts = (problem.propose, problem.select)
-        wordings = problem.brief.label_wordings
+        splits = (problem.propose, problem.select)
+        wordings = problem.spec.label_wordings
         job = {
             "model": engine.name,
             "task": problem.task,
-            "texts": [text for part in parts for text in part.texts],
-            "targets": [target for part in parts for target in part.targets.tolist()],
+            "texts": [text for part in splits for text in part.texts],
+            "targets": [target for part in splits for target in part.targets.tolist()],
             "classes": [
                 (words or [str(label)])[0]
                 for label, words in zip(problem.select.target.classes, wordings, strict=False)

@@ -3,9 +3,10 @@
 import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+import pydantic
 
 from featopt.bench.truth import Truth, parse_marks, read_attributes
 from featopt.data.columns import class_names
@@ -17,10 +18,23 @@ from featopt.store.cache import digest
 from featopt.tables.cells import parse_labels
 from featopt.tables.table import read_table
 
-if TYPE_CHECKING:
-    from featopt.bench.grid import DataEntry, Grid
-
 _SEED = 0  # not the cell's, so that a spread is the method's own
+
+
+class DataEntry(pydantic.BaseModel, frozen=True, extra="forbid"):
+    task: str
+    hub: str | None = None
+    hub_options: dict[str, Any] = {}
+    train: str = "train"  # a file or, on the hub, a split
+    test: str | None = None
+    text: str = "text"
+    label: str = "label"
+    groups: str | None = None
+    kind: str | None = None
+    causes: str | None = None  # a JSON file of the attributes that people labelled
+    label_descriptions: dict[str, str] = {}
+    encoding: str = "utf-8"
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,15 +58,10 @@ class Task:
         return digest(self.described, rows)
 
 
-def load_task(grid: "Grid", name: str, folder: Path) -> Task:
+def load_task(
+    entry: DataEntry, folder: Path, train_rows: int | None, test_rows: int | None, balanced: bool
+) -> Task:
     """`folder` is where the names of files start from."""
-    try:
-        return _load(grid, grid.data[name], folder)
-    except InputError as error:
-        raise InputError(f"data.{name}: {error}") from None
-
-
-def _load(grid: "Grid", entry: "DataEntry", folder: Path) -> Task:
     notes: list[str] = []
     texts, labels, groups = _columns(entry, entry.train, folder)
     data = training_data(texts, labels, groups, entry.kind, notes)
@@ -60,13 +69,13 @@ def _load(grid: "Grid", entry: "DataEntry", folder: Path) -> Task:
     held = check_holdout(wanted, data, groups, notes)
     train, test = split_off_holdout(data, held, len(data), _SEED, notes)
     assert test is not None
-    train = sample(train, grid.train_rows, _SEED, grid.balanced)
+    train = sample(train, train_rows, _SEED, balanced)
     check_learnable(train)
     if data.target.rarer_than(1, train.targets):
         raise InputError("A class has no training row. Raise `train_rows`, or drop rare classes.")
     meanings = entry.label_descriptions or class_names(labels, data.target.classes)
     describe_task(entry.task, train, meanings)
-    test = sample(test, grid.test_rows, _SEED, grid.balanced)
+    test = sample(test, test_rows, _SEED, balanced)
     for name, part in (("training", train), ("test", test)):
         sizes = part.target.counts(part.targets)
         spread = f", {sizes.min():,} to {sizes.max():,} a class" if len(sizes) else ""
@@ -74,7 +83,7 @@ def _load(grid: "Grid", entry: "DataEntry", folder: Path) -> Task:
     return Task(entry.task, meanings, train, test, notes, _truth(entry, test, folder))
 
 
-def _truth(entry: "DataEntry", test: Dataset, folder: Path) -> Truth | None:
+def _truth(entry: DataEntry, test: Dataset, folder: Path) -> Truth | None:
     if entry.causes is None:
         return None
     if entry.hub:
@@ -86,7 +95,7 @@ def _truth(entry: "DataEntry", test: Dataset, folder: Path) -> Truth | None:
     return Truth(attributes, pd.DataFrame(marks))
 
 
-def _columns(entry: "DataEntry", part: str, folder: Path) -> tuple[Any, Any, Any]:
+def _columns(entry: DataEntry, part: str, folder: Path) -> tuple[Any, Any, Any]:
     """Texts, labels, and groups or None."""
     names = [entry.text, entry.label, *filter(None, [entry.groups])]
     if entry.hub:
@@ -98,7 +107,7 @@ def _columns(entry: "DataEntry", part: str, folder: Path) -> tuple[Any, Any, Any
     return texts, labels, groups[0] if groups else None
 
 
-def _from_hub(entry: "DataEntry", split: str, names: list[str]) -> list[Any]:
+def _from_hub(entry: DataEntry, split: str, names: list[str]) -> list[Any]:
     if not importlib.util.find_spec("datasets"):
         raise InputError("A data set from the hub needs featopt's `hub` extra.")
     import datasets

@@ -14,14 +14,13 @@ from featopt.bench.cell import CellRun
 from featopt.bench.checks import check_can_run, is_done
 from featopt.bench.grid import NO_MODEL, Grid, read_grid
 from featopt.bench.record import CellRecord, load_cell, save_cell
-from featopt.bench.rows import load_task
 from featopt.bench.summary import write_summary
 from featopt.engines.connect import connect, engine_of
 from featopt.engines.vllm import VLLM
 from featopt.errors import FeatoptError, InputError, ModelError
-from featopt.fitted.run_folder import check_writable, locked
 from featopt.runtime import progress
 from featopt.store.cache import FOLDER_VARIABLE
+from featopt.store.locking import check_writable, locked
 
 
 class Bench:
@@ -39,7 +38,7 @@ class Bench:
         finished = {x for x in cells if load_cell(out / "cells" / x.name)}
         needed = {y.data for x in chosen | finished for y in (x, *self.grid.remembered_by(x))}
         folder = data or file.parent
-        tasks = {x: load_task(self.grid, x, folder) for x in self.grid.data if x in needed}
+        tasks = {x: self.grid.task(x, folder) for x in self.grid.data if x in needed}
         self.notes = [f"{name}: {note}" for name in tasks for note in tasks[name].notes]
         known = [CellRun(self.grid, x, tasks, out) for x in cells if x in chosen or x in finished]
         done = [run for run in known if is_done(run)]

@@ -10,9 +10,9 @@ import pydantic
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import average_precision_score, f1_score
 
-from featopt.errors import InputError
+from featopt.errors import InputError, first_problem
 from featopt.evaluation.association import correlations
-from featopt.features.feature import Feature, first_problem
+from featopt.features.feature import Feature
 
 MIN_CORRELATION = 0.5
 

@@ -102,11 +102,7 @@ def split(
         propose, select, spare = _draw_two(train, plan.propose, 1 / 3, plan.select, seed)
     others = np.concatenate([spare, propose])
     extra, _ = _draw(
-        train.take(others),
-        plan.fit - len(select),
-        seed,
-        balanced=True,
-        preferred=len(spare),
+        train.take(others), plan.fit - len(select), seed, balanced=True, preferred=len(spare)
     )
     return Splits(
         propose=train.take(propose),

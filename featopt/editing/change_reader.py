@@ -15,10 +15,8 @@ from featopt.readers.base import Reader, check_readable
 from featopt.readers.choose import OpenReader, open_reader
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.joint import JointReader
-from featopt.readers.json_reader import JSONReader
 from featopt.readers.probability import ProbabilityReader
 from featopt.readers.rating import RatingReader
-from featopt.readers.value_source import ValueSource
 
 
 def with_other_reader(editor: Editor, source: "ModelSource | None", layout: str | None) -> State:
@@ -31,15 +29,14 @@ def with_other_reader(editor: Editor, source: "ModelSource | None", layout: str 
     kind = kinds[layout] if layout else separate if was_separate else record.reader.kind
     if source is None:
         current = state.reader()
-        source = current.lm if isinstance(current, JSONReader) else current.record.source
+        source = current.lm or current.record.source
     reader = open_reader(source, kind, notes)
     if layout == "joint" and reader.record.kind != kind:
         raise InputError(
             f"The joint layout needs a chat model that gives logprobs, and {reader.record.model} "
             "is none. Name one as `reader`."
         )
-    if isinstance(reader, EntailmentReader):
-        reader = reader.with_windows(editor.settings.windows)
+    reader = reader.with_windows(editor.settings.windows)
     check_readable(reader, state.features)
     with editor.working():
         return _read_again(editor, _read_by(state, reader), "changed the reader", notes)
@@ -75,7 +72,7 @@ def _read_again(editor: Editor, new: State, in_words: str, notes: list[str]) -> 
         raise ModelError(" ".join(["Most rows lack a value.", *source.problems(features)]))
     if rows.holdout is not None:
         rows = replace(rows, holdout_raw=source.table(rows.holdout.texts, features))
-    if isinstance(source, ValueSource):
+    if source.reader:
         calibration = editor.calibration(source, notes)
         cuts = calibration.cuts(features, rows.fit.texts, raw)
         if rows.holdout is not None:
@@ -83,5 +80,5 @@ def _read_again(editor: Editor, new: State, in_words: str, notes: list[str]) -> 
             rows = replace(rows, baselines=rows.baselines | {PLACEBO: placebo})
     notes = notes + source.problems(features)
     discovery = new.record.discovery
-    change = Change([in_words], editor.brief, discovery, raw, cuts, rows, notes, [], features)
+    change = Change([in_words], editor.spec, discovery, raw, cuts, rows, notes, [], features)
     return editor.after(change, new)

@@ -15,7 +15,7 @@ from featopt.features.encoding import DEFAULT_CUT, all_columns, typed_table
 from featopt.features.feature import Feature
 from featopt.fitted.rows import Rows
 from featopt.fitted.state import State
-from featopt.pipeline.job import whole_number
+from featopt.pipeline.config import whole_number
 from featopt.readers.distilled import Agreement, Distilled, DistilledRecord, DistilledValues, Output
 from featopt.runtime import progress
 from featopt.runtime.cost import Cost

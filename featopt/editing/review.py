@@ -17,7 +17,7 @@ from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature
 from featopt.features.words import words_of
 from featopt.fitted.state import State
-from featopt.pipeline.job import whole_number
+from featopt.pipeline.config import whole_number
 from featopt.tables.review_sheet import COLUMNS
 
 DEFAULT_SIZE = 40

@@ -1,10 +1,12 @@
 """What every engine offers, to DSPy and to featopt."""
 
 import importlib.util
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
+import numpy as np
 from dspy.lm15 import Request, Response
 
 
@@ -84,3 +86,17 @@ def is_overflow(message: str) -> bool:
     """Servers have no error code for a prompt that is too long, only their own wording."""
     phrases = ("maximum context length", "context size", "context_size", "context_length_exceeded")
     return any(phrase in message.lower() for phrase in phrases)
+
+
+class Entailment(Protocol):
+    """What the layers above know of an entailment model, so that they import no torch."""
+
+    name: str
+    identity: dict[str, Any]
+    on_cpu: bool
+    in_use: threading.Lock
+
+    def windows(self, text: str, most: int) -> tuple[list[str], bool]: ...
+    def entails(self, texts: list[str], statements: list[str]) -> np.ndarray: ...
+    def judge(self, texts: list[str], statements: list[str]) -> tuple[np.ndarray, np.ndarray]: ...
+    def count_tokens(self, texts: list[str], statements: list[str]) -> int: ...

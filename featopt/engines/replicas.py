@@ -3,9 +3,7 @@
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
 from itertools import chain
 from random import Random
 
@@ -15,22 +13,12 @@ from dspy.lm15 import Request, Response
 from featopt.engines.base import Engine, FirstToken, chat_messages
 from featopt.engines.server import ServerEngine, parse_address
 from featopt.errors import InputError, UnreachableError
+from featopt.runtime import context
 from featopt.runtime.concurrency import Outcome, concurrently
 
 SEPARATOR = ","  # between addresses, in one string
 
 _SECONDS_LEFT_ALONE = 15  # after a replica fails
-_subject: ContextVar[str | None] = ContextVar("featopt_subject", default=None)
-
-
-@contextmanager
-def about(text: str) -> Iterator[None]:
-    """Requests about one text go to one replica, whose cache then holds the text."""
-    token = _subject.set(text)
-    try:
-        yield
-    finally:
-        _subject.reset(token)
 
 
 class Replicas(Engine):
@@ -60,7 +48,7 @@ class Replicas(Engine):
         self.takes_batches = first.takes_batches
 
     def complete(self, request: Request) -> Response:
-        subject = _subject.get() or str(chat_messages(request))
+        subject = context.current().text or str(chat_messages(request))
         return self._on_first_that_answers(subject, lambda server: server.complete(request))
 
     def complete_batch(self, requests: Sequence[Request], texts: Sequence[str]) -> list[FirstToken]:

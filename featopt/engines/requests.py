@@ -9,7 +9,6 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import replace
 from typing import TypeVar
 
@@ -24,7 +23,7 @@ from featopt.engines.dialects import as_accepted, learn_from_refusal
 from featopt.engines.server import seconds_from
 from featopt.engines.vllm import LOG_FOLLOWS
 from featopt.errors import BadReplyError, ModelError, PromptTooLongError, RequestFailedError
-from featopt.runtime import progress
+from featopt.runtime import context, progress
 from featopt.runtime.budget import Stop, current_meter
 from featopt.runtime.concurrency import stop_if_abandoned
 
@@ -41,12 +40,11 @@ _TEMPLATE_TOKENS, _TOKENS_PER_TURN = 128, 8
 _LONGEST_MESSAGE = 500
 _NEVER_SENT = re.compile("Connect(Error|Timeout)|refused")
 _FILTERED = re.compile("content_(filter|policy)")
-_sending = ContextVar("featopt_sending", default=False)
 
 # DSPy warns of every reply that reaches its cap, which a one-token answer always does. Our own
 # requests handle that themselves; the user's keep the warning.
 logging.getLogger("dspy.clients.lm").addFilter(
-    lambda record: not (_sending.get() and "truncated" in record.getMessage())
+    lambda record: not (context.current().is_own_request and "truncated" in record.getMessage())
 )
 
 
@@ -104,21 +102,18 @@ def _send_once(lm: dspy.BaseLM, request: Request) -> Response:
     if type(lm) is dspy.LM and lm.num_retries:
         lm = copy.copy(lm)  # DSPy's own retries know no deadline and no Ctrl-C
         lm.num_retries = 0
-    sending = _sending.set(True)
-    try:
-        with current_meter().request(lambda: _most_tokens(request)) as report:
-            stop_if_abandoned()
-            try:
-                response = lm(request, cache=False)
-            except (dspy.LMTransportError, dspy.LMTimeoutError) as error:
-                if not _NEVER_SENT.search(error.message):
-                    report(None)  # the server may have done the work
-                raise
-            if (charged := report(response.usage.total_tokens)) and not response.usage.total_tokens:
-                return replace(response, usage=Usage(input_tokens=charged, output_tokens=0))
-            return response
-    finally:
-        _sending.reset(sending)
+    request_in_budget = current_meter().request(lambda: _most_tokens(request))
+    with context.using(is_own_request=True), request_in_budget as report:
+        stop_if_abandoned()
+        try:
+            response = lm(request, cache=False)
+        except (dspy.LMTransportError, dspy.LMTimeoutError) as error:
+            if not _NEVER_SENT.search(error.message):
+                report(None)  # the server may have done the work
+            raise
+        if (charged := report(response.usage.total_tokens)) and not response.usage.total_tokens:
+            return replace(response, usage=Usage(input_tokens=charged, output_tokens=0))
+        return response
 
 
 def _most_tokens(request: Request) -> int:

@@ -36,7 +36,7 @@ LOG_FOLLOWS = "Its log:\n"
 
 _DEFAULT_FLAGS = {
     # With free whitespace, a small model can pad its JSON until the token cap.
-    "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True},
+    "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True}
 }
 _MAX_RESTARTS = 3
 # For a server that starts before any run names its models: the default judge, embedder and reader.

@@ -13,7 +13,7 @@ _SNAKE_CASE = "[a-z][a-z0-9_]*"
 class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
     """One property of a text, in words that a person and a model can both follow.
 
-    Args:
+    Attributes:
         name: In snake_case; it names the feature's column.
         type: "bool", "int", "float" or "literal"; the Python types also work.
         description: What the feature means, for people.
@@ -79,9 +79,3 @@ class Rejection(pydantic.BaseModel, frozen=True):
     name: str
     reason: str
     feature: Feature | None = None  # None if it was malformed
-
-
-def first_problem(error: pydantic.ValidationError) -> str:
-    problem = error.errors()[0]
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{'.'.join(map(str, problem['loc']))}: {message}" if problem["loc"] else message

@@ -6,8 +6,8 @@ from typing import Any
 
 import pydantic
 
-from featopt.errors import InputError
-from featopt.features.feature import Feature, first_problem
+from featopt.errors import InputError, first_problem
+from featopt.features.feature import Feature
 from featopt.features.words import content_words
 
 _NAME_WORDS = 4

@@ -12,7 +12,7 @@ from featopt.errors import ModelError
 from featopt.evaluation.baselines import best_strength
 from featopt.evaluation.linear import LinearModel
 from featopt.evaluation.metrics import Metric
-from featopt.fitted.run_folder import HybridRecord
+from featopt.fitted.record import HybridRecord
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import SentenceEncoder

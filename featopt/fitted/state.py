@@ -17,15 +17,9 @@ from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
 from featopt.fitted.hybrid import Hybrid
+from featopt.fitted.record import FORMAT_VERSION, RunRecord
 from featopt.fitted.rows import Rows
-from featopt.fitted.run_folder import (
-    DISTILLED_WEIGHTS,
-    FORMAT_VERSION,
-    HYBRID_WEIGHTS,
-    RunRecord,
-    load_run,
-    save_run,
-)
+from featopt.fitted.run_folder import DISTILLED_WEIGHTS, HYBRID_WEIGHTS, load_run, save_run
 from featopt.fitted.upgrade import upgraded
 from featopt.readers.base import check_readable
 from featopt.readers.choose import OpenReader, reopen_reader
@@ -109,7 +103,7 @@ class State:
         """The values of new texts, and what went wrong in reading them."""
         features, tables = only or self.features, []
         source = self.source_for(features, cost or Cost())
-        is_joint = isinstance(source, ValueSource) and source.reader.joint
+        is_joint = source.reader and source.reader.joint
         for group in (self.record.read_together or [self.features]) if is_joint else [features]:
             if wanted := all_columns([each for each in group if each in features]):
                 tables.append(source.table(texts, group)[wanted])

@@ -5,8 +5,8 @@ import pandas as pd
 
 from featopt.evaluation.importance import class_weights, contrasts_of, coverage_of
 from featopt.features.encoding import apply_cuts
+from featopt.fitted.record import RunRecord
 from featopt.fitted.rows import Rows
-from featopt.fitted.run_folder import RunRecord
 
 
 def upgraded(record: RunRecord, raw: pd.DataFrame, rows: Rows | None) -> RunRecord:

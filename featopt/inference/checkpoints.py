@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow
 
 from featopt.errors import FeatoptError
-from featopt.fitted.run_folder import locked
 from featopt.store.cache import digest
+from featopt.store.locking import locked
 from featopt.tables.writing import writing
 
 FORMAT_VERSION = 1

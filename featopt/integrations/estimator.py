@@ -1,6 +1,5 @@
 """FeatureDiscoverer: the search as a scikit-learn transformer."""
 
-from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,14 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from featopt.api import optimize
 from featopt.engines.connect import ModelSource, is_name
-from featopt.engines.helpers import HelperSource
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns
-from featopt.features.feature import Feature
+from featopt.pipeline.options import Options
 from featopt.readers.choose import OpenReader
 from featopt.result import Result
-from featopt.runtime.budget import Budget
 from featopt.search.base import Method
 
 
@@ -28,7 +25,7 @@ class NotPickled:
     """Stands where a model object was, so that no other model silently takes its place."""
 
 
-class FeatureDiscoverer(TransformerMixin, BaseEstimator):
+class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
     """Turns one column of texts into the values of features that it discovers in `fit`.
 
     The parameters are those of `featopt.optimize`. There is no holdout by default, since
@@ -37,45 +34,6 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
     Attributes:
         result_: The `featopt.Result`, with its report.
     """
-
-    def __init__(
-        self,
-        task: str = "",
-        *,
-        method: str | Method = "pooled",
-        effort: str | None = None,
-        lm: "ModelSource | None" = None,
-        reader: "ModelSource | None" = None,
-        judge: HelperSource = None,
-        embedder: HelperSource = None,
-        n_features: int | None = None,
-        features: Iterable[Feature | dict[str, Any] | str] | None = None,
-        avoid: Iterable[str] | str | None = None,
-        label_descriptions: Mapping[Any, str] | None = None,
-        kind: str | None = None,
-        scoring: str | Callable[..., float] | None = None,
-        holdout: Any = None,
-        budget: Budget | None = None,
-        seed: int = 0,
-        verbose: bool = True,
-    ) -> None:
-        self.task = task
-        self.method = method
-        self.effort = effort
-        self.lm = lm
-        self.reader = reader
-        self.judge = judge
-        self.embedder = embedder
-        self.n_features = n_features
-        self.features = features
-        self.avoid = avoid
-        self.label_descriptions = label_descriptions
-        self.kind = kind
-        self.scoring = scoring
-        self.holdout = holdout
-        self.budget = budget
-        self.seed = seed
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         if y is None:
@@ -137,8 +95,7 @@ class FeatureDiscoverer(TransformerMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """An older pickle lacks the newer parameters."""
-        super().__setstate__(vars(FeatureDiscoverer()) | state)
+        super().__setstate__(state)
         source = self.lm if self.reader is None else self.reader
         if isinstance(source, VLLM) and hasattr(self, "result_"):
             self._unpickled = source  # which has the flags that the result's own record lacks

@@ -10,7 +10,7 @@ from dspy.teleprompt import Teleprompter
 from featopt.api import optimize
 from featopt.errors import InputError
 from featopt.modules.own_proposer import OwnProposer
-from featopt.pipeline.job import check_method
+from featopt.pipeline.config import Config, check_method
 from featopt.search.autoqual.method import AutoQual
 
 _OWN_TASK = "Predict the {label} of each text."
@@ -35,7 +35,7 @@ class DatasetOptimizer(Teleprompter):
         label_field: str | None = None,
         **options: Any,
     ) -> None:
-        inspect.signature(optimize).bind([], [], task=task, **options)
+        inspect.signature(Config).bind(**options)
         self.task, self.text_field, self.label_field = task, text_field, label_field
         self.options = options
 

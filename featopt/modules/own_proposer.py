@@ -8,8 +8,8 @@ from typing import Any
 import dspy
 import pydantic
 
-from featopt.errors import BadReplyError, InputError
-from featopt.features.feature import Feature, Rejection, first_problem
+from featopt.errors import BadReplyError, InputError, first_problem
+from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import as_features
 from featopt.modules.adapter import as_data
 from featopt.modules.prompting import LabelledText, fit_examples, list_examples

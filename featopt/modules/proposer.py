@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 import dspy
 import pydantic
 
-from featopt.features.feature import Feature, Rejection, first_problem
+from featopt.errors import first_problem
+from featopt.features.feature import Feature, Rejection
 from featopt.modules.adapter import structured_replies
 from featopt.modules.prompting import (
     DEFAULT_REASONING_CHARS,

@@ -81,10 +81,10 @@ def baseline_outputs(
     problem: Problem, train: Dataset, rows: Rows, n_features: int
 ) -> dict[str, np.ndarray]:
     progress.show_activity("fitting the baselines")
-    holdout, found, metric = rows.holdout, {}, problem.metric
+    holdout, found, metric = rows.holdout, {}, problem.evaluator.metric
     assert holdout is not None
     try:
-        found[PLACEBO] = placebo_outputs(problem.calibration, n_features, rows)
+        found[PLACEBO] = placebo_outputs(problem.evaluator.calibration, n_features, rows)
     except Stop:
         problem.notes.append("The budget left no room for the placebo baseline.")
     found["length"] = length_outputs(train, holdout.texts)

@@ -25,7 +25,7 @@ from featopt.modules.answers import one_token_request
 from featopt.modules.prompting import DEFAULT_REASONING_CHARS, GREEDY, bounded_text
 from featopt.readers.base import Reader
 from featopt.readers.choose import open_reader
-from featopt.readers.json_reader import JSONReader, SeparateJSONReader
+from featopt.readers.json_reader import SeparateJSONReader
 from featopt.readers.probability import ProbabilityReader
 from featopt.readers.probes import check_probabilities, check_schema
 from featopt.store.cache import Cache
@@ -64,15 +64,14 @@ def examine(source: "ModelSource | None") -> Iterator[tuple[str, Finding]]:
     try:
         # This kind of reader opens with no probe, which each check below makes for itself.
         reader = open_reader(source, SeparateJSONReader.kind, [])
-        if isinstance(reader, JSONReader) and isinstance(server := engine_of(reader.lm), VLLM):
+        if reader.lm and isinstance(server := engine_of(reader.lm), VLLM):
             server.start()
     except FeatoptError as error:
         yield "Model", Finding("FAILED", str(error))
         return
     with closing(reader):
         yield "Model", Finding("ok", reader.record.model)
-        if isinstance(reader, JSONReader):
-            lm = reader.lm
+        if lm := reader.lm:
             yield "Schemas", _attempt(lambda: _schemas(lm))
             yield from (answers := _first_token(lm)).items()
             if all(each.verdict == "ok" for each in answers.values()):

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import dspy
 from dspy.lm15 import Message, Request
@@ -13,7 +15,8 @@ from featopt.features.feature import Feature
 from featopt.features.rubric import rubric_levels
 from featopt.modules.answers import short_reply_config
 from featopt.modules.prompting import read_start_that_fits
-from featopt.pipeline.job import Job
+from featopt.pipeline.config import Config
+from featopt.pipeline.job import Job, prepare
 from featopt.pipeline.plan import rounded
 from featopt.runtime import progress
 from featopt.runtime.concurrency import concurrently
@@ -43,23 +46,31 @@ class Estimate:
         )
 
 
-def forecast(job: Job) -> Estimate:
+def forecast(texts: Any, labels: Any, config: Config) -> Estimate:
+    job = prepare(texts, labels, config)
+    with progress.display(verbose=config.verbose), closing(job.models):
+        for note in job.notes:
+            progress.say(note)
+        return _estimate(job)
+
+
+def _estimate(job: Job) -> Estimate:
     """Counts follow from the settings, and rates from timing a few requests."""
     work = job.workload
-    reads = min(job.expected_reads, job.budget.reads or job.expected_reads)
+    reads = min(job.expected_reads, job.config.caps.reads or job.expected_reads)
     progress.show_activity("timing the reader")
     read_tokens, read_seconds = _time_a_read(job, max(1, round(work.features)))
     progress.show_activity("timing the model")
     lm = job.models.lms["proposer"]
     per_prompt_token, per_reply_token = _time_the_lm(lm) if work.requests else (0, 0)
-    in_full = work.features * (len(job.parts.fit) + len(job.parts.holdout or ()))
+    in_full = work.features * (len(job.splits.fit) + len(job.splits.holdout or ()))
     in_full = min(in_full, reads) * bool(job.models.reader.record.checked_by)
     request_seconds = (work.prompt_tokens - work.shared_tokens) * per_prompt_token
     request_seconds += work.reply_tokens * per_reply_token
     tokens = (reads + _CASCADE_TOKENS * in_full) * read_tokens
     tokens += work.requests * (work.prompt_tokens + work.reply_tokens)
     seconds = (reads + _CASCADE_SECONDS * in_full) * read_seconds + work.requests * request_seconds
-    caps = [(job.budget.tokens, tokens), (job.budget.seconds, seconds)]
+    caps = [(job.config.caps.tokens, tokens), (job.config.caps.seconds, seconds)]
     share = min([1, *(cap / needed for cap, needed in caps if cap and needed)])
     counts = (rounded(share * reads), rounded(share * tokens), round(share * seconds, 1))
     return Estimate(job.settings.name, job.effort, *counts)
@@ -67,7 +78,7 @@ def forecast(job: Job) -> Estimate:
 
 def _time_a_read(job: Job, n_features: int) -> tuple[float, float]:
     """Tokens and seconds, with as many features at once as the run will read."""
-    reader, select = job.models.reader.draft, job.parts.select
+    reader, select = job.models.reader.draft, job.splits.select
     features = [_stand_in(number, reader.record.kind) for number in range(n_features)]
     by_length = sorted(select.texts, key=len)
     step = max(1, len(by_length) // _TEXTS_TIMED)

@@ -48,7 +48,7 @@ def search_and_read(
     meter.reserve_for(0)
     if n_held and not problem.values.reader.joint:
         discovery = _within(discovery, problem, meter.affordable_reads / n_held)
-    problem.cost.search_reads, found = problem.cost.reads, discovery.features
+    meter.cost.search_reads, found = meter.cost.reads, discovery.features
     problem.best.so_far = lambda: discovery
     progress.show_best([each.description for each in found])
 
@@ -66,7 +66,7 @@ def search_and_read(
     if stop and len(fit) < _MIN_ROWS:
         raise too_small(stop, meter)
     raw = _checked_values(problem, fit, found)
-    cuts = problem.calibration.cuts(found, fit.texts, raw)
+    cuts = problem.evaluator.calibration.cuts(found, fit.texts, raw)
     meter.reserve_for(0)
     holdout, held_stop = _affordable_holdout(problem, rows.holdout, found)
     if (stop := stop or held_stop) and discovery.stop_reason == "completed":
@@ -96,7 +96,7 @@ def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Sea
     return SearchOutcome(
         discovery.model_copy(update={"stop_reason": "interrupted"}),
         raw,
-        problem.calibration.cuts(features, fit.texts, raw),
+        problem.evaluator.calibration.cuts(features, fit.texts, raw),
         Rows(rows.propose, rows.select, fit, None),
         problem,
     )

@@ -6,7 +6,7 @@ from featopt.data.dataset import Dataset
 from featopt.engines.helpers import Embedder
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
-from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.record import RunRecord
 from featopt.search.wording import quotes
 from featopt.store.journal import current_journal
 from featopt.store.memory import Experience, Memory, most_similar, remember

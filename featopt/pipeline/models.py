@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import dspy
@@ -23,7 +23,6 @@ from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.readers.base import Reader
 from featopt.readers.choose import open_default_reader, open_reader
-from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Method
 
 
@@ -55,11 +54,6 @@ class Models:
     def on_cpu(self) -> bool:
         engines = filter(None, map(engine_of, self.lms.values()))
         return self.reader.on_cpu or any(engine.on_cpu for engine in engines)
-
-    def with_windows(self, windows: int) -> "Models":
-        if not isinstance(self.reader, EntailmentReader):
-            return self
-        return replace(self, reader=self.reader.with_windows(windows))
 
     @contextmanager
     def closed_on_error(self) -> Iterator[None]:
@@ -103,7 +97,7 @@ def resolve_models(
         else:
             opened = open_reader(reader, method.reading, notes)
         owned += [opened] if is_name(reader) else []
-    if method.needs_chat_reader and isinstance(opened, EntailmentReader):
+    if method.needs_chat_reader and opened.lm is None:
         raise InputError(
             f"{opened.record.model} judges entailment, and {method.name} needs a chat model as "
             "the reader of its rubrics."

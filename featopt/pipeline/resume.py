@@ -2,22 +2,31 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from featopt.data.dataset import Dataset
 from featopt.errors import InputError
-from featopt.fitted.run_folder import RunRecord, load_record, locked
+from featopt.fitted.record import RunRecord
+from featopt.fitted.run_folder import load_record
+from featopt.pipeline.config import Config
 from featopt.pipeline.job import Job
 from featopt.store.cache import digest
 from featopt.store.journal import Journal
+from featopt.store.locking import locked
 
 _CALL, _NOTES = "call", "notes"
 # What a result of format 1 or 2 can be compared on.
 _OF_A_RESULT = ("task", "method", "effort", "seed", "classes")
 # A run may go on at another address or in another dtype, but not with other weights.
 _OF_THE_WEIGHTS = ("root", "revision", "model_id")
+# The options that count in a resolved form, or not at all. Any other counts as it was given.
+_RESOLVED = {
+    "task", "method", "effort", "lm", "reader", "judge", "embedder", "n_features", "features",
+    "avoid", "label_descriptions", "kind", "scoring", "groups", "holdout", "budget", "run_dir",
+    "verbose",
+}  # fmt: skip
 _HASHED = ("texts", "labels", "groups", "holdout", "features", "student")
 
 
@@ -55,19 +64,19 @@ def opened(
 
 def _describe(job: Job) -> dict[str, Any]:
     """All that decides the outcome, but for the budget, which a user may raise."""
-    data, brief, settings, held = job.data, job.brief, job.settings_before_budget, job.holdout
+    data, spec, settings, held = job.data, job.spec, job.settings_before_budget, job.holdout
     return {
         "texts": digest(data.texts),
         "labels": digest(data.targets.tolist()),
         "classes": data.target.classes,
         "groups": digest(data.group_ids.tolist()),
         "holdout": digest(held.examples if isinstance(held, Dataset) else held),
-        "task": brief.question,
-        "label_descriptions": brief.label_wordings,
-        "features": digest([each.model_dump() for each in brief.required]),
-        "avoid": brief.avoid,
-        "scoring": brief.scoring or job.metric.name,
-        "seed": job.seed,
+        "task": spec.question,
+        "label_descriptions": spec.label_wordings,
+        "features": digest([each.model_dump() for each in spec.required]),
+        "avoid": spec.avoid,
+        "scoring": spec.scoring or job.metric.name,
+        **{x.name: getattr(job.config, x.name) for x in fields(Config) if x.name not in _RESOLVED},
         "method": settings.name,
         "effort": job.effort,
         "student": digest(settings.student and settings.student.instruction),

@@ -17,7 +17,7 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     model: str
     source: str | None  # opens the model again; None for a user's own dspy.LM
     identity: dict[str, Any] | None
-    layout: str = ""  # how its work was arranged; docs/speed.md has the names
+    layout: str = ""  # how its work was arranged; docs/how-to/speed.md has the names
     checked_by: list[str] = []  # the later models of a cascade
 
     @property
@@ -54,6 +54,7 @@ class Reader(Protocol):
     record: ReaderRecord
     types: frozenset[str]  # of the features that it can read
     on_cpu: bool
+    lm: Any  # its chat model, or None
     models: Sequence[Any]  # the engine or the entailment models that it reads with
     joint: bool  # whether a value depends on which other features are read with it
 
@@ -66,6 +67,9 @@ class Reader(Protocol):
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         """Yield readings that give each value once, in any order, as they are ready."""
+
+    def with_windows(self, windows: int) -> "Reader":
+        """The same, reading at most this many pieces of a long text, if it reads in pieces."""
 
     def check(self) -> None:
         """Raise, after a small request of its own, if the model cannot read in this way."""

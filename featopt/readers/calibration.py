@@ -1,12 +1,12 @@
 """Sets each feature's cut from a reader's scores on some texts. It never sees their labels."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from featopt.engines.base import Entailment
 from featopt.evaluation.cuts import cut_from_answers, cut_from_scores
 from featopt.evaluation.linear import to_log_odds
 from featopt.features.encoding import DEFAULT_CUT, is_scored
@@ -15,9 +15,6 @@ from featopt.features.placebos import placebos
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime.budget import Stop
-
-if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import EntailmentModel
 
 _SURE = 3.0  # log-odds that a capable chat model passes on most texts, one way or the other
 _TEXTS_FOR_JUDGE = 24
@@ -37,9 +34,7 @@ class Calibration:
     Where it is unsure of most texts, or agrees to off-topic statements, the judge's answers about
     a few texts place the cut."""
 
-    def __init__(
-        self, source: ValueSource, judge: "EntailmentModel | None", notes: list[str]
-    ) -> None:
+    def __init__(self, source: ValueSource, judge: Entailment | None, notes: list[str]) -> None:
         self.source, self._notes = source, notes
         self._judge = source.beside(EntailmentReader(judge)) if judge else None
         self._neutral: float | None = None

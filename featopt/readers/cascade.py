@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from featopt.data.sentences import sentences_of
+from featopt.engines.base import Entailment
 from featopt.features.feature import Feature
 from featopt.readers.entailment import DEFAULT_WINDOWS, EntailmentReader, judged
-
-if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import EntailmentModel
 
 SEPARATOR = "+"
 
@@ -26,7 +24,7 @@ _MAX_REMEMBERED = 100_000
 class _Remembering(EntailmentReader):
     """Greetings and stock phrases recur, and a search has already read many of the texts."""
 
-    def __init__(self, model: "EntailmentModel", windows: int) -> None:
+    def __init__(self, model: Entailment, windows: int) -> None:
         super().__init__(model, windows)
         self._known: dict[tuple[str, str], float] = {}
 
@@ -49,7 +47,7 @@ class CascadeReader(EntailmentReader):
     mood of the others misleads it. The later ones read the text whole.
     """
 
-    def __init__(self, models: Sequence["EntailmentModel"], windows: int = DEFAULT_WINDOWS) -> None:
+    def __init__(self, models: Sequence[Entailment], windows: int = DEFAULT_WINDOWS) -> None:
         super().__init__(models[0], windows)
         self.models, self._first = list(models), _Remembering(models[0], windows)
         identity = {**(self.record.identity or {}), "then": [x.identity for x in models[1:]]}

@@ -49,7 +49,7 @@ def open_reader(
     # A model that has to be loaded or started is checked later, when it is needed.
     is_running = not (isinstance(engine, VLLM) or (engine and engine.is_in_process))
     try:
-        if is_running and isinstance(reader, ProbabilityReader):
+        if is_running and reader.record.is_soft:
             reader.check()
         return reader
     except NoLogprobsError:
@@ -94,7 +94,7 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
     reader = open_reader(
         fitted.source if source is None else source, kind, [], identity.get("dtype")
     )
-    if isinstance(reader, EntailmentReader) and "windows" in identity:
+    if "windows" in identity:
         reader = reader.with_windows(identity["windows"])
     before, now = ({"later models": x.checked_by} | x.comparable for x in (fitted, reader.record))
     changed = [name for name in before if before[name] != now.get(name)]

@@ -13,6 +13,8 @@ _TEXTS_TO_TRY_CODE = 20
 
 
 class CodeValues:
+    reader = None
+
     def __init__(self) -> None:
         self._known: defaultdict[str, dict[str, Measurement]] = defaultdict(dict)  # by code
 

@@ -80,6 +80,8 @@ class Distilled:
 
 
 class DistilledValues:
+    reader = None
+
     def __init__(self, distilled: Distilled) -> None:
         self._distilled, self._code, self._n_cut = distilled, CodeValues(), 0
 

@@ -1,17 +1,15 @@
 """Reads a yes-or-no feature as the probability that its description follows from the text."""
 
 from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
+from featopt.engines.base import Entailment
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord, Reading, Waves
 from featopt.runtime.budget import current_meter
-
-if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import EntailmentModel
 
 DEFAULT_WINDOWS = 8
 # Enough to fill a batch, few enough for progress to show and for a kill to lose little.
@@ -21,18 +19,15 @@ _PAIRS_AT_ONCE_ON_CPU, _PAIRS_AT_ONCE = 256, 8192
 class EntailmentReader:
     kind = "entailment"
     joint = False
+    lm: Any = None
     types = frozenset({"bool"})
 
-    def __init__(self, model: "EntailmentModel", windows: int = DEFAULT_WINDOWS) -> None:
+    def __init__(self, model: Entailment, windows: int = DEFAULT_WINDOWS) -> None:
         self._model, self._windows, self.on_cpu = model, windows, model.on_cpu
         self.models: Sequence[Any] = [model]
         identity = {**model.identity, "windows": windows}
         self.record = ReaderRecord(
-            kind=self.kind,
-            model=model.name,
-            source=model.name,
-            identity=identity,
-            layout="sorted",
+            kind=self.kind, model=model.name, source=model.name, identity=identity, layout="sorted"
         )
 
     @property
@@ -40,7 +35,6 @@ class EntailmentReader:
         return self
 
     def with_windows(self, windows: int) -> "EntailmentReader":
-        """The same model, reading at most this many pieces of a long text."""
         return EntailmentReader(self._model, windows)
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
@@ -88,7 +82,7 @@ class EntailmentReader:
 
 
 def judged(
-    model: "EntailmentModel", premises: list[str], statements: list[str]
+    model: Entailment, premises: list[str], statements: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pair's log-odds and tokens, within the budget."""
     if not premises:

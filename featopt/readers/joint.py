@@ -56,7 +56,7 @@ class JointReader(ProbabilityReader):
     def _ask_all(self, asked: dict[str, Feature], text: str) -> Reading:
         def read(shown: str) -> tuple[list[list[float]], int]:
             return ask(
-                self._lm, self._joint_request(shown, asked), partial(self._probabilities, asked)
+                self.lm, self._joint_request(shown, asked), partial(self._probabilities, asked)
             )
 
         try:
@@ -74,7 +74,7 @@ class JointReader(ProbabilityReader):
         example = " ".join(f"{word} {list(self._answers(x))[-1]}" for word, x in asked.items())
         system = "\n\n".join([instruction("answer_together"), *questions])
         turns = ["Text:\nHello.", json.dumps(example), f"Text:\n{text}"]
-        request = one_token_request(self._lm, system, turns)
+        request = one_token_request(self.lm, system, turns)
         pattern = self._pattern(asked)
         schema = {"type": "string", "pattern": f"^{pattern}$"}
         form = {"type": "json_schema", "name": "reply", "schema": schema}

@@ -14,7 +14,6 @@ from featopt.engines.connect import (
     is_served,
     name_of,
 )
-from featopt.engines.replicas import about
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.encoding import encode
 from featopt.features.feature import Feature, FeatureType
@@ -23,6 +22,7 @@ from featopt.modules.extractor import Extractor
 from featopt.modules.prompting import read_start_that_fits
 from featopt.readers.base import ReaderRecord, Reading, Waves
 from featopt.readers.probes import check_schema
+from featopt.runtime import context
 from featopt.runtime.concurrency import in_waves
 
 
@@ -32,7 +32,7 @@ class JSONReader:
     types = frozenset(get_args(FeatureType))
 
     def __init__(self, lm: dspy.BaseLM) -> None:
-        self._lm, self._engine = lm, engine_of(lm)
+        self.lm, self._engine = lm, engine_of(lm)
         self.models: Sequence[Any] = [self._engine] if self._engine else []
         self._replies_window = concurrency_limit_for(lm)
         self.on_cpu = bool(self._engine and self._engine.on_cpu)
@@ -45,17 +45,16 @@ class JSONReader:
         )
 
     @property
-    def lm(self) -> dspy.BaseLM:
-        return self._lm
-
-    @property
     def draft(self) -> "JSONReader":
+        return self
+
+    def with_windows(self, windows: int) -> "JSONReader":
         return self
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         extract = Extractor(features).extract
         return describe_request(
-            SchemaAdapter().request(self._lm, extract.config, extract.signature, [], {"text": "."})
+            SchemaAdapter().request(self.lm, extract.config, extract.signature, [], {"text": "."})
         )
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
@@ -64,11 +63,11 @@ class JSONReader:
             yield from in_waves(partial(self._extract, extractor), texts, self._replies_window)
 
     def check(self) -> None:
-        if is_served(self._lm):
-            check_schema(self._lm)
+        if is_served(self.lm):
+            check_schema(self.lm)
 
     def is_dated(self) -> bool:
-        return is_dated(self._lm)
+        return is_dated(self.lm)
 
     def close(self) -> None:
         if self._engine:
@@ -82,7 +81,7 @@ class JSONReader:
     def _extract(self, extractor: Extractor, text: str) -> Reading:
         adapter, features = SchemaAdapter(), extractor.features
         try:
-            with about(text), dspy.context(lm=self._lm, adapter=adapter):
+            with context.using(text=text), dspy.context(lm=self.lm, adapter=adapter):
                 reply, was_cut = read_start_that_fits(text, lambda shown: extractor(text=shown))
         except (BadReplyError, RequestFailedError) as error:
             missing: dict[str, list[float] | None] = {feature.name: None for feature in features}

@@ -11,7 +11,6 @@ from dspy.lm15 import Request
 
 from featopt.engines.base import FirstToken
 from featopt.engines.connect import concurrency_limit_for, concurrency_of
-from featopt.engines.replicas import about
 from featopt.engines.requests import ask, try_batch
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.feature import Feature
@@ -21,6 +20,7 @@ from featopt.modules.prompting import instruction, read_start_that_fits
 from featopt.readers.base import Reading, Waves
 from featopt.readers.json_reader import JSONReader
 from featopt.readers.probes import check_probabilities
+from featopt.runtime import context
 from featopt.runtime.budget import current_meter
 from featopt.runtime.concurrency import ConcurrencyLimit, in_waves
 
@@ -48,7 +48,7 @@ class ProbabilityReader(JSONReader):
 
     def check(self) -> None:
         if not self._is_checked:
-            check_probabilities(self._lm)
+            check_probabilities(self.lm)
             self._is_checked = True
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
@@ -85,7 +85,7 @@ class ProbabilityReader(JSONReader):
     def _ask_batch(self, batch: list[_Pair], left_over: list[_Pair]) -> list[Reading]:
         """One text that is too long fails a whole batch, whose reads are then made singly."""
         requests = [self._request(*pair) for pair in batch]
-        firsts = try_batch(self._lm, requests, [text for text, _ in batch])
+        firsts = try_batch(self.lm, requests, [text for text, _ in batch])
         if firsts and all(each.alternatives for each in firsts):
             return [self._reading(*x, y) for x, y in zip(batch, firsts, strict=True)]
         left_over += batch[1:]
@@ -95,15 +95,15 @@ class ProbabilityReader(JSONReader):
         """In process the requests in flight make one batch, which should hold whole texts."""
         if self.record.layout != "packed" or not n_questions:
             return self._answers_window
-        usual = concurrency_of(self._lm)
+        usual = concurrency_of(self.lm)
         return ConcurrencyLimit(n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions))
 
     def _ask(self, pair: _Pair) -> Reading:
         text, feature = pair
         try:
-            with about(text):
+            with context.using(text=text):
                 first, was_cut = read_start_that_fits(
-                    text, lambda shown: ask(self._lm, self._request(shown, feature), first_token)
+                    text, lambda shown: ask(self.lm, self._request(shown, feature), first_token)
                 )
         except (BadReplyError, RequestFailedError) as error:
             return Reading(text, {feature.name: None}, failure=str(error))
@@ -124,7 +124,7 @@ class ProbabilityReader(JSONReader):
 
     def _request(self, text: str, feature: Feature) -> Request:
         turn = f"Text:\n{text}\n\n{self._question(feature)}"
-        return one_token_request(self._lm, instruction("answer_question"), [turn])
+        return one_token_request(self.lm, instruction("answer_question"), [turn])
 
     def _question(self, feature: Feature) -> str:
         if feature.type == "bool":

@@ -38,4 +38,4 @@ class RatingReader(ProbabilityReader):
             f"Question: {feature.question}\nScale:\n{scale}\n\nText:\n{text}\n\n"
             f"{feature.question}\nAnswer with one digit from 0 to 9."
         )
-        return one_token_request(self._lm, instruction("rate_text"), [asked])
+        return one_token_request(self.lm, instruction("rate_text"), [asked])

@@ -5,7 +5,7 @@ import pandas as pd
 
 from featopt.evaluation.importance import against_other_classes, feature_shap_values
 from featopt.features.encoding import typed_table
-from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.record import RunRecord
 
 
 def explain_values(

@@ -7,7 +7,7 @@ from featopt.evaluation.holdout import Association, Holdout
 from featopt.evaluation.importance import Contrast, against_other_classes, main_columns
 from featopt.features.encoding import all_columns, is_scored
 from featopt.features.feature import Feature
-from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.record import RunRecord
 from featopt.fitted.state import QUOTED_TEXTS, State
 from featopt.report.verdict import label_in_words
 

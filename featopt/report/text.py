@@ -8,7 +8,7 @@ import pandas as pd
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
-from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.record import RunRecord
 from featopt.report.tables import feature_table, output_of
 from featopt.report.verdict import label_in_words, review_in_words, warnings_about
 

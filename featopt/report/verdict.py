@@ -3,7 +3,7 @@
 from featopt.evaluation.holdout import PLACEBO, Holdout
 from featopt.evaluation.review import Estimate, Review
 from featopt.features.feature import Feature
-from featopt.fitted.run_folder import RunRecord
+from featopt.fitted.record import RunRecord
 from featopt.readers.distilled import DistilledRecord
 
 _WEAK_AGREEMENT, _FEW_CHECKED = 0.7, 100

@@ -5,14 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import pydantic
 
-from featopt.errors import InputError
-from featopt.features.feature import first_problem
+from featopt.errors import InputError, first_problem
+from featopt.runtime import context
 from featopt.runtime.cost import Cost
 
 _RATE_MARGIN = 1.25  # later texts may be longer, and a server busier
@@ -24,7 +23,7 @@ _MAX_SECONDS_FOR_SCORING = 120
 class Budget(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Hard caps on a whole run. The search stops early enough for the holdout to be scored.
 
-    Args:
+    Attributes:
         reads: Distinct (feature, text) values, cached or not.
         tokens: Of all prompts and replies. A value from the cache costs none.
         seconds: Of this call.
@@ -84,14 +83,6 @@ class Meter:
         self._trials = self._promised_tokens = 0
         self._read_tokens, self._read_seconds = _Rate(), _Rate()
         self._settled = threading.Condition()
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        token = _current.set(self)
-        try:
-            yield
-        finally:
-            _current.reset(token)
 
     def reserve_for(self, n_features: int) -> None:
         """A search says how many it would keep if it ended now."""
@@ -190,9 +181,6 @@ class Meter:
         return min(self._reserved_reads * rate.per_read, _MAX_RESERVED * cap)
 
 
-_current: ContextVar[Meter | None] = ContextVar("featopt_meter", default=None)
-
-
 def current_meter() -> Meter:
     """Outside a run, one with no caps."""
-    return _current.get() or Meter(Budget(), Cost())
+    return context.current().meter or Meter(Budget(), Cost())

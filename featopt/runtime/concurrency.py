@@ -7,16 +7,17 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future
 from contextlib import closing
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
 from itertools import islice
 from typing import TypeVar
+
+from featopt.runtime import context
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _WIND_DOWN_SECONDS = 3
 _QUEUE_SECONDS = 1.0  # of a server's work: enough that it never waits, and all that a kill loses
-_abandoned: ContextVar[threading.Event | None] = ContextVar("featopt_abandoned", default=None)
 
 
 class ConcurrencyLimit:
@@ -61,10 +62,10 @@ def in_waves(
     running: dict[Future[Outcome], tuple[threading.Thread, int]] = {}
 
     def run(item: Item, outcome: Future[Outcome]) -> None:
-        _abandoned.set(abandoned)
         started = time.monotonic()
         try:
-            outcome.set_result(work(item))
+            with context.using(abandoned=abandoned):
+                outcome.set_result(work(item))
         except BaseException as error:
             outcome.set_exception(error)
         finished.put((outcome, time.monotonic() - started))
@@ -98,5 +99,5 @@ def in_waves(
 
 def stop_if_abandoned() -> None:
     """Call before slow work, so that no retry or restart outlives an error or Ctrl-C."""
-    if (abandoned := _abandoned.get()) is not None and abandoned.is_set():
+    if (abandoned := context.current().abandoned) is not None and abandoned.is_set():
         raise CancelledError

@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from featopt.runtime import context
 from featopt.runtime.displays import Frame, choose_display
 
 _REDRAW_SECONDS = 1
@@ -65,24 +65,21 @@ class _Progress:
         )
 
 
-_open: ContextVar[_Progress | None] = ContextVar("featopt_display", default=None)
-
-
 @contextmanager
 def display(share_done: Callable[[], float] | None = None, verbose: bool = True) -> Iterator[None]:
     """The bar follows `share_done`, or else the outermost step. Within another display, this does
     nothing."""
-    if _open.get():
+    if context.current().progress:
         yield
         return
     # The variable is how most people already turn progress bars off.
     shown = _Progress(share_done, verbose and not os.environ.get("TQDM_DISABLE"))
-    token, drawer = _open.set(shown), threading.Thread(target=shown.keep_drawing, daemon=True)
+    drawer = threading.Thread(target=shown.keep_drawing, daemon=True)
     drawer.start()
     try:
-        yield
+        with context.using(progress=shown):
+            yield
     finally:
-        _open.reset(token)
         shown.ended.set()
         drawer.join()
         if shown.display:
@@ -94,8 +91,7 @@ def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
     """Yield a function to call after each of `total` steps, or with a number of steps."""
     step = _Step(title, total)
     with display():
-        shown = _open.get()
-        assert shown is not None
+        shown = context.current().progress
         shown.steps.append(step)
         try:
             yield step.advance
@@ -105,25 +101,25 @@ def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
 
 
 def show_activity(activity: str) -> None:
-    if shown := _open.get():
+    if shown := context.current().progress:
         shown.activity = activity
 
 
 def show_waiting(words: str) -> None:
     """Shown for as long as it is repeated."""
-    if shown := _open.get():
+    if shown := context.current().progress:
         shown.waiting = words, time.monotonic()
 
 
 def show_best(definitions: Sequence[str]) -> None:
-    if shown := _open.get():
+    if shown := context.current().progress:
         shown.best = definitions
 
 
 @contextmanager
 def making_room() -> Iterator[None]:
     """Stand aside for another library's bar, such as that of a download."""
-    if not (shown := _open.get()) or not shown.display:
+    if not (shown := context.current().progress) or not shown.display:
         yield
         return
     with shown.drawing:
@@ -133,6 +129,6 @@ def making_room() -> Iterator[None]:
 
 def say(message: str) -> None:
     """A line that stays, above the display."""
-    if not (shown := _open.get()) or shown.display:
+    if not (shown := context.current().progress) or shown.display:
         with making_room():
             print(message, file=sys.stderr)

@@ -16,12 +16,12 @@ from featopt.runtime.budget import Stop, current_meter
 from featopt.runtime.cost import Workload
 from featopt.search.base import Discovery, Method, Problem, Trial, by_effort, from_effort
 from featopt.search.tpe import search_pairs
-from featopt.search.trial_scoring import Evaluator
+from featopt.search.trial_scoring import TrialScorer
 from featopt.targets.labels import Label
 
 
 class APO(Method, frozen=True):
-    """Settings of `method="apo"`; docs/apo.md explains each."""
+    """Settings of `method="apo"`; docs/explanation/apo.md explains each."""
 
     name: ClassVar[str] = "apo"
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
@@ -53,12 +53,12 @@ class APO(Method, frozen=True):
         propose_rows = self.examples_per_class * n_strata
         return RowPlan(propose_rows, self.select_rows, self.fit_rows, self.holdout_rows)
 
-    def workload(self, parts: Splits, n_labels: int) -> Workload:
+    def workload(self, splits: Splits, n_labels: int) -> Workload:
         reflections = self.example_sets * self.feedback_rounds
         pairs = self.example_sets * (self.example_sets if reflections else 1)
         # TPE draws some pairs again, and those cost nothing.
         trials, kept = reflections + 0.75 * min(self.trials, pairs), 0.75 * self.n_features
-        reads = kept * ((trials - 1) * len(parts.select) + len(parts.fit))
+        reads = kept * ((trials - 1) * len(splits.select) + len(splits.fit))
         requests = trials * (1 + self.interpretability) + 2 * reflections
         return Workload(reads, kept, requests, 60 * self.examples_per_set + 200, 50 * kept + 80)
 
@@ -79,8 +79,10 @@ class _Search:
         )
         self.proposer_role = settings.role("proposer", problem)
         self.reflector_role = settings.role("reflector", problem)
-        self.evaluate = Evaluator(
-            problem,
+        self.evaluate = TrialScorer(
+            problem.evaluator,
+            problem.task,
+            problem.select,
             scorer=settings.role("scorer", problem) if settings.interpretability else None,
             reviewer=self.reflector_role,
             score_weight=settings.score_weight,
@@ -206,7 +208,7 @@ class _Search:
         try:
             with self.reflector_role.active():
                 revised = ReflectiveProposer(self.settings.reasoning_chars)(
-                    data_summary=self.problem.brief.data_summary,
+                    data_summary=self.problem.spec.data_summary,
                     examples=self._examples(trial.example_set),
                     current_instruction=self.instructions[trial.instruction],
                     score=trial.objective,

@@ -7,33 +7,26 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import dspy
 import numpy as np
 import pydantic
 
 from featopt.data.dataset import Dataset
-from featopt.data.splits import RowPlan, Splits, folds
+from featopt.data.splits import RowPlan, Splits
 from featopt.data.task import TaskSpec, label_questions
 from featopt.engines.helpers import DEFAULT_ENCODER, Embedder
-from featopt.errors import BadReplyError, InputError
-from featopt.evaluation.importance import Importance, importance_of
-from featopt.evaluation.linear import LinearModel, fit_linear, out_of_fold
-from featopt.evaluation.metrics import Metric
-from featopt.features.encoding import apply_cuts
-from featopt.features.feature import Feature, Rejection, first_problem
+from featopt.errors import BadReplyError, InputError, first_problem
+from featopt.features.feature import Feature, Rejection
 from featopt.modules.autoqual.hypotheses import PersonaLister
 from featopt.modules.role import Role
-from featopt.readers.calibration import Calibration
 from featopt.readers.value_source import ValueSource
-from featopt.runtime.cost import Cost, Workload
+from featopt.runtime.cost import Workload
+from featopt.search.evaluator import Evaluator
 from featopt.search.exclusions import Exclusions
 from featopt.store.memory import Experience
 from featopt.targets.labels import Label
-
-if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import EntailmentModel
 
 _SHORT_TEXT_CHARS = 200
 _WINDOW_CHARS = 1000
@@ -58,42 +51,45 @@ class Best:
 class Problem:
     """All that a search may see. The holdout is not in it."""
 
-    brief: TaskSpec
+    spec: TaskSpec
     propose: Dataset
     select: Dataset
     final: Dataset  # the rows of the final model: the select rows, and more
-    metric: Metric
-    values: ValueSource  # gives raw scores; `inputs` gives values
+    evaluator: Evaluator
     embed: Embedder | None
-    judge: "EntailmentModel | None"
     recalled: list[Experience]  # similar tasks, from the user's memory
     lms: Mapping[str, dspy.BaseLM]  # by role
-    cost: Cost
     seed: int
-    notes: list[str]  # for the user; a search may add to them
     earlier: "Discovery | None" = None  # a finished search on these rows, to go on from
     best: Best = field(default_factory=Best)
 
     @property
     def task(self) -> str:
         """For prompts."""
-        avoid = (
-            f"\nUse no feature about: {'; '.join(self.brief.avoid)}." if self.brief.avoid else ""
-        )
-        return self.brief.task + avoid
+        avoid = f"\nUse no feature about: {'; '.join(self.spec.avoid)}." if self.spec.avoid else ""
+        return self.spec.task + avoid
+
+    @property
+    def values(self) -> ValueSource:
+        return self.evaluator.values
+
+    @property
+    def notes(self) -> list[str]:
+        """For the user; a search may add to them."""
+        return self.evaluator.notes
 
     @property
     def required(self) -> list[Feature]:
-        return self.brief.required
+        return self.spec.required
 
     @property
     def label_features(self) -> list[Feature]:
         """They ask a reader for each label itself. None if there are many."""
-        return label_questions(self.brief.label_wordings)
+        return label_questions(self.spec.label_wordings)
 
     @property
     def exclusions(self) -> Exclusions:
-        return Exclusions(self.brief.avoid, self.brief.dropped, self.values, self.notes)
+        return Exclusions(self.spec.avoid, self.spec.dropped, self.values, self.notes)
 
     @property
     def needs_statements(self) -> bool:
@@ -103,29 +99,8 @@ class Problem:
     @cached_property
     def drafted(self) -> "Problem":
         """The same, read by the reader's cheaper form."""
-        return self if self.values.draft is self.values else replace(self, values=self.values.draft)
-
-    @cached_property
-    def calibration(self) -> Calibration:
-        return Calibration(self.values, self.judge, self.notes)
-
-    def inputs(
-        self,
-        features: Sequence[Feature],
-        texts: Sequence[str],
-        cut_on: Sequence[str] | None = None,
-    ) -> np.ndarray:
-        """The values as the linear model takes them. Cuts are set on these texts, or on others."""
-        raw = self.values.table(texts, features)
-        sample = (texts, raw) if cut_on is None else (cut_on, self.values.table(cut_on, features))
-        return apply_cuts(features, raw, self.calibration.cuts(features, *sample)).to_numpy()
-
-    def fit(self, features: list[Feature], rows: Dataset) -> LinearModel:
-        return fit_linear(self.inputs(features, rows.texts), rows.targets, rows.target)
-
-    def importance(self, features: list[Feature], rows: Dataset) -> dict[str, Importance]:
-        model, values = self.fit(features, rows), self.inputs(features, rows.texts)
-        return importance_of(features, model, values, rows, self.brief.class_shares)
+        draft = self.evaluator.draft
+        return self if draft is self.evaluator else replace(self, evaluator=draft)
 
     def personas(self, role: Role, count: int) -> list[str]:
         """Experts for this task, each in a line."""
@@ -138,19 +113,6 @@ class Problem:
             self.notes.append(f"No personas were used. {error}")
             return []
         return list(dict.fromkeys(map(str, listed)))
-
-    def score(self, targets: np.ndarray, outputs: np.ndarray) -> float:
-        if np.isnan(score := self.metric.score(targets, outputs)):
-            raise InputError(
-                f"{self.metric.name} is undefined on the {len(targets)} rows that score a trial, "
-                "perhaps for lack of a class. Use more rows, or another `scoring`."
-            )
-        return score
-
-    def cross_validated(self, features: Sequence[Feature], rows: Dataset) -> float:
-        inputs = self.inputs(features, rows.texts)
-        outputs = out_of_fold(inputs, rows, folds(rows))
-        return self.score(rows.targets, outputs)
 
     def sampling_seed(self, trial: int) -> int:
         """Each trial samples afresh, and the same way in every run with this seed."""
@@ -251,9 +213,9 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
             filled["n_features"] = n_features
         return self.model_copy(update=filled)
 
-    def with_fewer_rows(self, parts: Splits, share: float) -> Self:
+    def with_fewer_rows(self, splits: Splits, share: float) -> Self:
         """A copy that reads about this share of the rows, down to the fewest that make sense."""
-        now = {"select_rows": parts.select, "fit_rows": parts.fit, "holdout_rows": parts.holdout}
+        now = {"select_rows": splits.select, "fit_rows": splits.fit, "holdout_rows": splits.holdout}
         sizes = {name: getattr(self, name) for name in _MIN_ROWS if hasattr(self, name)}
         sizes |= {name: len(part) for name, part in now.items() if part}
         fewer = {x: min(n, max(round(n * share), _MIN_ROWS[x])) for x, n in sizes.items()}
@@ -269,7 +231,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     def row_plan(self, n_strata: int) -> RowPlan: ...
 
     @abstractmethod
-    def workload(self, parts: Splits, n_labels: int) -> Workload:
+    def workload(self, splits: Splits, n_labels: int) -> Workload:
         """A forecast. `n_labels` counts the classes, or a score's two ends."""
 
     def for_more_rounds(self, rounds: int) -> Self:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featopt.data.dataset import Dataset
 from featopt.data.splits import folds
 from featopt.errors import BadReplyError
 from featopt.evaluation.importance import Importance, importance_of
@@ -13,7 +14,7 @@ from featopt.features.feature import Feature
 from featopt.modules import InterpretabilityScorer, PerformanceFeedback
 from featopt.modules.role import Role
 from featopt.runtime import progress
-from featopt.search.base import Problem
+from featopt.search.evaluator import Evaluator
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,10 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Evaluator:
-    problem: Problem
+class TrialScorer:
+    evaluator: Evaluator
+    task: str
+    select: Dataset
     scorer: Role | None  # None leaves interpretability out
     reviewer: Role
     score_weight: float
@@ -39,8 +42,7 @@ class Evaluator:
     reasoning_chars: int
 
     def __call__(self, features: list[Feature], with_feedback: bool = True) -> Evaluation:
-        problem = self.problem
-        values = problem.inputs(features, problem.select.texts)
+        values = self.evaluator.inputs(features, self.select.texts)
         if np.isnan(values).all():
             raise BadReplyError("The reader gave no valid reply for any text.")
         score, importance = self._measure(features, values)
@@ -51,8 +53,8 @@ class Evaluator:
             # Advice is a help to the reflection, and no reason to lose a trial that was scored.
             with self.reviewer.active(), suppress(BadReplyError):
                 performance_feedback = PerformanceFeedback(self.reasoning_chars, by_entropy=True)(
-                    task=problem.task,
-                    metric=problem.metric.name,
+                    task=self.task,
+                    metric=self.evaluator.metric.name,
                     score=score,
                     importance=importance,
                 ).feedback
@@ -61,16 +63,14 @@ class Evaluator:
 
         progress.show_activity("rating interpretability")
         with self.scorer.active():
-            rated = InterpretabilityScorer(self.reasoning_chars)(
-                task=problem.task, features=features
-            )
+            rated = InterpretabilityScorer(self.reasoning_chars)(task=self.task, features=features)
         objective = self.score_weight * score + (1 - self.score_weight) * rated.score
         return Evaluation(score, rated.score, objective, rated.feedback, performance_feedback)
 
     def _measure(
         self, features: list[Feature], values: np.ndarray
     ) -> tuple[float, dict[str, Importance]]:
-        select = self.problem.select
+        select = self.select
         targets, target, masks = select.targets, select.target, folds(select)
         if self.cross_validate:
             scored = np.ones(len(select), dtype=bool)
@@ -79,6 +79,6 @@ class Evaluator:
             scored = masks[0]
             model = fit_linear(values[~scored], targets[~scored], target)
             outputs = model.outputs(values[scored])
-        rows, shares = select.take(np.flatnonzero(scored)), self.problem.brief.class_shares
+        rows, shares = select.take(np.flatnonzero(scored)), self.evaluator.class_shares
         importance = importance_of(features, model, values[scored], rows, shares)
-        return self.problem.score(rows.targets, outputs), importance
+        return self.evaluator.score(rows.targets, outputs), importance

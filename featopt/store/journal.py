@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from featopt.errors import ModelError
+from featopt.runtime import context
 from featopt.store.cache import Database
 
 FILE_NAME = "journal-v1.sqlite"
@@ -31,15 +31,14 @@ class Journal:
     def recording(self) -> Iterator[None]:
         """Failures are forgotten once the user has been told of them, so that a next run tries
         again. After a kill or Ctrl-C they stay, as part of the path."""
-        token = _current.set(self)
         try:
-            yield
+            with context.using(journal=self):
+                yield
             self._forget_failures()
         except ModelError:
             self._forget_failures()
             raise
         finally:
-            _current.reset(token)
             if self._database:
                 self._database.close()
 
@@ -63,8 +62,5 @@ class Journal:
             self._database.delete(_FAILED)
 
 
-_current: ContextVar[Journal | None] = ContextVar("featopt_journal", default=None)
-
-
 def current_journal() -> Journal:
-    return _current.get() or Journal()
+    return context.current().journal or Journal()

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,6 @@ import pandas as pd
 import pydantic
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from featopt.engines.helpers import Embedder
 from featopt.errors import FeatoptError, InputError
 from featopt.features.feature import Feature
 from featopt.store.cache import digest
@@ -78,7 +77,7 @@ def experiences(memory: Memory) -> list[Experience]:
 
 
 def most_similar(
-    known: Sequence[Experience], task: str, count: int, embed: Embedder | None
+    known: Sequence[Experience], task: str, count: int, embed: Callable[..., np.ndarray] | None
 ) -> list[Experience]:
     """By the meaning of the tasks' descriptions or, without an embedder, by their spelling."""
     if not known:

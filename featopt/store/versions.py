@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from featopt.errors import InputError
-from featopt.features.feature import first_problem
+from featopt.errors import InputError, first_problem
 
 Stored = TypeVar("Stored", bound=pydantic.BaseModel)
 

@@ -1,9 +1,7 @@
 """What a kind of label must say about itself, so that nothing else asks which kind it is."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy import ndarray
@@ -11,8 +9,7 @@ from numpy import ndarray
 from featopt.targets.labels import Label
 
 
-@dataclass(frozen=True)
-class Target(ABC):
+class Target(Protocol):
     """`y` is the encoded labels, a row each. `outputs` are a model's predictions of them."""
 
     kind: ClassVar[str]  # what users pass, and results store
@@ -24,19 +21,16 @@ class Target(ABC):
 
     classes: list[Label]  # all that a result stores of its target
 
+    def __init__(self, classes: list[Label]) -> None:
+        self.classes = classes
+
     @classmethod
-    @abstractmethod
     def of(cls, labels: Sequence[Any], notes: list[str]) -> Self: ...
-
-    @abstractmethod
     def encode(self, labels: Sequence[Any]) -> ndarray: ...
-
-    @abstractmethod
     def decode(self, y: ndarray) -> list[Label]: ...
 
     # Splitting
 
-    @abstractmethod
     def strata(self, y: ndarray) -> ndarray:
         """A small whole number for each row. Every split takes its share of each."""
 
@@ -47,17 +41,16 @@ class Target(ABC):
     def rarer_than(self, count: int, y: ndarray) -> list[Label]:
         return [self.classes[at] for at in np.flatnonzero(self.counts(y) < count)]
 
-    def check_learnable(self, y: ndarray) -> None:  # noqa: B027 - most need only to vary
-        """Raise an InputError if no model could be fitted."""
+    def check_learnable(self, y: ndarray) -> None:
+        """Raise an InputError if no model could be fitted. Most labels need only to vary."""
+        return
 
     # Fitting
 
-    @abstractmethod
     def fit(self, inputs: Any, y: ndarray, strength: float = 1.0) -> tuple[ndarray, ndarray]:
         """A row of weights and an intercept for each output. `strength` is the inverse penalty."""
 
     @staticmethod
-    @abstractmethod
     def link(sums: ndarray) -> ndarray:
         """From the linear model's sums to its outputs."""
 
@@ -65,49 +58,38 @@ class Target(ABC):
         """`y` such that one learning rate suits it, with the centre and spread that undo that."""
         return y, 0.0, 1.0
 
-    @abstractmethod
     def ideal_outputs(self, y: ndarray) -> ndarray: ...
-
-    @abstractmethod
     def predict(self, outputs: ndarray) -> ndarray:
         """As `y`."""
 
     # Scoring
 
-    @abstractmethod
     def score(self, y: ndarray, outputs: ndarray) -> float:
         """By the default metric. Higher is better."""
 
-    @abstractmethod
     def likelihood(self, y: ndarray, outputs: ndarray) -> float:
         """A smooth measure for each row, by which features are selected."""
 
-    @abstractmethod
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         """The arguments with which a scikit-learn scorer scores these outputs."""
 
-    @abstractmethod
     def from_poles(self, shares: ndarray, y: ndarray) -> ndarray:
         """The outputs that a reader's belief in each pole stands for."""
 
     # Residuals and contrasts
 
-    @abstractmethod
     def errors(self, y: ndarray, outputs: ndarray) -> ndarray:
         """A mask of the rows that the outputs miss."""
 
-    @abstractmethod
     def sides(self, y: ndarray) -> ndarray:
         """A mask (rows, sides) of the groups whose texts are mined for patterns."""
 
-    @abstractmethod
     def contrasts(self, y: ndarray) -> Iterator[tuple[ndarray, ndarray, str, str]]:
         """Masks of rows to show a model side by side, and each one's words."""
 
     # Wording
 
     @property
-    @abstractmethod
     def poles(self) -> list[Label]:
         """What `label_descriptions` can describe."""
 
@@ -118,24 +100,16 @@ class Target(ABC):
     def for_prompts(self, y: ndarray) -> list[Label]:
         return self.decode(y)
 
-    @abstractmethod
     def describe(self, meanings: Mapping[str, str]) -> str:
         """The labels, for a prompt. `meanings` go by `label_key`."""
 
-    @abstractmethod
     def wordings(self, meanings: Mapping[str, str]) -> list[list[str]]:
         """For each pole, its description and its name, if they are words."""
 
-    @abstractmethod
     def summarise(self, y: ndarray) -> str: ...
-
-    @abstractmethod
     def output_in_words(self, output: int, wordings: list[list[str]]) -> str: ...
-
-    @abstractmethod
     def prediction_in_words(self, outputs: ndarray) -> str:
         """Of one row."""
 
-    @abstractmethod
     def mean_in_words(self, output_words: str) -> tuple[str, str]:
         """What a mean of ideal outputs is called, and its number format."""

@@ -30,11 +30,7 @@ from featopt.errors import ModelError
 from featopt.runtime.concurrency import stop_if_abandoned
 
 # One spelling of each separator: no whitespace loops, and more tokens that are forced.
-_JSON_LAYOUT: Any = {
-    "whitespace_flexible": False,
-    "item_separator": ", ",
-    "key_separator": ": ",
-}
+_JSON_LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 # Packed attention grows with the square of this, so long texts run a few at a time.
 _PACKED_PROMPT_TOKENS = {"cpu": 1024, "mps": 2048, "cuda": 8192}
 _MAX_PER_BATCH = 4  # times the concurrency: a reader sends all questions about a text at once

@@ -6,13 +6,7 @@ import dspy
 import pydantic
 
 from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import (
-    GREEDY,
-    bounded_text,
-    instruction,
-    token_cap,
-    worked_examples,
-)
+from featopt.modules.prompting import GREEDY, bounded_text, instruction, token_cap, worked_examples
 
 _Question = Annotated[str, pydantic.Field(pattern=r'^(How|To what) [^"\\\n?]{5,200}\?$')]
 _Anchor = Annotated[str, pydantic.Field(pattern=r'^[A-Z][^"\\\n.]{2,200}\.$')]

@@ -15,7 +15,7 @@ from featopt.runtime import progress
 from featopt.runtime.budget import Stop, current_meter
 from featopt.search.autoqual.beam import beam_search
 from featopt.search.autoqual.hypotheses import contrasts, first_hypotheses
-from featopt.search.autoqual.method import AutoQual
+from featopt.search.autoqual.parameters import AutoQualParameters
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.interleave import interleave
 from featopt.search.toolmaking import Toolmaker, failure_of, sameness_of
@@ -25,7 +25,7 @@ from featopt.search.wording import fresh_hypotheses, without_copies
 class Agent:
     """Its working memory is `tried`, `scores`, `rejected` and `insights`."""
 
-    def __init__(self, settings: AutoQual, problem: Problem) -> None:
+    def __init__(self, settings: AutoQualParameters, problem: Problem) -> None:
         self.settings, self.problem = settings, problem
         self.proposer = settings.role("proposer", problem)
         self.reflector = settings.role("reflector", problem)
@@ -131,7 +131,7 @@ class Agent:
         chosen, information = self._best_beam()
         if chosen:
             current_meter().start_trial()
-            score = self.problem.cross_validated(chosen, self.problem.select)
+            score = self.problem.evaluator.cross_validated(chosen, self.problem.select)
             self.trials.append(
                 Trial(stage=stage, features=chosen, score=score, objective=information)
             )
@@ -185,7 +185,7 @@ class Agent:
         )
 
     def _columns(self, features: list[Feature]) -> np.ndarray:
-        return self.problem.inputs(features, self.problem.select.texts)
+        return self.problem.evaluator.inputs(features, self.problem.select.texts)
 
     def _information(self, columns: np.ndarray) -> float:
         select = self.problem.select

@@ -18,7 +18,7 @@ from featopt.modules.autoqual.hypotheses import (
 from featopt.modules.prompting import LabelledText, shorten
 from featopt.modules.role import Role
 from featopt.runtime import progress
-from featopt.search.autoqual.method import AutoQual
+from featopt.search.autoqual.parameters import AutoQualParameters
 from featopt.search.base import Problem
 from featopt.search.interleave import interleave
 from featopt.search.wording import fresh_hypotheses, without_copies
@@ -28,7 +28,7 @@ Request = Callable[[], dspy.Prediction]
 _MERGED_AT_ONCE = 40
 
 
-def first_hypotheses(settings: AutoQual, problem: Problem, role: Role) -> list[str]:
+def first_hypotheses(settings: AutoQualParameters, problem: Problem, role: Role) -> list[str]:
     progress.show_activity("thinking of features")
     requests = [
         *_from_memory(settings, problem),
@@ -51,7 +51,7 @@ def contrasts(rows: Dataset, seed: int) -> Iterator[tuple[list[int], list[int], 
         yield order[high].tolist(), order[low].tolist(), upper, lower
 
 
-def _from_contrasts(settings: AutoQual, problem: Problem) -> Iterator[Request]:
+def _from_contrasts(settings: AutoQualParameters, problem: Problem) -> Iterator[Request]:
     if not settings.contrasts:
         return
     rows = problem.propose
@@ -78,13 +78,13 @@ def _from_contrasts(settings: AutoQual, problem: Problem) -> Iterator[Request]:
         yield partial(ask, examples=shown(low), request=f"What do these texts {lower} share?")
 
 
-def _from_personas(settings: AutoQual, problem: Problem, role: Role) -> Iterator[Request]:
+def _from_personas(settings: AutoQualParameters, problem: Problem, role: Role) -> Iterator[Request]:
     proposer: Any = PersonaProposer(settings.ideas_per_prompt)
     for persona in problem.personas(role, settings.personas):
         yield partial(proposer, task=problem.task, expert=persona)
 
 
-def _from_memory(settings: AutoQual, problem: Problem) -> Iterator[Request]:
+def _from_memory(settings: AutoQualParameters, problem: Problem) -> Iterator[Request]:
     adapter: Any = MemoryAdapter(settings.ideas_per_prompt)
     for earlier in problem.recalled:
         yield partial(adapter, earlier_tasks=earlier.summary(), new_task=problem.task)

@@ -9,7 +9,7 @@ import numpy as np
 from featopt.data.dataset import Dataset
 from featopt.features.feature import Feature
 from featopt.readers.value_source import ValueSource
-from featopt.search.base import Problem
+from featopt.search.evaluator import Evaluator
 
 _TOP_TEXTS = (3, 8)
 _ROWS_PER_TOP_TEXT = 24
@@ -34,11 +34,13 @@ def fidelity_fault(
     return None
 
 
-def confirmed_values(feature: Feature, problem: Problem, second: ValueSource) -> np.ndarray:
-    """On the select rows, with a yes only where the `second` agrees. Otherwise a narrow statement
+def confirmed_values(
+    feature: Feature, rows: Dataset, evaluator: Evaluator, second: ValueSource
+) -> np.ndarray:
+    """With a yes only where the `second` agrees. Otherwise a narrow statement
     that is read as a mood would be chosen in place of the one that is true of those texts."""
-    texts = problem.select.texts
-    values = problem.inputs([feature], texts).copy()
+    texts = rows.texts
+    values = evaluator.inputs([feature], texts).copy()
     if len(found := np.flatnonzero(values > 0)) <= _MAX_CONFIRMED * len(texts):
         values[found] = second.table([texts[row] for row in found], [feature]).to_numpy() > 0.5
     return values

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import compress, product
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from featopt.data.task import FEW_LABELS
+from featopt.engines.base import Entailment
 from featopt.errors import BadReplyError
 from featopt.features.feature import Feature
 from featopt.features.words import stems
@@ -18,9 +18,6 @@ from featopt.modules.role import Role
 from featopt.runtime import progress
 from featopt.store.answers import Answer, Answers, Key
 from featopt.store.cache import digest
-
-if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import EntailmentModel
 
 Judge = Callable[[list[str], list[str]], np.ndarray]  # log-odds that each premise entails its pair
 Rate = Callable[[Sequence[Feature]], dict[str, Rating]]
@@ -165,7 +162,7 @@ class LeakGate:
         return named[0] if len(named) > 1 else None
 
 
-def cached_judge(model: "EntailmentModel") -> Judge:
+def cached_judge(model: Entailment) -> Judge:
     """On a CPU the verdicts take minutes, which a resumed run must not spend again."""
     stored = Answers(model.identity)
 

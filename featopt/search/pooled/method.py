@@ -1,102 +1,12 @@
-"""The settings of the pooled method."""
+"""`featopt.Pooled`: the parameters, joined to the search that they steer."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
-
-from pydantic import Field
-
-from featopt.data.splits import RowPlan, Splits
-from featopt.data.task import FEW_LABELS
-from featopt.runtime.cost import Workload
-from featopt.search.base import (
-    Discovery,
-    Problem,
-    RememberingMethod,
-    by_effort,
-    from_effort,
-    share_of_rows,
-)
-
-_READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
+from featopt.search.base import Discovery, Problem
+from featopt.search.pooled.parameters import PooledParameters
+from featopt.search.pooled.rounds import PooledSearch
 
 
-class Pooled(RememberingMethod, frozen=True):
-    """Settings of `method="pooled"`; docs/pooled.md explains each."""
-
-    name: ClassVar[str] = "pooled"
-    efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
-        ("quick", "standard", "thorough"),
-        n_features=(10, 10, 10),
-        rounds=(2, 3, 4),
-        mined_sets=(3, 4, 6),
-        patterns_per_set=(6, 8, 8),
-        uniform_sets=(0, 2, 6),
-        signs_per_label=(6, 8, 10),
-        opposites=(4, 8, 10),
-        personas=(0, 2, 4),
-        code_tools=(0, 0, 8),
-        recalled_tasks=(2, 3, 4),
-        trials=(4, 10, 24),
-        propose_rows=(1000, 3000, 5000),
-        screen_rows=(48, 96, 192),
-        select_rows=(192, 512, 1024),
-        error_rows=(60, 256, 512),
-        fit_rows=(512, 2000, 4000),
-        holdout_rows=(150, 1000, 4000),
-        rate_features=(False, True, True),
-        reasoning_chars=(160, 2000, 2000),
-        windows=(1, 8, 16),
-    )
-
-    reading: Literal["probabilities"] = "probabilities"
-    rounds: int = from_effort(ge=1)
-    reflect: bool = True
-    mined_sets: int = from_effort(ge=0)
-    patterns_per_set: int = from_effort(ge=1)
-    uniform_sets: int = from_effort(ge=0)
-    signs_per_label: int = from_effort(ge=0)
-    text_statistics: int = Field(8, ge=0)
-    opposites: int = from_effort(ge=0)
-    personas: int = from_effort(ge=0)
-    code_tools: int = from_effort(ge=0)
-    trials: int = from_effort(ge=1)
-    propose_rows: int = from_effort(ge=10)
-    screen_rows: int = from_effort(ge=10)
-    error_rows: int = from_effort(ge=0)
-    rate_features: bool = from_effort()
-
-    def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
-        usual, share = self.efforts[effort], share_of_rows(effort, texts)
-        fewer = {name: round(usual[name] * share) for name in _READ_ROWS}
-        return {**usual, **fewer, "screen_rows": round(usual["screen_rows"] * max(share, 1 / 2))}
-
-    def row_plan(self, n_strata: int) -> RowPlan:
-        # Mining costs no reads, and finds more in more rows.
-        return RowPlan(
-            self.propose_rows, self.select_rows, self.fit_rows, self.holdout_rows, select_first=True
-        )
-
-    def workload(self, parts: Splits, n_labels: int) -> Workload:
-        """The shares are typical of runs at quick, on the data of docs/measurements.md."""
-        select, most, later_rounds = len(parts.select), self.n_features, self.rounds - 1
-        screen = min(max(self.screen_rows, 2 * n_labels), select)
-        lists = n_labels * (1 + self.personas) if n_labels <= FEW_LABELS else 0
-        trials = self.mined_sets + self.uniform_sets + later_rounds * self.trials
-        named = trials * self.patterns_per_set + later_rounds * self.opposites
-        admitted = 0.65 * (named + lists * self.signs_per_label)
-        half, kept = max(select / 2, screen), 0.75 * most
-        shortlists = min(2.5 * most, admitted) * (half - screen) + min(2 * most, admitted) * (
-            select - half
-        )
-        reads = admitted * (screen + 2) + shortlists * (1 + 0.35 * later_rounds)
-        reads += kept * (later_rounds * self.error_rows + len(parts.fit) - select)
-        requests = named + 2 * lists + 2 * later_rounds + self.rate_features * trials
-        return Workload(reads, 0.9 * kept, requests, 620, 30, shared_tokens=440)
-
-    def for_more_rounds(self, rounds: int) -> Self:
-        return self.model_copy(update={"rounds": rounds})
+class Pooled(PooledParameters, frozen=True):
+    """Settings of `method="pooled"`; docs/explanation/pooled.md explains each."""
 
     def search(self, problem: Problem) -> Discovery:
-        from featopt.search.pooled.rounds import PooledSearch  # it imports these settings
-
         return PooledSearch(self, problem).run()

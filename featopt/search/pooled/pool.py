@@ -41,7 +41,7 @@ class Pool:
     def __init__(
         self, problem: Problem, gate: LeakGate, screen_rows: int, second_reader: ValueSource | None
     ) -> None:
-        self._problem, self._gate, self._second_reader = problem, gate, second_reader
+        self._problem, self.gate, self._second_reader = problem, gate, second_reader
         screen_rows = max(screen_rows, 2 * len(problem.select.target.poles))
         # The select rows come class by class in turn, so their start is as even as the whole.
         self.screening_rows = problem.select.take(range(min(screen_rows, len(problem.select))))
@@ -76,8 +76,8 @@ class Pool:
         fresh = [each for each in fresh if each.feature in wanted]
         # A count of words or marks cannot restate a label, though the judge often says it does.
         asked = [each.feature for each in fresh if not each.feature.code]
-        self._gate.examine(asked)
-        leaks = [each for each in asked if not self._passes(each, self._gate.fault(each))]
+        self.gate.examine(asked)
+        leaks = [each for each in asked if not self._passes(each, self.gate.fault(each))]
         fresh = [each for each in fresh if each.feature not in leaks]
         with suppress(Stop):  # together, in full batches; or below, as many as a budget allows
             if unread := [each for each in asked if each not in leaks]:
@@ -102,9 +102,9 @@ class Pool:
         running = [each for each in self.members if each not in moods]
         finalists = self._finalists(running, n_features - len(required))
         chosen = self._choose_among(finalists, n_features)
-        if rival := add_by_gain(problem, self._finalists(moods, 1), required, select, 1):
-            alone = problem.cross_validated(required + rival, select)
-            if not chosen or alone > problem.cross_validated(chosen, select):
+        if rival := add_by_gain(problem.evaluator, self._finalists(moods, 1), required, select, 1):
+            alone = problem.evaluator.cross_validated(required + rival, select)
+            if not chosen or alone > problem.evaluator.cross_validated(chosen, select):
                 return self._choose_among(finalists + rival, n_features)
         return chosen
 
@@ -113,27 +113,41 @@ class Pool:
         required = self._problem.required
         room = n_features - len(required)
         return required + add_by_gain(
-            self._problem, self.members, required, self.screening_rows, room
+            self._problem.evaluator, self.members, required, self.screening_rows, room
         )
 
     def columns(self, features: Sequence[Feature], rows: int) -> np.ndarray:
         """The linear model's inputs for the first select rows."""
-        return self._problem.inputs(features, self._problem.select.texts[:rows])
+        return self._problem.evaluator.inputs(features, self._problem.select.texts[:rows])
 
     def _choose_among(self, finalists: list[Feature], n_features: int) -> list[Feature]:
         problem, second = self._problem, self._second_reader
         checked = [x for x in finalists if not x.code and x not in self.unconfirmed]
-        values = {x: confirmed_values(x, problem, second) for x in checked if second}
+        values = {
+            x: confirmed_values(x, problem.select, problem.evaluator, second)
+            for x in checked
+            if second
+        }
         broad = [each for each in finalists if self._agreement(each) >= CLOSE_AGREEMENT]
         self.broad.update(broad)
-        return narrow_first(problem, finalists, broad, problem.select, n_features, values=values)
+        return narrow_first(
+            problem.evaluator,
+            problem.required,
+            finalists,
+            broad,
+            problem.select,
+            n_features,
+            values=values,
+        )
 
     def _finalists(self, running: list[Feature], room: int) -> list[Feature]:
         """Only a shortlist is read on more rows."""
         problem, rows = self._problem, len(self.screening_rows)
         select = problem.select
         for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
-            blocks, kept = blocks_of(problem, running, problem.required, select.texts[:rows])
+            blocks, kept = blocks_of(
+                problem.evaluator, running, problem.required, select.texts[:rows]
+            )
             count = round(multiple * room)
             places = most_promising(blocks, kept, select.take(range(rows)), count)
             running, rows = [running[at] for at in places], max(rows, more_rows)
@@ -196,7 +210,7 @@ class Pool:
             # By rank: a small reader orders texts well, but its 0.5 is no cut.
             if np.mean((own > usual.T) + (own == usual.T) / 2) < _MIN_GROUNDING:
                 return "it does not hold for the texts that it was named from"
-        return self._gate.fault(feature, self._agreement(feature))
+        return self.gate.fault(feature, self._agreement(feature))
 
     def _merge_or_add(self, feature: Feature) -> Feature:
         """Signs count: a statement and its opposite tell a reader different things."""

@@ -50,11 +50,9 @@ def recall_signs(problem: Problem, role: Role, guidance: str, count: int) -> lis
     names = problem.select.target.poles
     answers = [
         words[0] if words else str(name)
-        for name, words in zip(names, problem.brief.label_wordings, strict=True)
+        for name, words in zip(names, problem.spec.label_wordings, strict=True)
     ]
-    signs = role.ask_each(
-        lambda x: lister(question=problem.brief.question, answer=x).signs, answers
-    )
+    signs = role.ask_each(lambda x: lister(question=problem.spec.question, answer=x).signs, answers)
     if not any(signs):
         raise BadReplyError("The model listed the signs of no label in a valid reply.")
     return [

@@ -10,12 +10,7 @@ from featopt.data.task import FEW_LABELS
 from featopt.errors import BadReplyError, ModelError
 from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature, Rejection
-from featopt.modules import (
-    FeatureProposer,
-    InterpretabilityScorer,
-    PerformanceFeedback,
-    ReflectiveProposer,
-)
+from featopt.modules import FeatureProposer, InterpretabilityScorer
 from featopt.modules.interpretability import Rating
 from featopt.modules.prompting import instruction
 from featopt.readers.entailment import EntailmentReader
@@ -23,8 +18,9 @@ from featopt.runtime import progress
 from featopt.runtime.budget import Stop, current_meter
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
+from featopt.search.pooled.final_selection import caveats, final_selection
 from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
-from featopt.search.pooled.method import Pooled
+from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.pool import Candidate, Pool
 from featopt.search.pooled.proposing import (
     name_patterns,
@@ -34,17 +30,16 @@ from featopt.search.pooled.proposing import (
     state_opposites,
     write_code,
 )
-from featopt.search.pooled.selection import NULL_GAIN, narrow_first, predictive_statistics
+from featopt.search.pooled.reflection import feedback_on, revised_instruction
+from featopt.search.pooled.selection import predictive_statistics
 from featopt.search.tpe import search_pairs
 
 _UNIFORM_SET_SIZE = 16
-_EXAMPLES_REFLECTED_ON = 8
-_REJECTIONS_FED_BACK = 6
 _MIN_CODE_CHARS = 600
 
 
 class PooledSearch:
-    def __init__(self, settings: Pooled, problem: Problem) -> None:
+    def __init__(self, settings: PooledParameters, problem: Problem) -> None:
         # Candidates are read in draft. Only the finalists are worth the whole reader.
         self.settings, self.problem, self.in_full = settings, problem.drafted, problem
         problem = self.problem
@@ -54,9 +49,9 @@ class PooledSearch:
             reasoning_chars=settings.reasoning_chars, statements_only=problem.needs_statements
         )
         self.scorer_role, self.scorer_feedback = settings.role("scorer", problem), ""
-        judge = problem.judge
+        judge = problem.evaluator.judge
         rate = self._rate if settings.rate_features or judge is None else None
-        labelling = (problem.brief.question, problem.brief.label_wordings)
+        labelling = (problem.spec.question, problem.spec.label_wordings)
         restated = restate_labels(self.scorer_role, *labelling) if judge else []
         self.gate = LeakGate(*labelling, cached_judge(judge) if judge else None, rate, restated)
         second_reader = None
@@ -95,7 +90,7 @@ class PooledSearch:
                 self.chosen = self.pool.choose(settings.n_features)
                 progress.show_best([each.description for each in self.chosen])
                 advance()
-        chosen = self._settled(self.chosen)
+        chosen = self._final(self.chosen)
         if not chosen:
             reasons = [trial.failure for trial in self.trials if trial.failure]
             reasons += [f"{each.name}: {each.reason}" for each in self.pool.rejected]
@@ -103,8 +98,7 @@ class PooledSearch:
                 f"No usable feature was found ({'; '.join(reasons[:3]) or 'none was proposed'}). "
                 "Try more rows, a higher effort or a larger model."
             )
-        self._note_limits(chosen)
-        return self.discovery(chosen, self.statistics)
+        return self._noted(chosen)
 
     def _so_far(self) -> Discovery | None:
         if not self.pool.members:
@@ -119,57 +113,24 @@ class PooledSearch:
         except Stop:
             return None
         try:
-            chosen = self._settled(chosen)
+            chosen = self._final(chosen)
         except Stop:
-            chosen = self._settled(chosen, may_read=False)
+            chosen = self._final(chosen, may_read=False)
         if not is_checked:
             self.problem.notes.append(
-                f"These features were chosen on {len(self.pool.screening_rows)} rows, and no second model "
-                "checked them."
+                f"These features were chosen on {len(self.pool.screening_rows)} rows, and no "
+                "second model checked them."
             )
-        self._note_limits(chosen)
-        return self.discovery(chosen, self.statistics)
+        return self._noted(chosen)
 
-    def _settled(self, chosen: list[Feature], may_read: bool = True) -> list[Feature]:
-        """The final list. The statistics come last, so that none keeps out a feature that says
-        why it works."""
-        progress.show_activity("settling the list")
-        problem, rows = self.in_full if may_read else self.problem, self.problem.final
-        # A pattern predicts on the rows that it was mined from, even if that was luck.
-        rows = rows.take(np.flatnonzero(~np.isin(rows.rows, problem.propose.rows)))
-        earlier = problem.earlier.features if problem.earlier else []
-        incumbents = [each for each in earlier if each in self.pool.members]
-        finalists = list(dict.fromkeys(chosen + incumbents + self.statistics))
+    def _final(self, chosen: list[Feature], may_read: bool = True) -> list[Feature]:
         self.pool.rejected += [x for x in self.unwanted_statistics if x not in self.pool.rejected]
-        if not may_read:
-            rows = rows.take(problem.values.known_rows(rows.texts, problem.required + finalists))
-            if len(rows) < len(self.pool.screening_rows):
-                return chosen
-        broad = [each for each in finalists if each in self.pool.broad]
-        return narrow_first(problem, finalists, broad, rows, self.settings.n_features, NULL_GAIN)
+        most = self.settings.n_features
+        return final_selection(self.in_full, self.pool, chosen, self.statistics, most, may_read)
 
-    def _note_limits(self, chosen: list[Feature]) -> None:
-        if failures := [trial.failure for trial in self.trials if trial.failure]:
-            self.problem.notes.append(f"Trials that failed: {len(failures)}. {failures[0]}")
-        if not self.pool.members:
-            self.problem.notes.append(
-                "No feature that the model proposed was admitted; `rejected` gives the reasons."
-            )
-        if not all(self.problem.brief.label_wordings):
-            self.problem.notes.append(
-                "The labels are not words, so a feature that restates one is harder to catch. "
-                "Give `label_descriptions` (--describe)."
-            )
-        if self.gate.scorer_was_ignored:
-            self.problem.notes.append(
-                "The scorer took a harmless control feature for the label, so its verdicts on "
-                "leaks were set aside. Check that no feature restates the label."
-            )
-        if self.pool.unconfirmed & set(chosen):
-            self.problem.notes.append(
-                "A second model confirmed none of the features, so their values may not mean what "
-                "they say. Read the texts that score highest."
-            )
+    def _noted(self, chosen: list[Feature]) -> Discovery:
+        self.problem.notes.extend(caveats(self.problem.spec, self.pool, self.trials, chosen))
+        return self.discovery(chosen, self.statistics)
 
     def discovery(self, chosen: list[Feature], statistics: list[Feature]) -> Discovery:
         best = self._best_trial() if self.trials else Trial(stage="")
@@ -229,7 +190,7 @@ class PooledSearch:
         self.example_sets += mined + self.sources.uniform(n_uniform, _UNIFORM_SET_SIZE)
         n_trials = settings.trials
         if number == 1:
-            has_few_labels = len(self.problem.brief.label_wordings) <= FEW_LABELS
+            has_few_labels = len(self.problem.spec.label_wordings) <= FEW_LABELS
             can_list = settings.signs_per_label and has_few_labels and not self.student
             self.example_sets += [ExampleSet(rows=[], patterns=[])] if can_list else []
             for persona in self.problem.personas(self.proposer_role, settings.personas):
@@ -256,7 +217,7 @@ class PooledSearch:
         try:
             admitted = self.pool.offer(self._candidates(choice, self.example_sets[example_set]))
             if admitted:
-                score = self.problem.cross_validated(admitted, self.pool.screening_rows)
+                score = self.problem.evaluator.cross_validated(admitted, self.pool.screening_rows)
                 weight = self.settings.score_weight
                 interpretability = self.gate.interpretability(admitted)
                 outcome = {
@@ -304,38 +265,25 @@ class PooledSearch:
             return None
         propose = self.problem.propose
         rows = propose.take(range(min(self.settings.error_rows, len(propose))))
-        values = self.problem.inputs(chosen, rows.texts, cut_on=self.problem.select.texts)
-        outputs = self.problem.fit(chosen, self.problem.select).outputs(values)
+        values = self.problem.evaluator.inputs(chosen, rows.texts, cut_on=self.problem.select.texts)
+        outputs = self.problem.evaluator.fit(chosen, self.problem.select).outputs(values)
         errors = np.zeros(len(propose), dtype=bool)
         errors[: len(rows)] = rows.target.errors(rows.targets, outputs)
         return errors
 
     def _reflect(self, chosen: list[Feature]) -> None:
         progress.show_activity("reflecting")
-        problem, best, chars = self.problem, self._best_trial(), self.settings.reasoning_chars
-        feedback = [
-            f"Rejected: {each.feature.description} Reason: {each.reason}."
-            for each in self.pool.rejected[-_REJECTIONS_FED_BACK:]
-            if each.feature
-        ]
+        problem, chars, score = (
+            self.problem,
+            self.settings.reasoning_chars,
+            self._best_trial().objective,
+        )
         try:
             with self.reflector_role.active():
-                if chosen:
-                    review = PerformanceFeedback(chars)(
-                        task=problem.task,
-                        metric=problem.metric.name,
-                        score=problem.cross_validated(chosen, problem.select),
-                        importance=problem.importance(chosen, problem.select),
-                    )
-                    feedback.append(review.feedback)
-                shown = self.example_sets[best.example_set].rows or range(len(problem.propose))
-                revised = ReflectiveProposer(chars)(
-                    data_summary=problem.brief.data_summary,
-                    examples=problem.propose.take(shown[:_EXAMPLES_REFLECTED_ON]).examples,
-                    current_instruction=self.instructions[best.instruction],
-                    score=best.objective or 0,
-                    feedback="\n".join([*feedback, self.scorer_feedback]).strip(),
-                ).new_instruction.strip()
+                feedback = feedback_on(problem, chosen, self.pool.rejected, chars)
+                feedback.append(self.scorer_feedback)
+                best = self.discovery(chosen, [])
+                revised = revised_instruction(problem, best, score or 0, feedback, chars)
         except BadReplyError as error:
             problem.notes.append(f"A reflection failed and changed nothing. {error}")
             return

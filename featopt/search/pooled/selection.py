@@ -10,9 +10,11 @@ from featopt.data.dataset import Dataset
 from featopt.data.splits import folds
 from featopt.evaluation.association import ranks
 from featopt.evaluation.selection import forward_selection
+from featopt.features.encoding import column_places
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.search.base import Problem
+from featopt.search.evaluator import Evaluator
 
 NULL_GAIN = 1.5
 _PLACES_FOR_BROAD = 0.2  # of the list, so that weak narrow features cannot fill it
@@ -26,11 +28,14 @@ def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
     taken = {feature.name for feature in problem.required}
     offered = [each for each in TEXT_STATISTICS if each.name not in taken]
     luck = _NULL_GAIN_AMONG_STATISTICS
-    return add_by_gain(problem, offered, [], problem.propose, most, luck, may_be_empty=True)
+    return add_by_gain(
+        problem.evaluator, offered, [], problem.propose, most, luck, may_be_empty=True
+    )
 
 
 def narrow_first(
-    problem: Problem,
+    evaluator: Evaluator,
+    required: list[Feature],
     finalists: list[Feature],
     broad: list[Feature],
     rows: Dataset,
@@ -43,20 +48,22 @@ def narrow_first(
     The `broad` ones join last, since one of them would crowd out the narrower causes within it.
     Text statistics wait with them, since one that goes first could take a true cause's place.
     """
-    chosen = list(problem.required)
+    chosen = list(required)
     room = n_features - len(chosen)
     narrow = [x for x in finalists if x not in broad and not (broad and x in TEXT_STATISTICS)]
     steps = [(narrow, room - min(len(broad), math.ceil(_PLACES_FOR_BROAD * room)))]
     for offered, most in steps + [(finalists, room)] * bool(broad):
-        count = most - (len(chosen) - len(problem.required))
+        count = most - (len(chosen) - len(required))
         others = [each for each in offered if each not in chosen]
         may_be_empty = bool(broad) and offered is narrow
-        chosen += add_by_gain(problem, others, chosen, rows, count, null_gain, may_be_empty, values)
+        chosen += add_by_gain(
+            evaluator, others, chosen, rows, count, null_gain, may_be_empty, values
+        )
     return chosen
 
 
 def add_by_gain(
-    problem: Problem,
+    evaluator: Evaluator,
     features: list[Feature],
     given: list[Feature],
     rows: Dataset,
@@ -66,24 +73,25 @@ def add_by_gain(
     values: Mapping[Feature, np.ndarray] | None = None,
 ) -> list[Feature]:
     """`values` stand in for the reader's own, for the features that they name."""
-    every = given + features
-    read = blocks_of(problem, every, [], rows.texts)[0]
-    blocks = [(values or {}).get(x, own) for x, own in zip(every, read, strict=True)]
-    kept, blocks = (
-        np.hstack([np.zeros((len(rows), 0)), *blocks[: len(given)]]),
-        blocks[len(given) :],
-    )
+    blocks, kept = blocks_of(evaluator, features, given, rows.texts, values)
     # Where only the order is scored, a few extreme scores must not decide.
-    if problem.metric.name == "spearman":
+    if rows.target.is_ordered and evaluator.metric.name == "spearman":
         rows = replace(rows, targets=ranks(rows.targets))
     places = forward_selection(blocks, kept, rows, folds(rows), count, null_gain, may_be_empty)
     return [features[at] for at in places]
 
 
 def blocks_of(
-    problem: Problem, features: list[Feature], given: list[Feature], texts: list[str]
+    evaluator: Evaluator,
+    features: list[Feature],
+    given: list[Feature],
+    texts: list[str],
+    values: Mapping[Feature, np.ndarray] | None = None,
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Each feature's columns, and those of the `given` ones together."""
-    ends = np.cumsum([len(feature.columns) for feature in features], dtype=int)
-    blocks = np.split(problem.inputs(features, texts), ends, axis=1)[:-1]
-    return blocks, problem.inputs(given, texts)
+    read = evaluator.inputs(every := given + features, texts)
+    blocks = [
+        (values or {}).get(x, read[:, at])
+        for x, at in zip(every, column_places(every), strict=True)
+    ]
+    return blocks[len(given) :], np.hstack([read[:, :0], *blocks[: len(given)]])

@@ -1,0 +1,106 @@
+"""All that result.json holds, and the version of its format."""
+
+import json
+from typing import Any
+
+import pandas as pd
+import pydantic
+
+from featopt.data.sentences import Span
+from featopt.data.task import TaskSpec
+from featopt.evaluation.holdout import Holdout
+from featopt.evaluation.importance import Contrast, Importance
+from featopt.evaluation.linear import LinearModel
+from featopt.evaluation.review import Review
+from featopt.features.encoding import DEFAULT_CUT, apply_cuts
+from featopt.features.feature import Feature
+from featopt.readers.base import ReaderRecord
+from featopt.readers.distilled import DistilledRecord
+from featopt.runtime.cost import Cost
+from featopt.search.base import Discovery
+from featopt.targets.base import Target
+from featopt.targets.labels import Label
+from featopt.targets.registry import TARGETS
+
+FORMAT_VERSION = 5
+
+_NOT_IN_SUMMARY = (
+    "model", "hybrid", "importance", "contrasts", "rationales", "text_column", "brief", "call",
+    "read_together",
+)  # fmt: skip
+
+
+class HybridRecord(pydantic.BaseModel, frozen=True):
+    encoder: str
+    revision: str
+    is_trained: bool  # if so, its weights are a file of the folder
+    model: LinearModel  # over the features' columns, and then the encoder's
+
+
+class RunRecord(pydantic.BaseModel, frozen=True):
+    """The content of result.json."""
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    classes: list[Label]
+    method: str
+    effort: str
+    settings: dict[str, Any]
+    seed: int
+    models: dict[str, str]  # by role
+    reader: ReaderRecord
+    rows: dict[str, int]  # by part
+    discovery: Discovery
+    model: LinearModel
+    hybrid: HybridRecord | None = None
+    distilled: DistilledRecord | None = None  # if so, it reads in place of the reader
+    importance: dict[str, Importance]
+    holdout: Holdout | None
+    cost: Cost
+    notes: list[str]
+    text_column: str | None = None  # set by the command line, for its later commands
+    brief: TaskSpec | None = None
+    call: dict[str, Any] = {}  # what decided the outcome, with the data as hashes
+    sources: dict[str, str | None] = {}  # open each role's model again
+    helpers: dict[str, str] = {}  # the judge and the embedder, or "none"; from format 5
+    edits: list[str] = []  # in words
+    # After an edit, the lists of features that a joint reader is asked for, dropped ones included.
+    read_together: list[list[Feature]] = []
+    # The raw score above which a text has a feature. None up to format 3, where that score was
+    # itself the value.
+    cuts: dict[str, float] | None = None
+    contrasts: dict[str, Contrast] = {}
+    rationales: dict[str, dict[int, Span]] = {}  # by feature, and then by position in the input
+    reviews: dict[str, Review] = {}  # by column
+
+    @property
+    def target(self) -> Target:
+        return TARGETS[self.model.kind](self.classes)
+
+    @property
+    def class_shares(self) -> list[float]:
+        return self.brief.class_shares if self.brief else []
+
+    @property
+    def has_users_work(self) -> bool:
+        """Whether running its call again would lose something."""
+        return bool(self.edits or self.reviews)
+
+    def cut_of(self, column: str) -> float:
+        return (self.cuts or {}).get(column, DEFAULT_CUT)
+
+    def values_of(self, raw: pd.DataFrame, features: list[Feature] | None = None) -> pd.DataFrame:
+        if self.cuts is None:
+            return raw
+        return apply_cuts(features or self.discovery.features, raw, self.cuts)
+
+    def column_of_texts(self, named: str | None) -> str:
+        return named or self.text_column or "text"
+
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json: the outcome, without any example text."""
+        whole = json.loads(self.model_dump_json())
+        discovery = whole.pop("discovery")
+        for name in _NOT_IN_SUMMARY:
+            del whole[name]
+        return whole | {name: discovery[name] for name in ("features", "rejected", "stop_reason")}

@@ -1,0 +1,51 @@
+site_name: featopt
+site_dir: build/site
+theme: readthedocs
+use_directory_urls: false
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            members_order: source
+            merge_init_into_class: true
+nav:
+  - index.md
+  - tutorial.md
+  - How-to guides:
+      - how-to/fitting.md
+      - how-to/results.md
+      - how-to/editing.md
+      - how-to/models.md
+      - vllm.md
+      - how-to/long-runs.md
+      - how-to/speed.md
+      - how-to/integrations.md
+      - how-to/memory.md
+      - how-to/benchmarks.md
+  - Explanations:
+      - explanation/values.md
+      - explanation/evidence.md
+      - explanation/pooled.md
+      - explanation/apo.md
+      - explanation/autoqual.md
+  - Reference:
+      - reference/api.md
+      - reference/cli.md
+      - reference/storage.md
+      - glossary.md
+  - Measurements:
+      - measurements/truth.md
+      - measurements/quality.md
+      - measurements/speed.md
+      - measurements/comparison.md
+  - Contributing:
+      - architecture.md
+      - development.md

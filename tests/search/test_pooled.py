@@ -1,0 +1,440 @@
+"""The pooled search, with a scripted LM."""
+
+import json
+import random
+import re
+
+import numpy as np
+import pytest
+from scripted import (
+    REVISED,
+    TINY_ENTAILMENT_MODEL,
+    Script,
+    WordModel,
+    answer,
+    draft,
+    judged_by,
+    make_rows,
+    names_in,
+    prompt_of,
+    rating,
+    response,
+    run,
+    says,
+    text_and_question,
+)
+from scripted_agent import AgentScript, counted
+
+import featopt
+from featopt import Pooled
+from featopt.errors import ModelError
+
+
+def pooled(script=None, rows=None, **options):
+    return run(script, rows, **{"method": "pooled"} | options)
+
+
+def words(features):
+    return {re.findall(r"\w+", feature.description)[-1] for feature in features}
+
+
+def reasons(result):
+    return {each.feature.description: each.reason for each in result.rejected}
+
+
+def naming(**statements):
+    """A namer that gives these statements for these key words."""
+
+    def namer(request):
+        given = statements.get(request.messages[-1].text.split()[-1])
+        return {"statement": given} if given else Script().namer(request)
+
+    return namer
+
+
+@pytest.fixture(scope="module")
+def plain():
+    script = Script()
+    return script, featopt.optimize(*make_rows(), task="Urgent?", effort="quick", lm=script.lm())
+
+
+def test_it_is_the_default_and_keeps_only_features_that_add_something(plain):
+    _, result = plain
+    assert "found by pooled" in repr(result)
+    assert result.holdout.score == 1
+    assert len(result.features) <= 4
+    assert words(result.features) <= {"refund", "broken", "hello", "thanks"}
+
+
+def test_values_are_raw_or_typed_on_request(plain):
+    _, result = plain
+    text = [words(result.features[:1]).pop()]
+    assert result.transform(text).iloc[0, 0] == 1
+    assert result.transform(text, raw=True).iloc[0, 0] == pytest.approx(0.9)
+    assert result.transform(text, typed=True).iloc[0, 0] is np.True_
+
+
+def test_each_feature_has_a_direction_and_a_corrected_p_value(plain):
+    _, result = plain
+    for feature in result.features:
+        found = result.holdout.associations[feature.name]
+        assert found.label == ("urgent" if words([feature]) < {"refund", "broken"} else "calm")
+        assert found.interval[0] <= found.correlation <= found.interval[1]
+        assert found.correlation > 0
+        # 1 in 1,001 is the least that the shuffles can give before the correction.
+        assert len(result.features) / 1001 <= found.p_value < 0.05
+    assert set(result.holdout.baselines) == {"chance", "placebo", "length", "tfidf", "ask_label"}
+
+
+def test_the_namer_sees_no_label_and_no_row_that_is_scored():
+    script, (texts, labels) = Script(), make_rows()
+    result = pooled(script, method=Pooled(select_rows=40, fit_rows=40), holdout=make_rows(20, 1))
+    shown = "\n".join(map(prompt_of, script.sent("namer")))
+    assert any(text in shown for text in texts)
+    assert not any(texts[row] in shown for row in result.values.index)
+    assert "Message 1-" not in shown
+    assert not any(label in shown for label in labels)
+
+
+def test_features_of_different_trials_are_combined():
+    result = pooled(method=Pooled(mined_sets=4, patterns_per_set=1, trials=5, rounds=1))
+    assert result.trials.features.map(len).max() == 1
+    assert result.trials.score.max() < result.holdout.score == 1
+    trial = result.trials.iloc[0]
+    assert trial.objective == pytest.approx(0.75 * trial.score + 0.25 * trial.interpretability)
+
+
+def test_signs_that_the_model_knows_join_the_pool_without_a_text_being_shown():
+    def lister(request):
+        word = "refund" if request.messages[-1].text.endswith("urgent") else "hello"
+        return {"signs": [f"The text uses the word {word}."]}
+
+    script = Script(lister=lister, namer=lambda _: {"statement": "The text mentions a dog."})
+    result = pooled(script, method=Pooled(signs_per_label=1, rounds=1))
+    assert words(result.features) == {"refund", "hello"}
+    assert not any("Message" in prompt_of(request) for request in script.sent("lister"))
+
+
+def test_opposite_statements_both_stay():
+    texts = [f"Q{row}: sales {'above' if row % 3 else 'below'}" for row in range(120)]
+    texts[::2] = [f"Q{row}: sales" for row in range(60)]
+    labels = ["up" if "above" in x else "down" if "below" in x else "flat" for x in texts]
+    result = pooled(rows=(texts, labels))
+    assert words(result.features) == {"above", "below"}
+
+
+def test_after_the_start_up_draws_tpe_picks_a_pair_that_is_new(plain):
+    _, result = plain
+    later = result.trials[result.trials.stage == "round 2"]
+    assert len(later) == 4 > later.example_set.nunique()
+
+
+def test_a_few_large_groups_can_still_be_cross_validated():
+    texts, labels = make_rows(2000)
+    scores = [(label == "urgent") + row / 9999 for row, label in enumerate(labels)]
+    result = pooled(rows=(texts, scores), groups=[row // 100 for row in range(2000)])
+    assert result.trials.score.max() > 0.3
+    assert result.holdout.score > 0.7
+    assert any("too few for sound intervals" in note for note in result.notes)
+
+
+def test_predictions_of_a_skewed_score_keep_its_mean():
+    texts, _ = make_rows(3000)
+    scores = [100.5 + row % 20 if row % 11 == 0 else 0 for row in range(3000)]
+    predicted = pooled(rows=(texts, scores)).predict(texts[:200])
+    assert predicted.mean() == pytest.approx(np.mean(scores), abs=5)
+
+
+def test_text_without_spaces_is_mined_and_has_a_fair_baseline():
+    texts = [f"第{row}号订单我要{'退款' if row % 2 else '咨询'}谢谢{row}" for row in range(120)]
+    script = Script()
+    result = pooled(script, (texts, ["urgent" if row % 2 else "calm" for row in range(120)]))
+    assert result.holdout.baselines["tfidf"].score > 0.9
+    assert any(x.messages[-1].text[-1] in "退款" for x in script.sent("namer"))
+
+
+def test_a_scorer_that_needs_an_absent_class_is_refused_before_any_request():
+    script, (texts, labels) = Script(), make_rows()
+    with pytest.raises(featopt.FeatoptError, match="which lack"):
+        pooled(script, (texts, ["odd", *labels[1:]]), scoring="neg_log_loss")
+    assert not script.sent("namer")
+
+
+def test_a_leak_is_rejected_fed_back_and_can_be_overruled():
+    leak = "The text mentions something urgent."
+    script = Script(namer=naming(refund=leak))
+    result = pooled(script)
+    assert "restates the label" in reasons(result)[leak]
+    assert leak not in [feature.description for feature in result.features]
+    assert leak in prompt_of(script.sent("reflector")[0])
+
+    overruled = next(x.feature for x in result.rejected if x.feature.description == leak)
+    assert overruled in pooled(script, features=[overruled]).features
+
+
+def test_a_definition_must_hold_for_the_texts_it_was_named_from():
+    nonsense = "The text mentions a dog."
+    assert "does not hold" in reasons(pooled(Script(namer=naming(refund=nonsense))))[nonsense]
+
+
+def test_columns_that_are_nearly_the_same_merge():
+    twin = featopt.Feature(name="money_back", description="The writer wants a refund.")
+    result = pooled(features=[twin])
+    assert "those of money_back" in reasons(result)["The text mentions the word refund."]
+
+
+def test_a_statement_and_its_opposite_do_not_merge():
+    texts, _ = make_rows()
+    rows = (texts, ["urgent" if "red" in text else "calm" for text in texts])
+    result = pooled(rows=rows, features=[says("red")])
+    assert "blue" in words(result.candidates)
+
+
+def test_a_chosen_feature_brings_its_opposite():
+    script = Script(
+        namer=lambda _: {"statement": "The text mentions a dog."},
+        opposer=lambda _: {"opposite": "The text mentions the word broken."},
+    )
+    result = pooled(script, features=[says("refund")], method=Pooled(reflect=False))
+    assert words(result.features) == {"refund", "broken"}
+    assert "word refund" in prompt_of(script.sent("opposer")[0])
+    without = pooled(script, features=[says("refund")], method=Pooled(reflect=False, opposites=0))
+    assert "broken" not in words(without.features)
+
+
+def test_a_general_mood_does_not_crowd_out_its_causes():
+    mood = "The text mentions trouble."
+
+    def answerer(request):
+        text, question = text_and_question(request)
+        if not question.endswith(("trouble.", "is urgent.")):
+            return Script().answerer(request)
+        yes = 0.9 if "refund" in text or "broken" in text else 0.1
+        return answer({"Yes": yes, "No": 1 - yes})
+
+    script = Script(answerer=answerer, lister=lambda _: {"signs": [mood] * 6})
+    result = pooled(script)
+    assert mood in [each.description for each in result.candidates]
+    assert "trouble" not in words(result.features)
+    assert result.holdout.score == 1
+
+
+def test_a_pattern_is_not_rewarded_on_the_rows_that_it_was_mined_from():
+    texts, labels = make_rows(400)
+    mined = set(pooled(rows=(texts, labels))._state.rows.propose.rows)
+    loud = [x + "!" * (at in mined and labels[at] == "urgent") for at, x in enumerate(texts)]
+    result = pooled(rows=(loud, labels), features=[says("refund")], method=Pooled(mined_sets=0))
+    assert set(result._state.rows.propose.rows) == mined
+    assert "exclamation_marks" in [each.name for each in result.candidates]
+    assert "exclamation_marks" not in [each.name for each in result.features]
+
+
+def test_an_honest_cause_that_agrees_with_the_label_is_kept(monkeypatch):
+    judged_by(monkeypatch, WordModel("any"))
+    chance = random.Random(0)
+    spam = [row % 2 == 0 for row in range(400)]
+    linked = [is_spam != (row % 80 < 2) for row, is_spam in enumerate(spam)]
+    texts = [
+        f"Mail {row}: {chance.choice(['red', 'blue'])} {'link' * has}"
+        for row, has in enumerate(linked)
+    ]
+    assert np.corrcoef(spam, linked)[0, 1] == pytest.approx(0.95)
+
+    def perfect(request):
+        text, question = text_and_question(request)
+        row = re.search(r"Mail (\d+)", text)
+        if row and "This text is" in question:
+            return answer({"Yes" if spam[int(row[1])] == ("spam" in question) else "No": 1.0})
+        return Script().answerer(request)
+
+    result = pooled(Script(answerer=perfect), (texts, np.where(spam, "spam", "ham")))
+    assert result.holdout.baselines["ask_label"].score == 1
+    assert "link" in words(result.features)
+
+
+def test_a_capable_model_proposes_all_four_types_from_its_own_knowledge():
+    chance = random.Random(0)
+    facts = [{key: chance.randrange(2) for key in "abcd"} for _ in range(160)]
+    texts = [f"Case {row}" for row in range(160)]  # no term to mine
+    scores = [sum(fact.values()) + 0.5 for fact in facts]
+    drafts = [
+        draft("a") | {"description": "The writer is away."},
+        draft("b") | {"description": "How many boxes came.", "type": "int"},
+        draft("c") | {"description": "What the parcel cost.", "type": "float"},
+        draft("d")
+        | {"description": "Who delivered.", "type": "literal", "values": ["van", "post"]},
+    ]
+    drafts.append(draft("e"))
+
+    def fact(request, key):
+        row = re.search(r"Case (\d+)", request.messages[-1].text)
+        return facts[int(row[1])].get(key, 0) if row else 0
+
+    def answerer(request):
+        key = text_and_question(request)[1][-2]
+        return answer({("AB" if key == "d" else ["No", "Yes"])[fact(request, key)]: 1.0})
+
+    def extractor(request):
+        (name,) = names_in(request, "Answers")
+        return {"answers": {name: fact(request, name[-1])}}
+
+    script = AgentScript(
+        proposer=lambda _: {"features": drafts}, answerer=answerer, extractor=extractor
+    )
+    result = pooled(script, (texts, scores), effort="thorough")
+    assert {feature.type for feature in result.features} == {"bool", "int", "float", "literal"}
+    assert result.holdout.score > 0.95
+    assert result.holdout.mean_absolute_error < 0.1
+    assert any(REVISED in request.system for request in script.sent("proposer"))
+
+
+def test_only_statements_are_proposed_for_an_entailment_reader():
+    statements = [
+        {"name": f"says_{word}", "description": f"The text mentions {word}."}
+        for word in ("refund", "broken", "hello", "thanks", "red")
+    ]
+    script = Script(proposer=lambda _: {"features": statements})
+    settings = Pooled(rounds=1, mined_sets=0, uniform_sets=1, signs_per_label=0, trials=1)
+    result = pooled(script, make_rows(40), method=settings, reader=TINY_ENTAILMENT_MODEL)
+    assert "literal" not in json.dumps(script.sent("proposer")[0].config.response_format)
+    assert result.holdout.score > 0.7
+
+
+def test_the_scorers_ratings_enter_the_objective():
+    def scorer(request):
+        return {
+            "ratings": {x: rating("partly") for x in names_in(request, "Ratings")},
+            "feedback": "?",
+        }
+
+    assert set(pooled(Script(scorer=scorer)).trials.interpretability.dropna()) == {0.5}
+
+
+def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
+    def broken(_):
+        return response("{", "length")
+
+    assert any("reflection failed" in note for note in pooled(Script(reflector=broken)).notes)
+    mute = Script(namer=broken, proposer=broken, lister=broken)
+    with pytest.raises(ModelError, match="No usable feature"):
+        pooled(mute)
+    texts, labels = make_rows()
+    loud = [text + "!" * (label == "urgent") for text, label in zip(texts, labels, strict=True)]
+    assert any(
+        "No feature that the model proposed" in x for x in pooled(mute, (loud, labels)).notes
+    )
+
+
+def test_without_reflection_the_rounds_keep_the_first_instruction():
+    script = Script()
+    result = pooled(script, method=featopt.Pooled(reflect=False))
+    assert "round 2" in set(result.trials.stage) and not script.sent("reflector")
+
+
+def test_reads_do_not_grow_with_the_rows():
+    result = pooled(rows=make_rows(20_000))
+    assert result.cost.reads < 4000
+    assert result.holdout.score == 1
+
+
+def test_weak_candidates_are_read_on_few_rows():
+    script = Script()
+    pooled(script, make_rows(600), n_features=1, holdout=None)
+    questions = [text_and_question(request)[1] for request in script.sent("answerer")]
+    counts = [questions.count(x) for x in set(questions) if "the word" in x]
+    assert min(counts) < 60
+    assert max(counts) >= 192
+
+
+def test_quick_reads_fewer_long_texts_but_keeps_the_users_own_settings():
+    short, long = (Pooled(fit_rows=99).at_effort("quick", None, [x]) for x in ("hi", "hi " * 900))
+    assert long.select_rows == short.select_rows // 3
+    assert long.fit_rows == 99
+
+
+def test_a_statistic_joins_only_if_it_adds_to_what_the_model_found():
+    texts, labels = make_rows(400)
+    commas = [row % 4 for row in range(400)]
+    scores = [
+        5.5 * (label == "urgent") + count for label, count in zip(labels, commas, strict=True)
+    ]
+    texts = [text + "," * count for text, count in zip(texts, commas, strict=True)]
+    result = pooled(rows=(texts, scores))
+    assert [each.name for each in result.features if each.code] == ["commas"]
+    assert result.holdout.score > 0.95
+    assert pooled(rows=(texts, scores), method=Pooled(text_statistics=0)).holdout.score < 0.9
+
+
+def test_a_feature_that_was_lucky_on_the_select_rows_is_dropped_on_more():
+    chance = random.Random(0)
+    colours = [f"colour{letter}" for letter in "abcdefghijklmnop"]
+    texts = [f"Case {row}: {' '.join(chance.sample(colours, 8))}" for row in range(700)]
+    scores = [2 * ("coloura" in text) + chance.gauss(0, 1) for text in texts]
+    few, more = (
+        pooled(
+            rows=(texts, scores), method=Pooled(select_rows=40, fit_rows=count, propose_rows=200)
+        )
+        for count in (40, 500)
+    )
+    assert len(few.features) > 1
+    assert words(more.features) == {"coloura"}
+
+
+def test_each_persona_gets_a_trial_of_its_own():
+    def lister(request):
+        word = "refund" if "Expert 1" in request.system else "grey"
+        return {"signs": [f"The text uses the word {word}."]}
+
+    script = AgentScript(lister=lister, namer=lambda _: {"statement": "The text mentions a dog."})
+    result = pooled(script, method=Pooled(personas=2, signs_per_label=1, rounds=1))
+    assert "refund" in words(result.features)
+
+
+def test_model_written_code_joins_the_pool_unless_it_fails(monkeypatch):
+    suspicious = WordModel("judge", red="")  # finds that "red" follows from anything
+    judged_by(monkeypatch, suspicious)
+    script = AgentScript(bodies={"flat": "return 1", "imports": "import os"})
+    result = pooled(script, method=Pooled(code_tools=3, rounds=1))
+    assert counted("red") in [each.description for each in result.candidates]
+    assert "one value" in reasons(result)[counted("flat")]
+    assert "os is not available" in reasons(result)[counted("imports")]
+
+
+def checked(monkeypatch, namer, reader, judge):
+    judged_by(monkeypatch, judge)
+    monkeypatch.setattr("featopt.readers.choose.entailment_model", lambda *_: reader)
+    return pooled(Script(namer=namer), reader="words")
+
+
+def test_a_feature_that_predicts_but_does_not_mean_what_it_says_is_rejected(monkeypatch):
+    misread = "The text mentions a dog."
+    reader = WordModel("reader", dog="refund")
+    result = checked(monkeypatch, naming(refund=misread), reader, WordModel("judge"))
+    assert "second model" in reasons(result)[misread]
+    assert "broken" in words(result.features)
+    assert "dog" not in words(result.features)
+
+
+def test_a_feature_that_means_what_the_model_says_the_label_means_is_rejected(monkeypatch):
+    judged_by(monkeypatch, WordModel("any"))
+    result = pooled(Script(restater=lambda _: {"restatements": ["The text wants a refund."] * 3}))
+    assert "wants a refund" in reasons(result)["The text mentions the word refund."]
+    assert "broken" in words(result.features)
+
+
+def test_if_no_feature_is_confirmed_the_result_says_so(monkeypatch):
+    blind = WordModel("judge")
+    blind.judge = lambda texts, _: (np.full(len(texts), -9.0), np.ones(len(texts)))
+    result = checked(monkeypatch, naming(), WordModel("reader"), blind)
+    assert result.features
+    assert any("confirmed none" in note for note in result.notes)
+
+
+def test_a_result_says_when_its_features_are_too_few_for_the_classes():
+    topics = ["refund", "broken", "hello", "thanks", "parcel", "invoice", "password", "voucher"]
+    texts = [f"Message {row}: {topics[row % 8]}." for row in range(320)]
+    labels = [f"c{row % 8}" for row in range(320)]
+    printed = str(pooled(rows=(texts, labels), method=Pooled(n_features=2, text_statistics=0)))
+    assert "classes (8) far outnumber the features (2)" in printed
+    assert "score clearly below: tfidf" in printed
+    assert not re.search("outnumber|clearly below", str(pooled()))
