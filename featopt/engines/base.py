@@ -82,6 +82,11 @@ def reply_room(request: Request, context_window: int) -> int:
     return min(request.config.max_tokens or context_window, context_window // 2)
 
 
+def is_padded(response: Response) -> bool:
+    """A model that the schema will not let close an object may write whitespace until its cap."""
+    return response.finish_reason == "length" and (response.text or "")[-32:].isspace()
+
+
 def is_overflow(message: str) -> bool:
     """Servers have no error code for a prompt that is too long, only their own wording."""
     phrases = ("maximum context length", "context size", "context_size", "context_length_exceeded")

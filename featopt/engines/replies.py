@@ -13,6 +13,7 @@ from typing_extensions import TypedDict  # the one that pydantic needs before Py
 from featopt.engines.base import FirstToken, is_overflow
 
 API_KEY_VARIABLE = "FEATOPT_API_KEY"
+TAG = "structural_tag"
 
 _THINKING_FIELDS = ("chat_template_kwargs", "reasoning_effort")
 _SAMPLING_FIELDS = ("max_tokens", "temperature", "top_p", "seed")
@@ -60,6 +61,9 @@ def first_tokens(content: bytes, count: int) -> list[FirstToken]:
 
 def refused_fields(body: dict[str, Any], reply: httpx.Response) -> set[str]:
     """Servers disagree on the switch for thinking, and OpenAI's reasoning models fix sampling."""
+    is_tagged = body.get("response_format", {}).get("type") == TAG
+    if is_tagged and reply.status_code in (400, 422, 500) and not is_overflow(reply.text):
+        return {TAG}
     if reply.status_code not in (400, 422):
         return set()
     quoted = {name: name for name in _THINKING_FIELDS}

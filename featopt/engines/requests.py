@@ -17,8 +17,8 @@ from dspy import lm15
 from dspy.lm15 import Request, Response, Usage
 from dspy.utils.exceptions import is_retryable_lm_error
 
-from featopt.engines.base import FirstToken, chat_messages, is_overflow
-from featopt.engines.connect import engine_of, name_of
+from featopt.engines.base import FirstToken, chat_messages, is_overflow, is_padded
+from featopt.engines.connect import engine_of, is_served, name_of
 from featopt.engines.dialects import as_accepted, learn_from_refusal
 from featopt.engines.server import seconds_from
 from featopt.engines.vllm import LOG_FOLLOWS
@@ -50,12 +50,14 @@ logging.getLogger("dspy.clients.lm").addFilter(
 
 def ask(lm: dspy.BaseLM, request: Request, parse: Callable[[Response], Parsed]) -> Parsed:
     """`parse` raises BadReplyError for a reply that will not do. A server may have garbled it."""
-    for _ in range(_MAX_BAD_REPLIES - 1):
+    for attempt in range(_MAX_BAD_REPLIES - 1):
         response = send(lm, request)
         try:
             return parse(response)
         except BadReplyError:
-            if not _may_differ_next_time(lm, request, response):
+            # vLLM's engine bounds whitespace from now on.
+            is_mended = not attempt and is_served(lm) and is_padded(response)
+            if not (is_mended or _may_differ_next_time(lm, request, response)):
                 raise
     return parse(send(lm, request))
 

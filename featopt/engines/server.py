@@ -15,9 +15,17 @@ import httpx
 from dspy import lm15
 from dspy.lm15 import Request, Response
 
-from featopt.engines.base import Engine, FirstToken, chat_messages, reply_room, wants_thinking
+from featopt.engines.base import (
+    Engine,
+    FirstToken,
+    chat_messages,
+    is_padded,
+    reply_room,
+    wants_thinking,
+)
 from featopt.engines.replies import (
     API_KEY_VARIABLE,
+    TAG,
     error_for,
     first_tokens,
     is_passing,
@@ -44,6 +52,7 @@ class ServerEngine(Engine):
         self.url, wanted_model = parse_address(address)
         self._client = self._new_client()
         self._refused_fields: set[str] = set()
+        self._pads = False  # whether a reply has run to its cap in whitespace
         card = self._look_up(wanted_model)
         self.name = card["id"]
         self.source = f"{self.url}#{self.name}"
@@ -55,7 +64,9 @@ class ServerEngine(Engine):
     def complete(self, request: Request) -> Response:
         reply = self._accepted("chat/completions", lambda: self._body(request))
         with self._parsing():
-            return lm15.response_from_openai_chat(reply.json(), model=self.name)
+            response = lm15.response_from_openai_chat(reply.json(), model=self.name)
+        self._pads |= self._is_vllm and is_padded(response)
+        return response
 
     def complete_batch(self, requests: Sequence[Request], texts: Sequence[str]) -> list[FirstToken]:
         """The server still applies its own chat template to each."""
@@ -185,6 +196,11 @@ class ServerEngine(Engine):
             "stop": list(config.stop) or None,
             "response_format": _wire_format(config.response_format),
         }
+        schema = (config.response_format or {}).get("schema")
+        if self._pads and schema and not (wants_thinking(request) or TAG in self._refused_fields):
+            # The one way in which a request can bound xgrammar's whitespace.
+            bounded = {"type": "json_schema", "json_schema": schema, "max_whitespace_cnt": 1}
+            body["response_format"] = {"type": TAG, "format": bounded}
         if "max_tokens" in self._refused_fields:
             body["max_completion_tokens"] = body["max_tokens"]
         if config.logprobs is not None:

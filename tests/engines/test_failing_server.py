@@ -205,3 +205,16 @@ def test_a_key_is_blanked_before_a_long_error_is_cut(server, monkeypatch):
     with pytest.raises(ModelError) as failure:
         run(lm=server.url)
     assert key[:13] not in str(failure.value)
+
+
+@pytest.mark.parametrize("takes_tags", [True, False])
+def test_after_a_reply_of_endless_whitespace_vllm_is_told_to_bound_it(server, takes_tags):
+    status, padded = reply('{"answers":' + "\n  " * 200, "length")
+    server.as_vllm().queue = [
+        (status, padded | {"usage": {"prompt_tokens": 1, "completion_tokens": 999}}),
+        reply('{"answers": {"says_red": true}}') if takes_tags else (400, {"error": "No tags."}),
+    ]
+    assert extract(server.url) == {"says_red": True}
+    forms = [body["response_format"] for body in server.bodies]
+    assert [x["type"] for x in forms[1:]] == ["structural_tag"] + ["json_schema"] * (not takes_tags)
+    assert forms[1]["format"]["json_schema"] == forms[0]["json_schema"]["schema"]
