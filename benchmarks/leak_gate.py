@@ -11,7 +11,7 @@ from pathlib import Path
 
 from featopt import Feature, connect
 from featopt.engines.connect import DEFAULT_MODEL
-from featopt.engines.helpers import open_helper
+from featopt.engines.helper_models import open_helper
 from featopt.modules.role import Role
 from featopt.search.pooled.leak_gate import LeakGate, restate_labels
 

@@ -26,7 +26,7 @@ import featopt
 from featopt.data.dataset import training_data
 from featopt.data.splits import folds
 from featopt.engines.connect import DEFAULT_MODEL
-from featopt.engines.helpers import open_helper
+from featopt.engines.helper_models import open_helper
 from featopt.engines.server import ServerEngine
 from featopt.evaluation.linear import out_of_fold
 from featopt.evaluation.metrics import choose_metric

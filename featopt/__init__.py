@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from featopt.runtime.moved import MovedModules
+from featopt.runtime.pickle_aliases import MovedModules
 
 if TYPE_CHECKING:
     from featopt.api import estimate, optimize

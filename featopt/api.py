@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from featopt.engines.connect import ModelSource
-from featopt.engines.helpers import HelperSource
+from featopt.engines.helper_models import HelperSource
 from featopt.features.feature import Feature
 from featopt.pipeline.config import Config
 from featopt.pipeline.estimate import Estimate, forecast

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from featopt.data.columns import as_texts
+from featopt.editing.base import Editor
 from featopt.editing.change_reader import distilled, with_other_reader
 from featopt.editing.continue_search import continue_search
 from featopt.editing.distill import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
-from featopt.editing.editor import Editor
 from featopt.editing.refit import refit
 from featopt.editing.review import DEFAULT_SIZE, apply_review, review_sample
 from featopt.engines.connect import ModelSource

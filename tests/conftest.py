@@ -11,6 +11,7 @@ os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
 
 import hypothesis
 import pytest
+import shortcuts
 from stub_server import StubServer
 
 TESTS = Path(__file__).parent
@@ -19,6 +20,7 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None
 )
 hypothesis.settings.load_profile("seeded")
+shortcuts.take()
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
+import shortcuts
 from scripted import Script, run
 from scripted_agent import AgentScript
 
@@ -18,6 +19,7 @@ import featopt.api
 from featopt.modules.adapter import describe_request
 from featopt.store.cache import digest
 
+shortcuts.take()
 KILLS = 20
 method, folder = sys.argv[1], Path(sys.argv[2])
 

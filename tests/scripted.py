@@ -252,4 +252,4 @@ class WordModel:
 
 def judged_by(monkeypatch, judge):
     monkeypatch.setenv("FEATOPT_LEAK_JUDGE", judge.name)
-    monkeypatch.setattr("featopt.engines.helpers.entailment_model", lambda _: judge)
+    monkeypatch.setattr("featopt.engines.helper_models.entailment_model", lambda _: judge)

@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 
 import featopt
 from featopt.cli import main
-from featopt.engines.helpers import DEFAULT_ENCODER
+from featopt.engines.helper_models import DEFAULT_ENCODER
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -110,6 +110,8 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
     for block in blocks_of(page):
         if "ray.data" in block:  # a cluster takes long to start, and has tests of its own
             continue
+        if '"sentence_count"' in block:  # it edits a result that has these features
+            names["result"] = result
         if 'load("run"' in block:
             result.save("run")
         code = re.sub(r"http://\w+:8000/v1", server.url, block).replace("~/", "")

@@ -11,7 +11,7 @@ from featopt.bench.predictor import Predictor
 from featopt.bench.rows import Task
 from featopt.data.splits import sample
 from featopt.data.task import summarise_data
-from featopt.engines.helpers import DEFAULT_ENCODER
+from featopt.engines.helper_models import DEFAULT_ENCODER
 from featopt.errors import ModelError, PromptTooLongError
 from featopt.evaluation.baselines import length_outputs, tfidf_vectors, tuned_outputs
 from featopt.evaluation.linear import LinearModel

@@ -22,7 +22,7 @@ from featopt.engines.connect import connect, name_of
 from featopt.errors import InputError
 from featopt.fitted.run_folder import load_record
 from featopt.pipeline.config import Config
-from featopt.pipeline.memory import save_experience
+from featopt.pipeline.task_memory import save_experience
 from featopt.result import Result, load
 from featopt.runtime import context
 from featopt.runtime.budget import Budget, Meter

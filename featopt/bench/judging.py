@@ -11,7 +11,7 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from featopt.bench.record import JudgedFeature
 from featopt.bench.rows import Task
 from featopt.data.task import label_wordings
-from featopt.engines.helpers import open_helper
+from featopt.engines.helper_models import open_helper
 from featopt.errors import BadReplyError
 from featopt.evaluation.holdout import Holdout, HoldoutRows
 from featopt.evaluation.metrics import choose_metric

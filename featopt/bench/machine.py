@@ -11,7 +11,7 @@ import httpx
 
 from featopt.engines.base import has_local_extra
 from featopt.engines.connect import engine_of
-from featopt.engines.gpu import visible_gpus
+from featopt.engines.gpu_memory import visible_gpus
 from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM
 

@@ -16,7 +16,7 @@ import dspy
 
 from featopt.data.splits import RowPlan, Splits
 from featopt.engines.connect import engine_of
-from featopt.engines.helpers import DEFAULT_ENCODER
+from featopt.engines.helper_models import DEFAULT_ENCODER
 from featopt.engines.replies import API_KEY_VARIABLE
 from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM

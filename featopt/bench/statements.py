@@ -9,7 +9,7 @@ from featopt.bench.rows import Task
 from featopt.bench.scores import Scores
 from featopt.data.splits import sample
 from featopt.engines.connect import ModelSource
-from featopt.engines.helpers import open_helper
+from featopt.engines.helper_models import open_helper
 from featopt.errors import InputError
 from featopt.features.feature import Feature
 from featopt.features.naming import check_features

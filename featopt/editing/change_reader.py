@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from featopt.editing.base import Change, Editor
 from featopt.editing.distill import Training, distill
-from featopt.editing.editor import Change, Editor
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError, ModelError
 from featopt.evaluation.holdout import PLACEBO

@@ -5,9 +5,9 @@ from functools import partial
 
 import dspy
 
-from featopt.editing.editor import Change, Editor
+from featopt.editing.base import Change, Editor
 from featopt.engines.connect import ModelSource
-from featopt.engines.helpers import reopen_helpers
+from featopt.engines.helper_models import reopen_helpers
 from featopt.errors import InputError
 from featopt.fitted.state import State
 from featopt.pipeline.config import check_can_hold, whole_number

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from featopt.data.task import TaskSpec
-from featopt.editing.editor import Change, Editor
+from featopt.editing.base import Change, Editor
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature, Rejection

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from featopt.data.dataset import Dataset
-from featopt.editing.editor import Editor
+from featopt.editing.base import Editor
 from featopt.errors import InputError
 from featopt.evaluation.cuts import cut_from_answers
 from featopt.evaluation.importance import class_weights, main_columns

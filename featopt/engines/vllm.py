@@ -21,7 +21,7 @@ from dspy import lm15
 from dspy.lm15 import Request, Response
 
 from featopt.engines.base import Engine, FirstToken, has_local_extra
-from featopt.engines.gpu import GIB, WORKING_BYTES, memory_share, visible_gpus
+from featopt.engines.gpu_memory import GIB, WORKING_BYTES, memory_share, visible_gpus
 from featopt.engines.lease import Launch, Lease
 from featopt.engines.server import ServerEngine
 from featopt.errors import InputError, ModelError, UnreachableError

@@ -9,7 +9,7 @@ from featopt.data.dataset import Dataset, training_data
 from featopt.data.splits import Splits, check_holdout
 from featopt.data.task import TaskSpec, describe_task, label_wordings, summarise_data
 from featopt.engines.connect import is_served
-from featopt.engines.helpers import open_helpers
+from featopt.engines.helper_models import open_helpers
 from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
 from featopt.pipeline.config import Config
 from featopt.pipeline.models import Models, resolve_models

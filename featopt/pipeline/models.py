@@ -18,7 +18,7 @@ from featopt.engines.connect import (
     is_name,
     name_of,
 )
-from featopt.engines.helpers import Helpers
+from featopt.engines.helper_models import Helpers
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.readers.base import Reader

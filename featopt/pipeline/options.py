@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from featopt.engines.connect import ModelSource
-    from featopt.engines.helpers import HelperSource
+    from featopt.engines.helper_models import HelperSource
     from featopt.features.feature import Feature
     from featopt.runtime.budget import Budget
     from featopt.search.base import Method

@@ -21,8 +21,8 @@ from featopt.pipeline.final_reads import (
     too_small,
 )
 from featopt.pipeline.job import Job, preflight, prepare
-from featopt.pipeline.memory import recall, save_experience
 from featopt.pipeline.resume import RunFolder, opened
+from featopt.pipeline.task_memory import recall, save_experience
 from featopt.readers.choose import OpenReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime import context, progress

@@ -9,7 +9,7 @@ from pathlib import Path
 import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
-from featopt.engines.helpers import DEFAULT_JUDGE
+from featopt.engines.helper_models import DEFAULT_JUDGE
 from featopt.engines.vllm import PREFIX, VLLM
 from featopt.errors import InputError, ModelError, NoLogprobsError, ThinkingError
 from featopt.readers.base import Reader, ReaderRecord

@@ -1,5 +1,6 @@
 """Small requests that show what a chat model can do. None holds a user's text."""
 
+import math
 import re
 
 import dspy
@@ -10,11 +11,12 @@ from featopt.engines.vllm import LOG_FOLLOWS
 from featopt.errors import BadReplyError, ModelError, NoLogprobsError, ThinkingError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import SchemaAdapter
-from featopt.modules.answers import answer_probabilities, first_token, one_token_request
+from featopt.modules.answers import first_token, one_token_request
 from featopt.modules.extractor import Extractor
 from featopt.modules.prompting import instruction
 
 _TEXT, _QUESTION = "The sky is blue.", "Does the text name a colour?"
+_MIN_ANSWER_MASS = 0.05
 _REMEDY = 'Name another model as the reader, such as reader="entailment".'
 # A provider may also refuse to think within one token.
 _REFUSED = re.compile("logprobs|thinking|reasoning", re.IGNORECASE)
@@ -30,10 +32,13 @@ def check_probabilities(lm: dspy.BaseLM) -> None:
         if _REFUSED.search(str(error).partition(LOG_FOLLOWS)[0].replace(name_of(lm), "")):
             raise NoLogprobsError(f"{name_of(lm)} gives no logprobs. {_REMEDY}") from error
         raise
-    if answer_probabilities(reply, ["Yes", "No"]) is None:
+    answers = [x for token, x in reply.alternatives if token.strip().lower() in ("yes", "no")]
+    first = reply.alternatives[0][0]
+    # A lone letter or digit is a wrong answer, and no thought.
+    if sum(map(math.exp, answers)) < _MIN_ANSWER_MASS and not re.fullmatch(r"\w", first):
         raise ThinkingError(
-            f"{name_of(lm)} begins its answer with {reply.alternatives[0][0]!r}, and not with Yes "
-            f"or No, as a model does that thinks first. {_REMEDY}"
+            f"{name_of(lm)} begins its answer with {first!r}, and not with Yes or No, as a model "
+            f"does that thinks first. {_REMEDY}"
         )
 
 

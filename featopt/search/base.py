@@ -16,7 +16,7 @@ import pydantic
 from featopt.data.dataset import Dataset
 from featopt.data.splits import RowPlan, Splits
 from featopt.data.task import TaskSpec, label_questions
-from featopt.engines.helpers import DEFAULT_ENCODER, Embedder
+from featopt.engines.helper_models import DEFAULT_ENCODER, Embedder
 from featopt.errors import BadReplyError, InputError, first_problem
 from featopt.features.feature import Feature, Rejection
 from featopt.modules.autoqual.hypotheses import PersonaLister
@@ -204,6 +204,11 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
             super().__init__(**settings)
         except pydantic.ValidationError as error:
             raise InputError(f"{type(self).__name__}: {first_problem(error)}") from None
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An older pickle lacks the newer settings."""
+        defaults = {name: each.default for name, each in type(self).model_fields.items()}
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
     def at_effort(self, effort: str, n_features: int | None, texts: Sequence[str]) -> Self:
         """A copy with every open setting filled in."""

@@ -7,8 +7,9 @@ from scripted import TASK, Script, make_rows, run
 from scripted_agent import AgentScript
 
 import featopt
-from featopt import Budget, finishing
+from featopt import Budget
 from featopt.errors import BudgetError, InputError
+from featopt.pipeline import final_reads
 from featopt.runtime.budget import Meter, Stop
 
 METHODS = ["pooled", "apo", "autoqual"]
@@ -152,8 +153,8 @@ def test_a_search_that_runs_out_of_time_still_weighs_the_text_statistics(monkeyp
         monkeypatch.setattr(Meter, "seconds_left", 1000)  # what was kept back for the holdout
         return found
 
-    stopped = finishing._stopped
-    monkeypatch.setattr(finishing, "_stopped", more_time)
+    stopped = final_reads._stopped
+    monkeypatch.setattr(final_reads, "_stopped", more_time)
     texts = make_rows(400)[0]
     labels = ["urgent" if row % 2 else "calm" for row in range(400)]
     texts = [text + "!!!" * (row % 2) for row, text in enumerate(texts)]

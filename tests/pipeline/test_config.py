@@ -8,7 +8,7 @@ import pytest
 from scripted import TASK, TINY_ENTAILMENT_MODEL, Script, make_rows
 
 import featopt
-from featopt.engines.helpers import DEFAULT_ENCODER
+from featopt.engines.helper_models import DEFAULT_ENCODER
 from featopt.pipeline.config import Config
 
 
@@ -44,8 +44,8 @@ def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatc
     sentences = {
         "refund": "I want a refund",
         "broken": "My lamp is broken",
-        "hello": "Just saying hello",
-        "thanks": "Many thanks for the gift",
+        "hello": "I just say hello",
+        "thanks": "My thanks to you",
     }
     texts, labels = make_rows(80)
     texts = [f"{sentences[x.split()[-2]]}, order {at}." for at, x in enumerate(texts)]

@@ -7,7 +7,7 @@ from scripted_agent import AgentScript
 
 import featopt
 from featopt import APO, AutoQual
-from featopt.engines.helpers import DEFAULT_ENCODER
+from featopt.engines.helper_models import DEFAULT_ENCODER
 from featopt.errors import InputError, ModelError
 from featopt.fitted.hybrid import open_encoder
 

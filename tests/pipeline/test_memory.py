@@ -86,7 +86,7 @@ def test_a_memory_that_cannot_be_written_does_not_lose_the_result(memory, monkey
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("featopt.pipeline.memory.remember", full)
+    monkeypatch.setattr("featopt.pipeline.task_memory.remember", full)
     assert "No space left" in learn(memory).notes[-1]
 
 

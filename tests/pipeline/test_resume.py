@@ -207,7 +207,7 @@ def test_a_stored_journal_still_resumes(tmp_path):
 
 def test_the_judge_is_recorded_checked_on_resume_and_used_again(tmp_path, monkeypatch):
     judges = {name: WordModel(name) for name in ("first", "second")}
-    monkeypatch.setattr("featopt.engines.helpers.entailment_model", judges.get)
+    monkeypatch.setattr("featopt.engines.helper_models.entailment_model", judges.get)
     run(method="pooled", judge="first", run_dir=tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["helpers"] == {"judge": "first", "embedder": "none"}
@@ -215,7 +215,8 @@ def test_the_judge_is_recorded_checked_on_resume_and_used_again(tmp_path, monkey
     with pytest.raises(InputError, match="judge was 'first', and is 'second'"):
         run(method="pooled", run_dir=tmp_path)
     judges["first"].asked.clear()
-    lm = Script(namer=lambda _: {"statement": "The text mentions a tulip."}).lm()
+    lm = Script().lm()
+    monkeypatch.setenv("FEATOPT_CACHE_DIR", "none")
     featopt.load(tmp_path, reader=lm).continue_search(lm=lm)
     assert judges["first"].asked
     assert not judges["second"].asked

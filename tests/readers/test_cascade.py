@@ -21,7 +21,7 @@ def models(monkeypatch):
         [x.replace("thanks", "thanks refund") for x in texts], asked
     )
 
-    def entailment_model(name):
+    def entailment_model(name, _dtype=None):
         if name not in found:
             raise ModelError(f"Cannot load {name}.")
         return found[name]

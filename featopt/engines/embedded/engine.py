@@ -15,7 +15,6 @@ from dspy.lm15 import Request, Response
 from llguidance import LLMatcher
 
 from featopt.engines.base import Engine, chat_messages, reply_room, wants_thinking
-from featopt.engines.embedded.batcher import Batcher
 from featopt.engines.embedded.branches import (
     Branches,
     PackedBranches,
@@ -26,6 +25,7 @@ from featopt.engines.embedded.branches import (
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.generation import Generation, generate
 from featopt.engines.embedded.hardware import explaining_lack_of_memory
+from featopt.engines.embedded.request_queue import Batcher
 from featopt.errors import ModelError
 from featopt.runtime.concurrency import stop_if_abandoned
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from featopt.engines.embedded import int8
-from featopt.engines.gpu import WORKING_BYTES, visible_gpus
+from featopt.engines.gpu_memory import WORKING_BYTES, visible_gpus
 from featopt.errors import InputError, ModelError
 
 DTYPE_VARIABLE = "FEATOPT_DTYPE"

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from featopt.data.dataset import Dataset
-from featopt.engines.helpers import Embedder
+from featopt.engines.helper_models import Embedder
 from featopt.search.interleave import interleave
 from featopt.search.pooled.mining import Miner, Pattern
 

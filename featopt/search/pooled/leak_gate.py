@@ -13,7 +13,7 @@ from featopt.errors import BadReplyError
 from featopt.features.feature import Feature
 from featopt.features.words import stems
 from featopt.modules.interpretability import Rating
-from featopt.modules.pooled.restater import LabelRestater
+from featopt.modules.pooled.label_paraphraser import LabelRestater
 from featopt.modules.role import Role
 from featopt.runtime import progress
 from featopt.store.answers import Answer, Answers, Key

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.neighbors import kneighbors_graph
 
 from featopt.data.dataset import Dataset
-from featopt.engines.helpers import Embedder
+from featopt.engines.helper_models import Embedder
 from featopt.search.pooled.terms import distinct_sentences, excerpt, term_table
 
 _SENTENCES_SHOWN = 4

@@ -25,8 +25,9 @@ if model == "slow":
     time.sleep(300)
 server = StubServer(int(flags[flags.index("--port") + 1]))
 server.models = {"data": [{"id": model}, {"id": "an-adapter"}]}
+server.has_logprobs = True
 if model == "thinker":
-    server.has_logprobs, server.script.answerer = True, lambda _: answer({"<think>": 1})
+    server.script.answerer = lambda _: answer({"<think>": 1})
 if model == "stuck":
     server.chat = lambda _: time.sleep(300)
 server.serve_forever()

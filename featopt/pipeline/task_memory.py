@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from featopt.data.dataset import Dataset
-from featopt.engines.helpers import Embedder
+from featopt.engines.helper_models import Embedder
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.fitted.record import RunRecord

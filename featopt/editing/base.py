@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from featopt.data.task import TaskSpec
-from featopt.engines.helpers import open_helper
+from featopt.engines.helper_models import open_helper
 from featopt.errors import FeatoptError, InputError
 from featopt.evaluation.cuts import cut_from_scores
 from featopt.evaluation.holdout import PLACEBO
