@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 
 from featopt.bench.grid import read_grid
 from featopt.bench.scores import load_scores
-from featopt.editing.review import DEFAULT_SIZE
+from featopt.editing.human_review import DEFAULT_SIZE
 from featopt.evaluation.cuts import cut_from_answers
 from featopt.evaluation.review import draw_sample, estimates, score_bands
 

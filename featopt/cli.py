@@ -17,8 +17,6 @@ from featopt.errors import FeatoptError, InputError
 from featopt.pipeline.options import Options
 
 if TYPE_CHECKING:
-    from featopt.fitted.state import State
-    from featopt.inference.files import FileJob
     from featopt.result import Result
 
 
@@ -228,8 +226,11 @@ def transform(
     workers: Workers = None,
 ) -> None:
     """Write the features' values, a row for each row of a file. Repeat it to resume."""
+    from featopt.inference.files import FileJob
+
     with _load(run, reader, vllm_flags, ray) as result:
-        job = _file_job(result._reading(typed, raw), file, out, text, encoding, sheet, ray, workers)
+        state = result._reading(typed, raw)
+        job = FileJob(state, file, out, text, encoding, sheet, _cluster(ray, workers))
         print(f"Wrote {job.transform(typed):,} rows to {out}", file=sys.stderr)
 
 
@@ -250,8 +251,10 @@ def predict(
     workers: Workers = None,
 ) -> None:
     """Write a file's own columns, and a `prediction` for each row."""
+    from featopt.inference.files import FileJob
+
     with _load(run, reader, vllm_flags, ray) as result:
-        job = _file_job(result._state, file, out, text, encoding, sheet, ray, workers)
+        job = FileJob(result._state, file, out, text, encoding, sheet, _cluster(ray, workers))
         print(f"Wrote {job.predict(with_encoder):,} rows to {out}", file=sys.stderr)
 
 
@@ -377,23 +380,12 @@ def _load(
     return featopt.load(run, reader=source)
 
 
-def _file_job(
-    state: "State",
-    file: Path,
-    out: Path,
-    text: str | None,
-    encoding: str,
-    sheet: str | None,
-    ray: str | None,
-    workers: int | None,
-) -> "FileJob":
-    from featopt.inference.files import FileJob
+def _cluster(ray: str | None, workers: int | None) -> Any:
     from featopt.inference.ray_cluster import Cluster
 
     if workers and not ray:
         raise InputError("--workers needs a cluster. Name one with --ray.")
-    cluster = Cluster(ray, workers) if ray else None
-    return FileJob(state, file, out, text, encoding, sheet, cluster)
+    return Cluster(ray, workers) if ray else None
 
 
 def main() -> None:

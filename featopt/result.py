@@ -13,8 +13,8 @@ from featopt.editing.base import Editor
 from featopt.editing.change_reader import distilled, with_other_reader
 from featopt.editing.continue_search import continue_search
 from featopt.editing.distill import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
-from featopt.editing.refit import refit
-from featopt.editing.review import DEFAULT_SIZE, apply_review, review_sample
+from featopt.editing.edit_features import refit
+from featopt.editing.human_review import DEFAULT_SIZE, apply_review, review_sample
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
@@ -367,7 +367,7 @@ class Result:
         return file
 
     def save(self, folder: str | os.PathLike[str], *, with_rows: bool = True) -> None:
-        """Without its rows, a loaded result predicts, but cannot be steered or quote texts."""
+        """Without its rows, a loaded result predicts, but cannot be edited or quote texts."""
         self._state.save(Path(folder).expanduser(), with_rows)
 
     def close(self) -> None:

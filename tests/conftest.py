@@ -7,6 +7,7 @@ from pathlib import Path
 # Set before the libraries that read them are imported.
 os.environ["TQDM_DISABLE"] = "1"
 os.environ["FEATOPT_EMBEDDER"] = os.environ["FEATOPT_LEAK_JUDGE"] = "none"
+os.environ["FEATOPT_PATIENCE"] = "120"  # a stub that crashes must fail its test, and not hang it
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
 
 import hypothesis

@@ -115,6 +115,7 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
         if 'load("run"' in block:
             result.save("run")
         code = re.sub(r"http://\w+:8000/v1", server.url, block).replace("~/", "")
+        code = code.replace("lm=server)", 'lm=server, effort="quick")')
         # A person fills the sheet in between these calls.
         exec(re.sub(r"(?m)^(\w+ = \w+\.review\(\"review)", r"fill()\n\1", code), names)
 

@@ -126,8 +126,8 @@ def main(peer: str, answer_file: str | None = None) -> None:
         tokens: list[int] = []
         run = {"hypothesaes": hypothesaes, "semaxis": semaxis}[peer]
         by_class = run(json.loads(sys.stdin.buffer.read()), tokens)
-        interleave = filter(None, chain.from_iterable(zip_longest(*by_class)))
-        found = {"statements": list(dict.fromkeys(interleave)), "tokens": sum(tokens)}
+        mixed = filter(None, chain.from_iterable(zip_longest(*by_class)))
+        found = {"statements": list(dict.fromkeys(mixed)), "tokens": sum(tokens)}
         Path(answer_file).write_text(json.dumps(found | {"version": installed}))
 
 

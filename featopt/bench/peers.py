@@ -67,13 +67,13 @@ class Peer(Method, frozen=True):
         progress.show_activity(f"running {self.name}")
         engine = engine_of(problem.lms["proposer"])
         assert isinstance(engine, VLLM | ServerEngine)
-        splits = (problem.propose, problem.select)
+        parts = (problem.propose, problem.select)
         wordings = problem.spec.label_wordings
         job = {
             "model": engine.name,
             "task": problem.task,
-            "texts": [text for part in splits for text in part.texts],
-            "targets": [target for part in splits for target in part.targets.tolist()],
+            "texts": [text for part in parts for text in part.texts],
+            "targets": [target for part in parts for target in part.targets.tolist()],
             "classes": [
                 (words or [str(label)])[0]
                 for label, words in zip(problem.select.target.classes, wordings, strict=False)

@@ -1,1 +1,1 @@
-"""Files and columns in; checked rows and their disjoint parts; files out."""
+"""Checked rows, their splits, and the task in words."""

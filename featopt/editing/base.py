@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from featopt.data.task import TaskSpec
 from featopt.engines.helper_models import open_helper
 from featopt.errors import FeatoptError, InputError
 from featopt.evaluation.cuts import cut_from_scores
@@ -28,19 +27,16 @@ from featopt.readers.value_source import ValueSource
 from featopt.runtime import context, progress
 from featopt.runtime.budget import Budget, Meter
 from featopt.runtime.cost import Cost
-from featopt.search.base import Discovery, Method
+from featopt.search.base import Method
 
 
 @dataclass(frozen=True)
 class Change:
     in_words: list[str]
-    spec: TaskSpec
-    discovery: Discovery
     raw: pd.DataFrame
     cuts: dict[str, float]
     rows: Rows
     notes: list[str]
-    read_together: list[list[Feature]]
     newly_read: list[Feature]  # nothing that was known of these still holds
 
 
@@ -56,7 +52,7 @@ class Editor:
         self.state, self.record, self.rows = state, state.record, state.rows
         self.spec = state.record.brief
         if not (state.live.settings or self.record.method in METHODS):
-            raise InputError(f"A benchmark's result by {self.record.method} cannot be steered.")
+            raise InputError(f"A benchmark's result by {self.record.method} cannot be edited.")
         self.settings = state.live.settings or self._stored_settings()
         self.metric = self._metric(scoring)
         self.cost, self.started = Cost(), time.monotonic()
@@ -93,17 +89,9 @@ class Editor:
             yield
 
     def move_cuts(self, reviewed: dict[str, float]) -> State:
-        moved = [name for name, cut in reviewed.items() if cut != self.record.cut_of(name)]
+        moved = [f"moved the cut of {x}" for x, y in reviewed.items() if y != self.record.cut_of(x)]
         change = Change(
-            in_words=[f"moved the cut of {name}" for name in moved],
-            spec=self.spec,
-            discovery=self.record.discovery,
-            raw=self.state.raw_on(self.rows),
-            cuts=self.cuts | reviewed,
-            rows=self.rows,
-            notes=[],
-            read_together=self.record.read_together,
-            newly_read=[],
+            moved, self.state.raw_on(self.rows), self.cuts | reviewed, self.rows, [], []
         )
         with self.working():
             return self.after(change, self.state)
@@ -121,16 +109,17 @@ class Editor:
             )
         return choose_metric(scoring or self.spec.scoring, self.record.target)
 
-    def after(self, change: Change, state: State) -> State:
-        """`state` says how the new result reads."""
-        record, live, features = state.record, state.live, change.discovery.features
+    def after(self, change: Change, state: State, **updates: Any) -> State:
+        """`state` says how the new result reads, and `updates` are fields of its record."""
+        record, live = state.record.model_copy(update=updates), state.live
+        features, spec = record.discovery.features, record.brief or self.spec
         fitter = Fitter.of(self.settings, self.metric, record.seed, record.class_shares)
         live.looks = max(live.looks, record.holdout.looks if record.holdout else 0) + 1
         fitted, hybrid = fitter(features, change.raw, change.cuts, change.rows, live.looks)
         n_classes = len(record.classes)
         outdated = list(model_notes(self.state.features, self.spec.required, n_classes))
         notes = [note for note in record.notes if note not in outdated]
-        notes += [*change.notes, *model_notes(features, change.spec.required, n_classes)]
+        notes += [*change.notes, *model_notes(features, spec.required, n_classes)]
         unchanged = all_columns([each for each in features if each not in change.newly_read])
         unchanged = [
             x for x in unchanged if change.cuts.get(x, DEFAULT_CUT) == self.record.cut_of(x)
@@ -140,12 +129,9 @@ class Editor:
                 "This comes from a result of an older kind, so no placebo tested its reader."
             )
         changed = {
-            "brief": change.spec,
-            "discovery": change.discovery,
             "edits": record.edits + change.in_words,
             "rows": record.rows
             | {x: len(getattr(change.rows, x) or ()) for x in ("fit", "holdout")},
-            "read_together": change.read_together,
             "reviews": {name: x for name, x in record.reviews.items() if name in unchanged},
             "notes": list(dict.fromkeys(notes)),
         }

@@ -78,7 +78,5 @@ def _read_again(editor: Editor, new: State, in_words: str, notes: list[str]) -> 
         if rows.holdout is not None:
             placebo = placebo_outputs(calibration, len(features), rows)
             rows = replace(rows, baselines=rows.baselines | {PLACEBO: placebo})
-    notes = notes + source.problems(features)
-    discovery = new.record.discovery
-    change = Change([in_words], editor.spec, discovery, raw, cuts, rows, notes, [], features)
-    return editor.after(change, new)
+    change = Change([in_words], raw, cuts, rows, notes + source.problems(features), features)
+    return editor.after(change, new, read_together=[])

@@ -104,7 +104,7 @@ def _standardised(
         raise ModelError(f"The reader gave no value of {unread[0]}, so it cannot be learned.")
     outputs = {
         str(name): Output(
-            is_probability=name in cuts,
+            is_chance=name in cuts,
             mean=column.mean(),
             scale=column.std(ddof=0) or 1,
             bounds=(column.min(), column.max()),

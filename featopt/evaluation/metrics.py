@@ -32,7 +32,7 @@ def choose_metric(scoring: str | Callable[..., float] | None, target: Target) ->
 
     try:
         scorer = get_scorer(scoring)
-        trial = np.arange(len(target.poles)).repeat(2)
+        trial = np.arange(len(target.classes) or 3).repeat(2)
         score(trial, target.ideal_outputs(trial))
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"scoring={scoring!r} cannot score these labels: {error}") from None

@@ -1,4 +1,4 @@
-"""The rows that a result keeps, for its report and for steering, and their table on disk."""
+"""The rows that a result keeps, for its report and for edits, and their table on disk."""
 
 from dataclasses import dataclass, field
 

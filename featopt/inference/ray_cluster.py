@@ -137,8 +137,6 @@ def _placement(state: State) -> dict[str, Any]:
         most, needs = has["GPU"], {"num_gpus": 1}
     else:
         # One core stays free for the steps around this one.
-        most, needs = (
-            min(has.get("CPU", 1) - 1, _ACTORS_FOR_SERVERS if asks_server else float("inf")),
-            {"num_cpus": 1},
-        )
+        most = min(has.get("CPU", 1) - 1, _ACTORS_FOR_SERVERS if asks_server else float("inf"))
+        needs = {"num_cpus": 1}
     return {"compute": ray.data.ActorPoolStrategy(min_size=1, max_size=max(int(most), 1)), **needs}

@@ -15,7 +15,7 @@ from dspy.lm15 import Message, Request, Response
 
 from featopt.engines.base import chat_messages
 from featopt.engines.connect import engine_of, identity_of, name_of
-from featopt.engines.requests import ask, is_refusal
+from featopt.engines.retries import ask, is_refusal
 from featopt.errors import BadReplyError, first_problem
 from featopt.runtime.budget import current_meter
 from featopt.store.answers import Answer, Answers, Key

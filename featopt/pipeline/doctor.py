@@ -15,7 +15,7 @@ import pydantic
 from featopt.engines.base import has_local_extra
 from featopt.engines.connect import ModelSource, engine_of
 from featopt.engines.gpu_memory import GIB, WORKING_BYTES, visible_gpus
-from featopt.engines.requests import send
+from featopt.engines.retries import send
 from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM
 from featopt.errors import BadReplyError, FeatoptError, NoLogprobsError, ThinkingError

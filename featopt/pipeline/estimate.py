@@ -10,7 +10,7 @@ import dspy
 from dspy.lm15 import Message, Request
 
 from featopt.engines.connect import concurrency_of
-from featopt.engines.requests import send
+from featopt.engines.retries import send
 from featopt.features.feature import Feature
 from featopt.features.rubric import rubric_levels
 from featopt.modules.answers import short_reply_config

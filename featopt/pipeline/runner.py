@@ -67,8 +67,8 @@ def _opening(job: Job) -> str:
 
 
 def _in_time(budget: Budget, started: float, step: Callable[[], Outcome]) -> Outcome:
-    """Probing a server may mean waiting for it. Only its seconds count against the budget."""
-    meter = Meter(Budget(seconds=budget.seconds), Cost(), started)
+    """A probe may have to wait for a server. The caps hold, but its few tokens are not counted."""
+    meter = Meter(budget, Cost(), started)
     try:
         with context.using(meter=meter):
             return step()
@@ -127,10 +127,8 @@ class _Run:
         if (found := found_before_interruption(self.problem, self.rows, self.meter)) is None:
             progress.say("Interrupted before any feature was found.")
             return None
-        state, earlier = (
-            self._state(found, replace(self.fitter, encoder=None)),
-            self.run_dir.earlier,
-        )
+        state = self._state(found, replace(self.fitter, encoder=None))
+        earlier = self.run_dir.earlier
         is_unfinished = earlier and earlier.discovery.stop_reason == "interrupted"
         if self.folder and (earlier is None or (is_unfinished and not earlier.has_users_work)):
             state.save(self.folder, with_rows=True)

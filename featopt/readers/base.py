@@ -61,6 +61,7 @@ class Reader(Protocol):
     @property
     def draft(self) -> "Reader":
         """A cheaper reader that will do to rank candidates, or this one."""
+        return self
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         """All that can change these features' values besides the text and the model, as JSON."""
@@ -70,12 +71,15 @@ class Reader(Protocol):
 
     def with_windows(self, windows: int) -> "Reader":
         """The same, reading at most this many pieces of a long text, if it reads in pieces."""
+        return self
 
     def check(self) -> None:
         """Raise, after a small request of its own, if the model cannot read in this way."""
+        return
 
     def is_dated(self) -> bool:
         """Whether its prompts change with the day."""
+        return False
 
     def close(self) -> None: ...
 

@@ -125,10 +125,8 @@ class OpenReader:
         with self._lock:
             has_changed = self._follows_dspy and self._followed is not dspy.settings.lm
             if self._reader is None or has_changed:
-                self._reader, self._followed = (
-                    reopen_reader(self._fitted, self._source),
-                    dspy.settings.lm,
-                )
+                self._reader = reopen_reader(self._fitted, self._source)
+                self._followed = dspy.settings.lm
             return self._reader
 
     @property

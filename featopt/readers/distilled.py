@@ -19,12 +19,10 @@ if TYPE_CHECKING:
     from featopt.engines.embedded.student import Student
 
 
-class Output(pydantic.BaseModel, frozen=True):
+class Output(pydantic.BaseModel, frozen=True, serialize_by_alias=True):
     """How one of the encoder's numbers becomes a column. A probability is learned as log-odds."""
 
-    is_probability: bool = pydantic.Field(
-        validation_alias=pydantic.AliasChoices("is_probability", "is_chance")  # up to format 4
-    )
+    is_probability: bool = pydantic.Field(alias="is_chance")  # the stored name
     mean: float
     scale: float
     bounds: tuple[float, float]  # the reader's own, on the training texts

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from featopt.engines.base import Entailment
 from featopt.features.feature import Feature
-from featopt.readers.base import ReaderRecord, Reading, Waves
+from featopt.readers.base import Reader, ReaderRecord, Reading, Waves
 from featopt.runtime.budget import current_meter
 
 DEFAULT_WINDOWS = 8
@@ -16,7 +16,7 @@ DEFAULT_WINDOWS = 8
 _PAIRS_AT_ONCE_ON_CPU, _PAIRS_AT_ONCE = 256, 8192
 
 
-class EntailmentReader:
+class EntailmentReader(Reader):
     kind = "entailment"
     joint = False
     lm: Any = None
@@ -30,10 +30,6 @@ class EntailmentReader:
             kind=self.kind, model=model.name, source=model.name, identity=identity, layout="sorted"
         )
 
-    @property
-    def draft(self) -> "EntailmentReader":
-        return self
-
     def with_windows(self, windows: int) -> "EntailmentReader":
         return EntailmentReader(self._model, windows)
 
@@ -45,12 +41,6 @@ class EntailmentReader:
         texts = sorted(texts, key=len)
         for start in range(0, len(texts), step):
             yield list(self._read_together(texts[start : start + step], features))
-
-    def check(self) -> None:
-        """Any entailment model will do."""
-
-    def is_dated(self) -> bool:
-        return False
 
     def close(self) -> None:
         for model in self.models:
@@ -69,8 +59,7 @@ class EntailmentReader:
             # A text has a property if any part of it does.
             probabilities = expit(odds[rows].max(axis=0)).tolist()
             values: dict[str, list[float] | None] = {
-                feature.name: [chance]
-                for feature, chance in zip(features, probabilities, strict=True)
+                feature.name: [p] for feature, p in zip(features, probabilities, strict=True)
             }
             yield Reading(text, values, was_cut, int(tokens[rows].sum()))
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from dspy.lm15 import Request, Response
 
-from featopt.engines.requests import ask
+from featopt.engines.retries import ask
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request
@@ -40,7 +40,7 @@ class JointReader(ProbabilityReader):
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         if asked := self._by_keyword(features):
-            yield from in_waves(partial(self._ask_all, asked), texts, self._replies_window)
+            yield from in_waves(partial(self._ask_all, asked), texts, self._replies_limit)
         for feature in features:
             if not self._answers(feature):
                 yield from super().read(texts, [feature])

@@ -20,13 +20,13 @@ from featopt.features.feature import Feature, FeatureType
 from featopt.modules.adapter import SchemaAdapter, describe_request
 from featopt.modules.extractor import Extractor
 from featopt.modules.prompting import read_start_that_fits
-from featopt.readers.base import ReaderRecord, Reading, Waves
+from featopt.readers.base import Reader, ReaderRecord, Reading, Waves
 from featopt.readers.probes import check_schema
 from featopt.runtime import context
 from featopt.runtime.concurrency import in_waves
 
 
-class JSONReader:
+class JSONReader(Reader):
     kind = "json"
     joint = True
     types = frozenset(get_args(FeatureType))
@@ -34,7 +34,7 @@ class JSONReader:
     def __init__(self, lm: dspy.BaseLM) -> None:
         self.lm, self._engine = lm, engine_of(lm)
         self.models: Sequence[Any] = [self._engine] if self._engine else []
-        self._replies_window = concurrency_limit_for(lm)
+        self._replies_limit = concurrency_limit_for(lm)
         self.on_cpu = bool(self._engine and self._engine.on_cpu)
         self.record = ReaderRecord(
             kind=self.kind,
@@ -43,13 +43,6 @@ class JSONReader:
             identity=identity_of(lm),
             layout=self._layout(),
         )
-
-    @property
-    def draft(self) -> "JSONReader":
-        return self
-
-    def with_windows(self, windows: int) -> "JSONReader":
-        return self
 
     def fingerprint(self, features: Sequence[Feature]) -> Any:
         extract = Extractor(features).extract
@@ -60,7 +53,7 @@ class JSONReader:
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         for together in [features] if self.joint else [[feature] for feature in features]:
             extractor = Extractor(together)
-            yield from in_waves(partial(self._extract, extractor), texts, self._replies_window)
+            yield from in_waves(partial(self._extract, extractor), texts, self._replies_limit)
 
     def check(self) -> None:
         if is_served(self.lm):

@@ -11,7 +11,7 @@ from dspy.lm15 import Request
 
 from featopt.engines.base import FirstToken
 from featopt.engines.connect import concurrency_limit_for, concurrency_of
-from featopt.engines.requests import ask, try_batch
+from featopt.engines.retries import ask, try_batch
 from featopt.errors import BadReplyError, RequestFailedError
 from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request
@@ -40,10 +40,8 @@ class ProbabilityReader(JSONReader):
 
     def __init__(self, lm: dspy.BaseLM) -> None:
         super().__init__(lm)
-        self._answers_window, self._batches_window = (
-            concurrency_limit_for(lm),
-            concurrency_limit_for(lm, batched=True),
-        )
+        self._answers_limit = concurrency_limit_for(lm)
+        self._batches_limit = concurrency_limit_for(lm, batched=True)
         self._is_checked = False
 
     def check(self) -> None:
@@ -65,19 +63,19 @@ class ProbabilityReader(JSONReader):
         # One text's questions go together, so that the engine can reuse the text.
         pairs = ((text, feature) for text in texts for feature in asked)
         left_over: list[_Pair] = []
-        batches, window = self._batches(pairs, left_over), self._batches_window
+        batches, limit = self._batches(pairs, left_over), self._batches_limit
         with closing(
-            in_waves(lambda x: self._ask_batch(x, left_over), batches, window, len)
+            in_waves(lambda x: self._ask_batch(x, left_over), batches, limit, len)
         ) as waves:
             yield from (list(chain.from_iterable(wave)) for wave in waves)
-        yield from in_waves(self._ask, chain(left_over, pairs), self._singles_window(len(asked)))
+        yield from in_waves(self._ask, chain(left_over, pairs), self._singles_limit(len(asked)))
         yield from super().read(texts, [feature for feature in features if feature not in asked])
 
     def _batches(self, pairs: Iterator[_Pair], left_over: list[_Pair]) -> Iterator[list[_Pair]]:
         is_capped = current_meter().budget.tokens is not None
         # The last tokens of a budget go singly, on texts in their order, so that rows are whole.
         while self._engine and self._engine.takes_batches and not (left_over and is_capped):
-            size = min(int(self._batches_window.size) // _BATCHES_IN_FLIGHT, _LARGEST_BATCH)
+            size = min(int(self._batches_limit.size) // _BATCHES_IN_FLIGHT, _LARGEST_BATCH)
             if not (batch := list(islice(pairs, size))):
                 return
             yield batch
@@ -91,10 +89,10 @@ class ProbabilityReader(JSONReader):
         left_over += batch[1:]
         return [self._ask(batch[0])]  # waits if the server is down, and so holds back the next
 
-    def _singles_window(self, n_questions: int) -> ConcurrencyLimit:
+    def _singles_limit(self, n_questions: int) -> ConcurrencyLimit:
         """In process the requests in flight make one batch, which should hold whole texts."""
         if self.record.layout != "packed" or not n_questions:
-            return self._answers_window
+            return self._answers_limit
         usual = concurrency_of(self.lm)
         return ConcurrencyLimit(n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions))
 
@@ -145,5 +143,5 @@ class ProbabilityReader(JSONReader):
 def columns_of(feature: Feature, probabilities: list[float]) -> list[float]:
     """From the probabilities of its answers. An ordinal's value is the expected level."""
     if feature.type == "int":
-        return [sum(level * chance for level, chance in enumerate(probabilities, start=1))]
+        return [sum(level * p for level, p in enumerate(probabilities, start=1))]
     return probabilities[:1] if feature.type == "bool" else probabilities

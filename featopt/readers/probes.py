@@ -6,7 +6,7 @@ import re
 import dspy
 
 from featopt.engines.connect import name_of
-from featopt.engines.requests import ask
+from featopt.engines.retries import ask
 from featopt.engines.vllm import LOG_FOLLOWS
 from featopt.errors import BadReplyError, ModelError, NoLogprobsError, ThinkingError
 from featopt.features.feature import Feature

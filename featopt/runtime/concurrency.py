@@ -49,7 +49,7 @@ def concurrently(
 def in_waves(
     work: Callable[[Item], Outcome],
     items: Iterable[Item],
-    window: ConcurrencyLimit,
+    limit: ConcurrencyLimit,
     weight: Callable[[Item], int] = lambda _: 1,
 ) -> Generator[list[Outcome]]:
     """Each list holds all that has finished since the last, so a slow caller gets longer ones.
@@ -73,7 +73,7 @@ def in_waves(
     try:
         while True:
             load = sum(own for _, own in running.values())
-            while load < window.size and (upcoming := list(islice(waiting, 1))):
+            while load < limit.size and (upcoming := list(islice(waiting, 1))):
                 outcome: Future[Outcome] = Future()
                 thread = threading.Thread(
                     target=copy_context().run, args=(run, *upcoming, outcome), daemon=True
@@ -83,10 +83,10 @@ def in_waves(
                 load += running[outcome][1]
             if not running:
                 return
-            wave, was_full = [finished.get()], load >= window.size
+            wave, was_full = [finished.get()], load >= limit.size
             wave += [finished.get() for _ in range(finished.qsize())]
             for outcome, seconds in wave:
-                window.adapt(running.pop(outcome)[1], seconds, was_full)
+                limit.adapt(running.pop(outcome)[1], seconds, was_full)
             yield [outcome.result() for outcome, _ in wave if not outcome.exception()]
             for outcome, _ in wave:
                 outcome.result()  # raises, now that the others' work is kept

@@ -161,13 +161,7 @@ class _Search:
             features = outcome["features"] = self._propose(instruction, example_set)
             # Only a reflection reads the feedback, so the search does not pay for it.
             wants_feedback = stage == "reflection" and self.settings.feedback == "reflective"
-            evaluation = self.evaluate(features, wants_feedback)
-            outcome |= {
-                "score": evaluation.score,
-                "interpretability": evaluation.interpretability,
-                "objective": evaluation.objective,
-                "feedback": evaluation.feedback if wants_feedback else "",
-            }
+            outcome |= self.evaluate(features, wants_feedback)
         except BadReplyError as error:
             outcome["failure"] = str(error)
         self.trials.append(Trial.model_validate(pair | outcome))

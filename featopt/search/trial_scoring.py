@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,19 +19,6 @@ from featopt.search.evaluator import Evaluator
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    score: float
-    interpretability: float | None
-    objective: float
-    interpretability_feedback: str
-    performance_feedback: str
-
-    @property
-    def feedback(self) -> str:
-        return f"{self.interpretability_feedback}\n{self.performance_feedback}".strip()
-
-
-@dataclass(frozen=True)
 class TrialScorer:
     evaluator: Evaluator
     task: str
@@ -41,7 +29,8 @@ class TrialScorer:
     cross_validate: bool
     reasoning_chars: int
 
-    def __call__(self, features: list[Feature], with_feedback: bool = True) -> Evaluation:
+    def __call__(self, features: list[Feature], with_feedback: bool = True) -> dict[str, Any]:
+        """The fields of a Trial."""
         values = self.evaluator.inputs(features, self.select.texts)
         if np.isnan(values).all():
             raise BadReplyError("The reader gave no valid reply for any text.")
@@ -59,13 +48,15 @@ class TrialScorer:
                     importance=importance,
                 ).feedback
         if self.scorer is None:
-            return Evaluation(score, None, score, "", performance_feedback)
+            return {"score": score, "objective": score, "feedback": performance_feedback.strip()}
 
         progress.show_activity("rating interpretability")
         with self.scorer.active():
             rated = InterpretabilityScorer(self.reasoning_chars)(task=self.task, features=features)
         objective = self.score_weight * score + (1 - self.score_weight) * rated.score
-        return Evaluation(score, rated.score, objective, rated.feedback, performance_feedback)
+        feedback = f"{rated.feedback}\n{performance_feedback}".strip() if with_feedback else ""
+        scores = {"score": score, "interpretability": rated.score, "objective": objective}
+        return scores | {"feedback": feedback}
 
     def _measure(
         self, features: list[Feature], values: np.ndarray

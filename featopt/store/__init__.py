@@ -1,1 +1,1 @@
-"""What featopt keeps on disk: the cache and saved results."""
+"""The cache, the journal and the memory of tasks."""

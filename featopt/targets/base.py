@@ -1,4 +1,4 @@
-"""What a kind of label must say about itself, so that nothing else asks which kind it is."""
+"""What a kind of label must say about itself. Other code asks at most whether it is ordered."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self
@@ -68,7 +68,7 @@ class Target(Protocol):
         """By the default metric. Higher is better."""
 
     def likelihood(self, y: ndarray, outputs: ndarray) -> float:
-        """A smooth measure for each row, by which features are selected."""
+        """A smooth measure, as a mean over the rows, by which features are selected."""
 
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         """The arguments with which a scikit-learn scorer scores these outputs."""

@@ -14,7 +14,7 @@ from featopt.engines.embedded.branches import PackedBranches, SingleBranch, can_
 from featopt.engines.embedded.generation import Generation, generate
 from featopt.engines.embedded.hardware import Hardware, detect_hardware
 from featopt.engines.embedded.int8 import Int8Linear
-from featopt.engines.embedded.request_queue import Batcher
+from featopt.engines.embedded.request_queue import RequestQueue
 from featopt.errors import ModelError
 
 
@@ -149,7 +149,7 @@ def test_the_dtype_follows_the_hardware(monkeypatch, cuda, mps, instructions, ex
 
 def test_calls_from_many_threads_share_batches_and_failures(monkeypatch):
     monkeypatch.setattr("featopt.engines.embedded.request_queue._GATHER_SECONDS", 30)
-    batcher, batches, together = Batcher(4), [], threading.Barrier(8)
+    batcher, batches, together = RequestQueue(4), [], threading.Barrier(8)
 
     def work(batch):
         batches.append(batch)

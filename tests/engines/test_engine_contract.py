@@ -11,7 +11,7 @@ from scripted import TASK, TINY_MODEL
 
 import featopt
 from featopt.engines.connect import identity_of
-from featopt.engines.requests import try_batch
+from featopt.engines.retries import try_batch
 from featopt.modules import Extractor, FeatureProposer
 from featopt.modules.answers import answer_probabilities, first_token, one_token_request
 from featopt.modules.autoqual.tools import CodeWriter

@@ -12,15 +12,15 @@ from scripted_agent import AgentScript
 from stub_server import StubServer
 
 import featopt
-from featopt.engines import requests
+from featopt.engines import retries
 from featopt.errors import BadReplyError, ModelError
 from featopt.modules import Extractor
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(requests, "_FIRST_WAIT", 0.001)
-    monkeypatch.setattr(requests, "_LONGEST_WAIT", 0.05)
+    monkeypatch.setattr(retries, "_FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "_LONGEST_WAIT", 0.05)
 
 
 def extract(lm):
@@ -103,7 +103,7 @@ def test_a_run_waits_for_a_server_that_restarts():
 )
 def test_retry_after_is_obeyed_within_bounds(server, monkeypatch, header):
     waits = []
-    monkeypatch.setattr(requests, "_sleep", lambda _, seconds: waits.append(seconds))
+    monkeypatch.setattr(retries, "_sleep", lambda _, seconds: waits.append(seconds))
     server.queue, server.retry_after = [(429, {})] * 2, header()
     assert extract(server.url) == {"says_red": True}
     assert len(waits) == 2

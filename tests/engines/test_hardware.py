@@ -89,7 +89,7 @@ def test_a_template_that_writes_the_date_writes_the_same_one_every_day(monkeypat
     checkpoint, prompts = Checkpoint(TINY_MODEL), []
     checkpoint.tokenizer.chat_template = "{{ strftime_now('%d %B %Y') }}{{ messages[0].content }}"
     engine = EmbeddedEngine(checkpoint)
-    monkeypatch.setattr(engine._batcher, "submit", lambda x, _: prompts.append(x.prompt) or 1 / 0)
+    monkeypatch.setattr(engine._queue, "submit", lambda x, _: prompts.append(x.prompt) or 1 / 0)
     with pytest.raises(ZeroDivisionError):
         engine.complete(one_token_request(featopt.connect(engine), "Answer.", ["Hello."]))
     assert engine._tokenizer.decode(prompts[0]).startswith("01 January 2026")

@@ -62,7 +62,9 @@ def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
         assert result.holdout.rows == min(result._record.settings["holdout_rows"], 50)
         assert any("budget" in note for note in result.notes)
         reasons.add(result.stop_reason)
-    assert cap == "reads" or f"{cap} budget" in reasons
+    # Under a cap on reads a run is planned on fewer rows, and may then complete.
+    assert reasons <= {"completed", f"{cap} budget"}
+    assert ("completed" if cap == "reads" else f"{cap} budget") in reasons
 
 
 def test_a_search_that_outgrows_its_plan_stops_at_the_cap_on_reads(monkeypatch):
@@ -78,7 +80,7 @@ def test_the_cap_on_seconds_by_a_clock_that_ticks_with_each_request(method, monk
     whole, script = counting(method), counting(method)
     run(whole, method=method)
     clock = types.SimpleNamespace(monotonic=lambda: len(script.requests))
-    for module in ("budget", "conducting", "readers.value_source"):
+    for module in ("runtime.budget", "pipeline.runner", "readers.value_source"):
         monkeypatch.setattr(f"featopt.{module}.time", clock)
     most = 0.75 * len(whole.requests)
     result = run(script, method=method, budget=Budget(seconds=most))
@@ -124,10 +126,12 @@ def test_a_prompt_that_comes_twice_is_charged_once(tmp_path):
 
 
 def test_a_reply_that_is_lost_counts_against_the_cap(server):
-    server.queue = [(None, None)] * 1000
+    probe = {"role": "assistant", "content": '{"answers": {"names_colour": true}}'}
+    passed = 200, {"model": "stub", "choices": [{"message": probe, "finish_reason": "stop"}]}
+    server.queue = [passed] * 2 + [(None, None)] * 1000
     with pytest.raises(BudgetError):
         run(lm=server.url, budget=Budget(tokens=20_000))
-    assert len(server.bodies) < 10
+    assert 2 < len(server.bodies) < 12
 
 
 def test_the_cap_on_seconds_holds_while_a_server_is_still_loading(server):

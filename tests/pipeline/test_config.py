@@ -30,6 +30,13 @@ def test_a_config_is_checked_without_rows(wrong):
         Config(task=TASK, **wrong)
 
 
+def test_a_scorer_for_classes_is_refused_for_a_score_before_any_request():
+    script, (texts, _) = Script(), make_rows()
+    with pytest.raises(featopt.FeatoptError, match="cannot score"):
+        featopt.optimize(texts, list(range(120)), task=TASK, lm=script.lm(), scoring="f1")
+    assert not script.requests
+
+
 def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatch, tmp_path):
     """No option is given. Only the default models are swapped for tiny ones."""
     statements = {
@@ -64,5 +71,5 @@ def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatc
     assert script.sent("restater")  # which only a judge needs
     assert set(statements.values()) & {each.description for each in result.features}
     assert {"embeddings", "placebo"} <= set(result.holdout.baselines)
-    new = ["Please give me a refund.", "Hello there."]
+    new = [f"{sentences[word]}, order 99." for word in ("refund", "hello")]
     assert featopt.load(tmp_path).predict(new).tolist() == ["urgent", "calm"]

@@ -40,7 +40,8 @@ def test_a_model_that_knows_the_label_beats_one_that_does_not(target):
 
 def test_sides_and_contrasts_set_different_labels_apart(target):
     y = target.encode(LABELS)
-    assert target.sides(y).any(axis=0).all()
+    first, second, *_ = (set(y[side]) for side in target.sides(y).T)
+    assert first and second and first != second
     contrasts = list(target.contrasts(y))
     assert contrasts
     for high, low, _, _ in contrasts:

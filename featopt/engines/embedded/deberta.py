@@ -74,10 +74,8 @@ class LeanDeberta(nn.Module):
         encoder = model.deberta.encoder
         self.config, self.embeddings = model.config, model.deberta.embeddings
         self.pooler, self.classifier = model.pooler, model.classifier
-        self._buckets, self._farthest = (
-            model.config.position_buckets,
-            encoder.max_relative_positions,
-        )
+        self._buckets = model.config.position_buckets
+        self._farthest = encoder.max_relative_positions
         with torch.no_grad():
             positions = encoder.get_rel_embedding()
             self.layers = nn.ModuleList(_Layer(layer, positions) for layer in encoder.layer)
@@ -113,11 +111,9 @@ class _Layer(nn.Module):
         for name, part in (("position_queries", parts[0]), ("position_keys", parts[1])):
             by_head = part(positions).unflatten(1, (self._heads, -1)).transpose(0, 1)
             self.register_buffer(name, by_head.contiguous() * self._scale)
-        self.merge, self.widen, self.narrow = (
-            layer.attention.output,
-            layer.intermediate,
-            layer.output,
-        )
+        self.merge = layer.attention.output
+        self.widen = layer.intermediate
+        self.narrow = layer.output
 
     def forward(self, states: Tensor, buckets: Tensor, padding: Tensor, wanted: int) -> Tensor:
         """The new states of the first `wanted` tokens."""

@@ -25,7 +25,7 @@ from featopt.engines.embedded.branches import (
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.generation import Generation, generate
 from featopt.engines.embedded.hardware import explaining_lack_of_memory
-from featopt.engines.embedded.request_queue import Batcher
+from featopt.engines.embedded.request_queue import RequestQueue
 from featopt.errors import ModelError
 from featopt.runtime.concurrency import stop_if_abandoned
 
@@ -62,7 +62,7 @@ class EmbeddedEngine(Engine):
         self._context_window = getattr(
             self._config, "max_position_embeddings", self._tokenizer.model_max_length
         )
-        self._batcher: Batcher[Generation] = Batcher(_MAX_PER_BATCH * self.concurrency)
+        self._queue: RequestQueue[Generation] = RequestQueue(_MAX_PER_BATCH * self.concurrency)
         self._lock = threading.Lock()  # the tokenizer is not safe to share between threads
         self._branches: Branches | None = None
 
@@ -72,7 +72,7 @@ class EmbeddedEngine(Engine):
             if self._branches is None:
                 self._load()
             generation = self._prepare(request)
-        self._batcher.submit(generation, self._run)
+        self._queue.submit(generation, self._run)
         with self._lock:
             text = self._tokenizer.decode(
                 generation.tokens[generation.answer_start :], skip_special_tokens=True

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 _GATHER_SECONDS = 0.03
 
 
-class Batcher(Generic[Item]):
+class RequestQueue(Generic[Item]):
     """One of the callers runs each batch, so there is no thread to start or stop."""
 
     def __init__(self, size: int) -> None:

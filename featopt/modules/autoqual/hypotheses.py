@@ -6,15 +6,12 @@ from typing import Annotated, Any, ClassVar
 import dspy
 import pydantic
 
-from featopt.modules.adapter import structured_replies
+from featopt.modules.few_shot import FewShot
 from featopt.modules.prompting import (
-    GREEDY,
     LabelledText,
     bounded_text,
-    instruction,
     token_cap,
     with_fitted_examples,
-    worked_examples,
 )
 
 _LONGEST = 200
@@ -43,35 +40,6 @@ class ListPersonas(dspy.Signature):
     personas: list[Persona] = dspy.OutputField(desc="each with a job, and what it looks_at")
 
 
-class ProposeAsPersona(dspy.Signature):
-    task: str = dspy.InputField()
-    expert: str = dspy.InputField()
-    properties: list[str] = dspy.OutputField()
-
-
-class ContrastTexts(dspy.Signature):
-    task: str = dspy.InputField()
-    examples: str = dspy.InputField()
-    request: str = dspy.InputField()
-    properties: list[str] = dspy.OutputField()
-
-
-class ProposeCountable(dspy.Signature):
-    task: str = dspy.InputField()
-    properties: list[str] = dspy.OutputField()
-
-
-class AdaptMemory(dspy.Signature):
-    earlier_tasks: str = dspy.InputField()
-    new_task: str = dspy.InputField()
-    properties: list[str] = dspy.OutputField()
-
-
-class MergeHypotheses(dspy.Signature):
-    draft_list: str = dspy.InputField()
-    properties: list[str] = dspy.OutputField()
-
-
 class ReflectOnSearch(dspy.Signature):
     task: str = dspy.InputField()
     working_memory: str = dspy.InputField()
@@ -79,30 +47,20 @@ class ReflectOnSearch(dspy.Signature):
     properties: list[str] = dspy.OutputField()
 
 
-class PersonaLister(dspy.Module):
+class PersonaLister(FewShot):
     """`lister(task=...)` returns `personas`."""
 
     def __init__(self, count: int) -> None:
-        super().__init__()
-        limits = pydantic.Field(min_length=count, max_length=count)
-        signature = ListPersonas.with_updated_fields(
-            "personas", type_=Annotated[list[Persona], limits]
-        ).with_instructions(instruction("list_personas"))
-        room = token_cap(count * (_LONGEST_PERSONA + 80))
-        self.recall = dspy.Predict(signature, max_tokens=room, **GREEDY)
-        self.recall.demos = worked_examples("list_personas")
-
-    def forward(self, task: str) -> dspy.Prediction:
-        with structured_replies():
-            return self.recall(task=task)
+        personas = Annotated[list[Persona], pydantic.Field(min_length=count, max_length=count)]
+        signature = ListPersonas.with_updated_fields("personas", type_=personas)
+        super().__init__(signature, "list_personas", token_cap(count * (_LONGEST_PERSONA + 80)))
 
 
-class _Hypothesiser(dspy.Module):
+class _Hypothesiser(FewShot):
     asks: ClassVar[type[dspy.Signature]]
     prompt: ClassVar[str]
 
     def __init__(self, most: int, fewest: int | None = None) -> None:
-        super().__init__()
         # A small model must be held to the count, but a shorter list is no reason to lose it all.
         asked: Any = Annotated[
             list[_Hypothesis], pydantic.Field(min_length=fewest or most, max_length=most)
@@ -113,26 +71,20 @@ class _Hypothesiser(dspy.Module):
             type_=Annotated[list[_Hypothesis], schema],
             desc=f"up to {most} different ones, each a short sentence that begins "
             '"How", "Whether", "The number of" or "The share of"',
-        ).with_instructions(instruction(self.prompt))
-        room = token_cap((most + 2) * _LONGEST)
-        self.propose = dspy.Predict(signature, max_tokens=room, **GREEDY)
-        self.propose.demos = worked_examples(self.prompt)
-
-    def forward(self, **inputs: Any) -> dspy.Prediction:
-        with structured_replies():
-            return self.propose(**inputs)
+        )
+        super().__init__(signature, self.prompt, token_cap((most + 2) * _LONGEST))
 
 
 class PersonaProposer(_Hypothesiser):
     """Takes `task` and `expert`."""
 
-    asks, prompt = ProposeAsPersona, "propose_as_persona"
+    asks, prompt = dspy.Signature("task, expert -> properties"), "propose_as_persona"
 
 
 class ContrastAnalyst(_Hypothesiser):
     """Takes `task`, `examples` as (text, label) pairs, and a `request` for what to look for."""
 
-    asks, prompt = ContrastTexts, "contrast_texts"
+    asks, prompt = dspy.Signature("task, examples, request -> properties"), "contrast_texts"
 
     def forward(self, **inputs: Any) -> dspy.Prediction:
         examples: Sequence[LabelledText] = inputs.pop("examples")
@@ -143,19 +95,19 @@ class ContrastAnalyst(_Hypothesiser):
 class CountableProposer(_Hypothesiser):
     """Takes `task`."""
 
-    asks, prompt = ProposeCountable, "propose_countable"
+    asks, prompt = dspy.Signature("task -> properties"), "propose_countable"
 
 
 class MemoryAdapter(_Hypothesiser):
     """Takes `earlier_tasks` and `new_task`."""
 
-    asks, prompt = AdaptMemory, "adapt_memory"
+    asks, prompt = dspy.Signature("earlier_tasks, new_task -> properties"), "adapt_memory"
 
 
 class HypothesisMerger(_Hypothesiser):
     """Takes `draft_list`, a line each."""
 
-    asks, prompt = MergeHypotheses, "merge_hypotheses"
+    asks, prompt = dspy.Signature("draft_list -> properties"), "merge_hypotheses"
 
 
 class SearchReflector(_Hypothesiser):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 import dspy
 import pydantic
 
-from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import GREEDY, bounded_text, instruction, token_cap, worked_examples
+from featopt.modules.few_shot import FewShot
+from featopt.modules.prompting import bounded_text, token_cap
 
 _Question = Annotated[str, pydantic.Field(pattern=r'^(How|To what) [^"\\\n?]{5,200}\?$')]
 _Anchor = Annotated[str, pydantic.Field(pattern=r'^[A-Z][^"\\\n.]{2,200}\.$')]
@@ -44,19 +44,12 @@ class CheckTool(dspy.Signature):
     advice: _Advice = dspy.OutputField(desc="one sentence, or empty if the values are sound")
 
 
-class _ToolStep(dspy.Module):
+class _ToolStep(FewShot):
     asks: ClassVar[type[dspy.Signature]]
     prompt: ClassVar[str]
 
     def __init__(self, reply_chars: int) -> None:
-        super().__init__()
-        signature = self.asks.with_instructions(instruction(self.prompt))
-        self.ask = dspy.Predict(signature, max_tokens=token_cap(reply_chars), **GREEDY)
-        self.ask.demos = worked_examples(self.prompt)
-
-    def forward(self, **inputs: str) -> dspy.Prediction:
-        with structured_replies():
-            return self.ask(**inputs)
+        super().__init__(self.asks, self.prompt, token_cap(reply_chars))
 
 
 class ToolChooser(_ToolStep):

@@ -1,12 +1,12 @@
-"""LabelRestater: a label in other words, so that the leak gate knows it in disguise."""
+"""LabelParaphraser: a label in other words, so that the leak gate knows it in disguise."""
 
 from typing import Annotated, Any
 
 import dspy
 import pydantic
 
-from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import GREEDY, instruction, statement, token_cap, worked_examples
+from featopt.modules.few_shot import FewShot
+from featopt.modules.prompting import statement, token_cap
 
 _COUNT = 3
 _LONGEST = 80
@@ -21,18 +21,11 @@ class RestateLabel(dspy.Signature):
     ] = dspy.OutputField(desc="short sentences")
 
 
-class LabelRestater(dspy.Module):
+class LabelParaphraser(FewShot):
     """A small entailment model does not know that "bullish" means optimistic. An LM does.
 
-    `restater(question=..., answer=...)` returns `restatements`, each a statement about a text.
+    `paraphraser(question=..., answer=...)` returns `restatements`, each a statement about a text.
     """
 
     def __init__(self) -> None:
-        super().__init__()
-        signature = RestateLabel.with_instructions(instruction("restate_label"))
-        self.restate = dspy.Predict(signature, max_tokens=token_cap(_COUNT * _LONGEST), **GREEDY)
-        self.restate.demos = worked_examples("restate_label")
-
-    def forward(self, question: str, answer: str) -> dspy.Prediction:
-        with structured_replies():
-            return self.restate(question=question, answer=answer)
+        super().__init__(RestateLabel, "restate_label", token_cap(_COUNT * _LONGEST))

@@ -1,13 +1,12 @@
 """PatternNamer: from a few texts that share something to one sentence that says what."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import dspy
 import pydantic
 
-from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import GREEDY, instruction, worked_examples
+from featopt.modules.few_shot import FewShot
 
 # Left free, a small model opens with "discusses" and goes on to name a vague topic.
 _CLAIM = r"""^The text (says that|asks|mentions) [^"\\\n.]{4,200}\.$"""
@@ -21,23 +20,20 @@ class NamePattern(dspy.Signature):
     )
 
 
-class PatternNamer(dspy.Module):
+class PatternNamer(FewShot):
     """Names a pattern that statistics found. It never sees a label, so it cannot echo one.
 
     `namer(texts=[...], key_word="...")` returns `statement`.
     """
 
     def __init__(self, guidance: str) -> None:
-        super().__init__()
-        signature = NamePattern.with_instructions(f"{instruction('name_pattern')}\n{guidance}")
-        self.describe = dspy.Predict(signature, max_tokens=80, **GREEDY)
-        self.describe.demos = [
-            demo | {"texts": _listed(demo["texts"])} for demo in worked_examples("name_pattern")
-        ]
+        super().__init__(NamePattern, "name_pattern", 80, guidance)
+        self.ask.demos = [demo | {"texts": _listed(demo["texts"])} for demo in self.ask.demos]
 
-    def forward(self, texts: Sequence[str], key_word: str = "") -> dspy.Prediction:
-        with structured_replies():
-            return self.describe(texts=_listed(texts), key_word=key_word or "none")
+    def forward(self, **inputs: Any) -> dspy.Prediction:
+        return super().forward(
+            texts=_listed(inputs["texts"]), key_word=inputs["key_word"] or "none"
+        )
 
 
 def _listed(texts: Sequence[str]) -> str:

@@ -4,8 +4,8 @@ from typing import Any
 
 import dspy
 
-from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import GREEDY, instruction, statement, worked_examples
+from featopt.modules.few_shot import FewShot
+from featopt.modules.prompting import statement
 
 _Statement: Any = statement(160)
 
@@ -15,18 +15,11 @@ class StateOpposite(dspy.Signature):
     opposite: _Statement = dspy.OutputField(desc="one short sentence")
 
 
-class OppositeWriter(dspy.Module):
+class OppositeWriter(FewShot):
     """A value says only that a text has a feature, so praise and complaint need one each.
 
     `writer(claim=...)` returns `opposite`.
     """
 
     def __init__(self) -> None:
-        super().__init__()
-        signature = StateOpposite.with_instructions(instruction("state_opposite"))
-        self.write = dspy.Predict(signature, max_tokens=80, **GREEDY)
-        self.write.demos = worked_examples("state_opposite")
-
-    def forward(self, claim: str) -> dspy.Prediction:
-        with structured_replies():
-            return self.write(claim=claim)
+        super().__init__(StateOpposite, "state_opposite", 80)

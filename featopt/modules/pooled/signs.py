@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import dspy
 import pydantic
 
-from featopt.modules.adapter import structured_replies
-from featopt.modules.prompting import GREEDY, instruction, statement, token_cap, worked_examples
+from featopt.modules.few_shot import FewShot
+from featopt.modules.prompting import statement, token_cap
 
 _LONGEST_SIGN = 100
 _Sign: Any = statement(_LONGEST_SIGN)
@@ -18,21 +18,13 @@ class ListSigns(dspy.Signature):
     signs: list[str] = dspy.OutputField(desc="short sentences")
 
 
-class SignLister(dspy.Module):
+class SignLister(FewShot):
     """Shown labelled texts, a small model echoes the label. Shown none, it names its usual signs.
 
     `lister(question=..., answer=...)` returns `signs`, each a statement about a text.
     """
 
     def __init__(self, count: int, guidance: str) -> None:
-        super().__init__()
-        signature = ListSigns.with_updated_fields(
-            "signs",
-            type_=Annotated[list[_Sign], pydantic.Field(min_length=count, max_length=count)],
-        ).with_instructions(f"{instruction('list_signs')}\n{guidance}")
-        self.recall = dspy.Predict(signature, max_tokens=token_cap(count * _LONGEST_SIGN), **GREEDY)
-        self.recall.demos = worked_examples("list_signs")
-
-    def forward(self, question: str, answer: str) -> dspy.Prediction:
-        with structured_replies():
-            return self.recall(question=question, answer=answer)
+        signs = Annotated[list[_Sign], pydantic.Field(min_length=count, max_length=count)]
+        signature = ListSigns.with_updated_fields("signs", type_=signs)
+        super().__init__(signature, "list_signs", token_cap(count * _LONGEST_SIGN), guidance)

@@ -1,4 +1,4 @@
-"""`featopt.AutoQual`: the parameters, joined to the search that they steer."""
+"""`featopt.AutoQual`: the parameters, joined to the search that they set."""
 
 from featopt.search.autoqual.agent import Agent
 from featopt.search.autoqual.parameters import AutoQualParameters

@@ -37,8 +37,8 @@ def fidelity_fault(
 def confirmed_values(
     feature: Feature, rows: Dataset, evaluator: Evaluator, second: ValueSource
 ) -> np.ndarray:
-    """With a yes only where the `second` agrees. Otherwise a narrow statement
-    that is read as a mood would be chosen in place of the one that is true of those texts."""
+    """A yes only where the `second` agrees. Otherwise a narrow statement that is read as a mood
+    would be chosen in place of the one that is true of those texts."""
     texts = rows.texts
     values = evaluator.inputs([feature], texts).copy()
     if len(found := np.flatnonzero(values > 0)) <= _MAX_CONFIRMED * len(texts):

@@ -9,7 +9,7 @@ from featopt.features.feature import Feature
 from featopt.runtime import progress
 from featopt.search.base import Problem, Trial
 from featopt.search.pooled.pool import Pool
-from featopt.search.pooled.selection import NULL_GAIN, narrow_first
+from featopt.search.pooled.selection import NULL_GAIN, Selector
 
 
 def final_selection(
@@ -34,18 +34,17 @@ def final_selection(
         if len(rows) < len(pool.screening_rows):
             return chosen
     broad = [each for each in finalists if each in pool.broad]
-    return narrow_first(
-        problem.evaluator, problem.required, finalists, broad, rows, n_features, NULL_GAIN
-    )
+    selector = Selector(problem.evaluator, rows, NULL_GAIN)
+    return selector.narrow_first(problem.required, finalists, broad, n_features)
 
 
 def caveats(
     spec: TaskSpec, pool: Pool, trials: list[Trial], chosen: list[Feature]
 ) -> Iterator[str]:
     if failures := [trial.failure for trial in trials if trial.failure]:
-        yield (f"Trials that failed: {len(failures)}. {failures[0]}")
+        yield f"Trials that failed: {len(failures)}. {failures[0]}"
     if not pool.members:
-        yield ("No feature that the model proposed was admitted; `rejected` gives the reasons.")
+        yield "No feature that the model proposed was admitted; `rejected` gives the reasons."
     if not all(spec.label_wordings):
         yield (
             "The labels are not words, so a feature that restates one is harder to catch. "

@@ -13,7 +13,7 @@ from featopt.errors import BadReplyError
 from featopt.features.feature import Feature
 from featopt.features.words import stems
 from featopt.modules.interpretability import Rating
-from featopt.modules.pooled.label_paraphraser import LabelRestater
+from featopt.modules.pooled.label_paraphraser import LabelParaphraser
 from featopt.modules.role import Role
 from featopt.runtime import progress
 from featopt.store.answers import Answer, Answers, Key
@@ -182,7 +182,7 @@ def restate_labels(role: Role, task: str, label_wordings: list[list[str]]) -> li
     if len(label_wordings) <= FEW_LABELS:
         for wording in filter(None, label_wordings):
             with role.active(), suppress(BadReplyError):
-                restatements += LabelRestater()(question=task, answer=wording[0]).restatements
+                restatements += LabelParaphraser()(question=task, answer=wording[0]).restatements
     return restatements
 
 

@@ -1,4 +1,4 @@
-"""`featopt.Pooled`: the parameters, joined to the search that they steer."""
+"""`featopt.Pooled`: the parameters, joined to the search that they set."""
 
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.parameters import PooledParameters

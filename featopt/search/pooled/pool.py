@@ -18,7 +18,7 @@ from featopt.runtime.budget import Stop
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.fidelity import confirmed_values, fidelity_fault
 from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate
-from featopt.search.pooled.selection import add_by_gain, blocks_of, narrow_first
+from featopt.search.pooled.selection import Selector
 from featopt.search.toolmaking import failure_of, sameness_of
 from featopt.search.wording import same_meaning, wording_fault
 
@@ -102,19 +102,18 @@ class Pool:
         running = [each for each in self.members if each not in moods]
         finalists = self._finalists(running, n_features - len(required))
         chosen = self._choose_among(finalists, n_features)
-        if rival := add_by_gain(problem.evaluator, self._finalists(moods, 1), required, select, 1):
+        selector = Selector(problem.evaluator, select)
+        if rival := selector.add_by_gain(self._finalists(moods, 1), required, 1):
             alone = problem.evaluator.cross_validated(required + rival, select)
             if not chosen or alone > problem.evaluator.cross_validated(chosen, select):
                 return self._choose_among(finalists + rival, n_features)
         return chosen
 
-    def choose_on_screen(self, n_features: int) -> list[Feature]:
+    def choose_on_screening_rows(self, n_features: int) -> list[Feature]:
         """From the values that every member already has."""
         required = self._problem.required
-        room = n_features - len(required)
-        return required + add_by_gain(
-            self._problem.evaluator, self.members, required, self.screening_rows, room
-        )
+        selector = Selector(self._problem.evaluator, self.screening_rows)
+        return required + selector.add_by_gain(self.members, required, n_features - len(required))
 
     def columns(self, features: Sequence[Feature], rows: int) -> np.ndarray:
         """The linear model's inputs for the first select rows."""
@@ -130,26 +129,17 @@ class Pool:
         }
         broad = [each for each in finalists if self._agreement(each) >= CLOSE_AGREEMENT]
         self.broad.update(broad)
-        return narrow_first(
-            problem.evaluator,
-            problem.required,
-            finalists,
-            broad,
-            problem.select,
-            n_features,
-            values=values,
-        )
+        selector = Selector(problem.evaluator, problem.select, values=values)
+        return selector.narrow_first(problem.required, finalists, broad, n_features)
 
     def _finalists(self, running: list[Feature], room: int) -> list[Feature]:
         """Only a shortlist is read on more rows."""
         problem, rows = self._problem, len(self.screening_rows)
         select = problem.select
         for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
-            blocks, kept = blocks_of(
-                problem.evaluator, running, problem.required, select.texts[:rows]
-            )
-            count = round(multiple * room)
-            places = most_promising(blocks, kept, select.take(range(rows)), count)
+            first = select.take(range(rows))
+            blocks, kept = Selector(problem.evaluator, first).blocks_of(running, problem.required)
+            places = most_promising(blocks, kept, first, round(multiple * room))
             running, rows = [running[at] for at in places], max(rows, more_rows)
         return self._confirmed(running)
 

@@ -17,19 +17,12 @@ from featopt.readers.entailment import EntailmentReader
 from featopt.runtime import progress
 from featopt.runtime.budget import Stop, current_meter
 from featopt.search.base import Discovery, Problem, Trial
+from featopt.search.pooled import proposing
 from featopt.search.pooled.example_sets import ExampleSet, ExampleSets
 from featopt.search.pooled.final_selection import caveats, final_selection
 from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.pool import Candidate, Pool
-from featopt.search.pooled.proposing import (
-    name_patterns,
-    propose_freely,
-    recall_features,
-    recall_signs,
-    state_opposites,
-    write_code,
-)
 from featopt.search.pooled.reflection import feedback_on, revised_instruction
 from featopt.search.pooled.selection import predictive_statistics
 from featopt.search.tpe import search_pairs
@@ -109,7 +102,7 @@ class PooledSearch:
         except Stop:
             chosen, is_checked = self.chosen, bool(self.chosen)
         try:
-            chosen = chosen or self.pool.choose_on_screen(most)
+            chosen = chosen or self.pool.choose_on_screening_rows(most)
         except Stop:
             return None
         try:
@@ -164,10 +157,10 @@ class PooledSearch:
         """With what needs no example set: memory, and model-written code."""
         settings, problem = self.settings, self.problem
         try:
-            self.pool.offer(recall_features(problem))
+            self.pool.offer(proposing.recall_features(problem))
             if settings.code_tools:
                 chars = max(settings.reasoning_chars, _MIN_CODE_CHARS)
-                written, failed = write_code(
+                written, failed = proposing.write_code(
                     problem, self.proposer_role, settings.code_tools, chars
                 )
                 self.pool.rejected += failed
@@ -179,7 +172,9 @@ class PooledSearch:
         progress.show_activity("proposing")
         narrow = [x for x in self.chosen if is_scored(x) and x not in self.pool.broad]
         with suppress(BadReplyError):
-            self.pool.offer(state_opposites(self.proposer_role, narrow[: self.settings.opposites]))
+            self.pool.offer(
+                proposing.state_opposites(self.proposer_role, narrow[: self.settings.opposites])
+            )
 
     def _search_round(self, errors: np.ndarray | None, advance: Callable[[], None]) -> None:
         number = 1 + len({trial.stage for trial in self.trials})
@@ -242,15 +237,15 @@ class PooledSearch:
         if self.student:
             # Named patterns still join the pool, but only the student's features score its trial.
             with suppress(BadReplyError):
-                self.pool.offer(name_patterns(problem, role, self.guidance, shown))
+                self.pool.offer(proposing.name_patterns(problem, role, self.guidance, shown))
             proposer = self.student.with_instruction(guidance)
-            return propose_freely(problem, role, proposer, shown, seed)
+            return proposing.propose_freely(problem, role, proposer, shown, seed)
         if shown.patterns:
-            return name_patterns(problem, role, guidance, shown)
+            return proposing.name_patterns(problem, role, guidance, shown)
         if not shown.rows:
-            return recall_signs(problem, role, guidance, self.settings.signs_per_label)
+            return proposing.recall_signs(problem, role, guidance, self.settings.signs_per_label)
         proposer = self.proposer.with_instruction(f"{self.proposer.instruction}\n{guidance}")
-        return propose_freely(problem, role, proposer, shown, seed)
+        return proposing.propose_freely(problem, role, proposer, shown, seed)
 
     def _rate(self, features: Sequence[Feature]) -> dict[str, Rating]:
         with self.scorer_role.active():
@@ -273,11 +268,9 @@ class PooledSearch:
 
     def _reflect(self, chosen: list[Feature]) -> None:
         progress.show_activity("reflecting")
-        problem, chars, score = (
-            self.problem,
-            self.settings.reasoning_chars,
-            self._best_trial().objective,
-        )
+        problem = self.problem
+        chars = self.settings.reasoning_chars
+        score = self._best_trial().objective
         try:
             with self.reflector_role.active():
                 feedback = feedback_on(problem, chosen, self.pool.rejected, chars)

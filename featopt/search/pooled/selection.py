@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,71 +27,59 @@ def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
         return []
     taken = {feature.name for feature in problem.required}
     offered = [each for each in TEXT_STATISTICS if each.name not in taken]
-    luck = _NULL_GAIN_AMONG_STATISTICS
-    return add_by_gain(
-        problem.evaluator, offered, [], problem.propose, most, luck, may_be_empty=True
-    )
+    selector = Selector(problem.evaluator, problem.propose, _NULL_GAIN_AMONG_STATISTICS)
+    return selector.add_by_gain(offered, [], most, may_be_empty=True)
 
 
-def narrow_first(
-    evaluator: Evaluator,
-    required: list[Feature],
-    finalists: list[Feature],
-    broad: list[Feature],
-    rows: Dataset,
-    n_features: int,
-    null_gain: float = 0,
-    values: Mapping[Feature, np.ndarray] | None = None,
-) -> list[Feature]:
-    """The user's features, and the finalists that hold up on these rows.
+@dataclass(frozen=True)
+class Selector:
+    evaluator: Evaluator
+    rows: Dataset
+    null_gain: float = 0
+    values: Mapping[Feature, np.ndarray] = field(default_factory=dict)  # in place of the reader's
 
-    The `broad` ones join last, since one of them would crowd out the narrower causes within it.
-    Text statistics wait with them, since one that goes first could take a true cause's place.
-    """
-    chosen = list(required)
-    room = n_features - len(chosen)
-    narrow = [x for x in finalists if x not in broad and not (broad and x in TEXT_STATISTICS)]
-    steps = [(narrow, room - min(len(broad), math.ceil(_PLACES_FOR_BROAD * room)))]
-    for offered, most in steps + [(finalists, room)] * bool(broad):
-        count = most - (len(chosen) - len(required))
-        others = [each for each in offered if each not in chosen]
-        may_be_empty = bool(broad) and offered is narrow
-        chosen += add_by_gain(
-            evaluator, others, chosen, rows, count, null_gain, may_be_empty, values
+    def narrow_first(
+        self,
+        required: list[Feature],
+        finalists: list[Feature],
+        broad: list[Feature],
+        n_features: int,
+    ) -> list[Feature]:
+        """The user's features, and the finalists that hold up on these rows.
+
+        The `broad` ones join last, since one of them would crowd out the narrower causes within it.
+        Text statistics wait with them, since one that goes first could take a true cause's place.
+        """
+        chosen = list(required)
+        room = n_features - len(chosen)
+        narrow = [x for x in finalists if x not in broad and not (broad and x in TEXT_STATISTICS)]
+        steps = [(narrow, room - min(len(broad), math.ceil(_PLACES_FOR_BROAD * room)))]
+        for offered, most in steps + [(finalists, room)] * bool(broad):
+            count = most - (len(chosen) - len(required))
+            others = [each for each in offered if each not in chosen]
+            may_be_empty = bool(broad) and offered is narrow
+            chosen += self.add_by_gain(others, chosen, count, may_be_empty)
+        return chosen
+
+    def add_by_gain(
+        self, features: list[Feature], given: list[Feature], count: int, may_be_empty: bool = False
+    ) -> list[Feature]:
+        (blocks, kept), rows = self.blocks_of(features, given), self.rows
+        # Where only the order is scored, a few extreme scores must not decide.
+        if rows.target.is_ordered and self.evaluator.metric.score == rows.target.score:
+            rows = replace(rows, targets=ranks(rows.targets))
+        places = forward_selection(
+            blocks, kept, rows, folds(rows), count, self.null_gain, may_be_empty
         )
-    return chosen
+        return [features[at] for at in places]
 
-
-def add_by_gain(
-    evaluator: Evaluator,
-    features: list[Feature],
-    given: list[Feature],
-    rows: Dataset,
-    count: int,
-    null_gain: float = 0,
-    may_be_empty: bool = False,
-    values: Mapping[Feature, np.ndarray] | None = None,
-) -> list[Feature]:
-    """`values` stand in for the reader's own, for the features that they name."""
-    blocks, kept = blocks_of(evaluator, features, given, rows.texts, values)
-    # Where only the order is scored, a few extreme scores must not decide.
-    if rows.target.is_ordered and evaluator.metric.name == "spearman":
-        rows = replace(rows, targets=ranks(rows.targets))
-    places = forward_selection(blocks, kept, rows, folds(rows), count, null_gain, may_be_empty)
-    return [features[at] for at in places]
-
-
-def blocks_of(
-    evaluator: Evaluator,
-    features: list[Feature],
-    given: list[Feature],
-    texts: list[str],
-    values: Mapping[Feature, np.ndarray] | None = None,
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each feature's columns, and those of the `given` ones together."""
-    read = evaluator.inputs(every := given + features, texts)
-    blocks = [
-        (values or {}).get(x, read[:, at])
-        for x, at in zip(every, column_places(every), strict=True)
-    ]
-    return blocks[len(given) :], np.hstack([read[:, :0], *blocks[: len(given)]])
+    def blocks_of(
+        self, features: list[Feature], given: list[Feature]
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each feature's columns, and those of the `given` ones together."""
+        read = self.evaluator.inputs(every := given + features, self.rows.texts)
+        blocks = [
+            self.values.get(x, read[:, at])
+            for x, at in zip(every, column_places(every), strict=True)
+        ]
+        return blocks[len(given) :], np.hstack([read[:, :0], *blocks[: len(given)]])

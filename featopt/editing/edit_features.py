@@ -45,22 +45,15 @@ def refit(editor: Editor, drop: Any, add: Any, reword: Mapping[str, str | Featur
     with editor.working():
         raw, cuts, rows, problems = _read(editor, features, new)
         gone = [each for each in old.values() if each not in features]
-        change = Change(
-            in_words=[
-                *(f"dropped {each.name}" for each in dropped),
-                *(f"reworded {each.name}" for each in reworded),
-                *(f"added {each.name}" for each in added),
-            ],
-            spec=_spec_after(editor, features, new, gone),
+        edits = {"dropped": dropped, "reworded": list(reworded), "added": added}
+        in_words = [f"{verb} {each.name}" for verb, own in edits.items() for each in own]
+        return editor.after(
+            Change(in_words, raw, cuts, rows, problems, new),
+            editor.state,
+            brief=_spec_after(editor, features, new, gone),
             discovery=_discovery_after(editor, features, dropped),
-            raw=raw,
-            cuts=cuts,
-            rows=rows,
-            notes=problems,
             read_together=_read_together(editor, features, new),
-            newly_read=new,
         )
-        return editor.after(change, editor.state)
 
 
 def _read(
