@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-live
+.PHONY: demo test lint pytest test-live
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
+	$(MAKE) --jobs 2 --output-sync lint pytest
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(BIN)/mkdocs build --strict --quiet
+
+pytest: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-live: .venv/installed

@@ -1,4 +1,4 @@
-"""Two savings that change no result, and nearly halve the suite's time."""
+"""Two savings of time that change no result."""
 
 import hashlib
 import pickle

@@ -121,10 +121,10 @@ def test_a_batch_gives_what_single_requests_give(lm):
     probabilities = [
         [answer_probabilities(x, ["Yes", "No"])[0] for x in way] for way in (together, singly)
     ]
-    assert probabilities[0] == pytest.approx(
-        probabilities[1], abs=0.04
-    )  # a step of bfloat16's logits
-    assert max(probabilities[1]) - min(probabilities[1]) > 0.1
+    step = 0.04  # of bfloat16's logits
+    assert probabilities[0] == pytest.approx(probabilities[1], abs=step)
+    # Answers further apart than that would show a batch that came back in another order.
+    assert max(probabilities[1]) - min(probabilities[1]) > 2 * step
 
 
 def test_a_closed_engine_works_again_and_keeps_its_identity(lm):
