@@ -1,7 +1,7 @@
 """The front door: `optimize`, and `estimate` for its cost."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from featopt.engines.connect import ModelSource
@@ -31,6 +31,7 @@ def optimize(
     avoid: Iterable[str] | str | None = None,
     label_descriptions: Mapping[Any, str] | None = None,
     kind: str | None = None,
+    label_order: Sequence[Any] | None = None,
     scoring: str | Callable[..., float] | None = None,
     groups: Any = None,
     holdout: Any = "auto",
@@ -38,6 +39,7 @@ def optimize(
     run_dir: str | os.PathLike[str] | None = None,
     seed: int = 0,
     verbose: bool = True,
+    overwrite: bool = False,
 ) -> Result:
     """Discover features of `texts` that a person can read and that predict `labels`.
 
@@ -63,7 +65,9 @@ def optimize(
         avoid: Topics that no feature may be about, such as "the writer's age".
         label_descriptions: What each class means, or "low" and "high" for a score. Defaults to
             the names of a Hugging Face `ClassLabel`.
-        kind: "classification" or "regression"; inferred from the labels by default.
+        kind: "classification", "regression" or "ordinal"; inferred from the labels by default.
+        label_order: The labels from lowest to highest, which makes them ordinal. Defaults to the
+            order of an ordered pandas `Categorical`.
         scoring: A scikit-learn scorer or its name. Defaults to macro F1, or Spearman for a score.
         groups: An id per row. Rows with one id stay on the same side of every split.
         holdout: A share up to 0.5, (texts, labels), (texts, labels, groups), or None. By default
@@ -72,6 +76,7 @@ def optimize(
         run_dir: A folder for the result. The same call resumes a run that stopped there.
         seed: Fixes the splits, the example sets and the sampling.
         verbose: Whether to show progress. TQDM_DISABLE=1 also hides it.
+        overwrite: Replace another run in `run_dir`. The same run is resumed all the same.
 
     Raises:
         KeyboardInterrupt: After Ctrl-C, with the best result until then as its `result`.

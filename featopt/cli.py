@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import fields
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +14,8 @@ import typer
 import featopt
 from featopt.errors import FeatoptError, InputError
 from featopt.pipeline.options import Options
+from featopt.runtime.terminal import printable
+from featopt.tables.dialect import Dialect
 
 if TYPE_CHECKING:
     from featopt.result import Result
@@ -41,27 +42,37 @@ def _option(meaning: str, **more: Any) -> Any:
     return typer.Option(help=meaning, **more)
 
 
-def _with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Puts a flag in place of `**options`, for each option that declares one."""
-    signature = inspect.signature(command)
-    *own, rest = signature.parameters.values()
-    for each in filter(attrgetter("metadata"), fields(Options)):
-        flag: Any = Annotated[each.metadata["type"], _option(each.metadata["help"])]
-        own.append(
-            rest.replace(
-                name=each.name, kind=rest.KEYWORD_ONLY, default=each.default, annotation=flag
+def _with_options(*declared: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Puts a flag in place of `**options`, for each field of these classes that declares one."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        signature = inspect.signature(command)
+        *own, rest = signature.parameters.values()
+        for each in (x for options in declared for x in fields(options) if x.metadata):
+            option = typer.Option(f"--{each.name.replace('_', '-')}", help=each.metadata["help"])
+            flag: Any = Annotated[each.metadata.get("type", each.type), option]
+            own.append(
+                rest.replace(
+                    name=each.name, kind=rest.KEYWORD_ONLY, default=each.default, annotation=flag
+                )
             )
-        )
-        command.__annotations__[each.name] = flag
-    vars(command)["__signature__"] = signature.replace(parameters=own)
-    return command
+            command.__annotations__[each.name] = flag
+        vars(command)["__signature__"] = signature.replace(parameters=own)
+        return command
+
+    return decorate
 
 
 Table = Annotated[Path, typer.Argument(help="A CSV, TSV, JSON Lines, Parquet or xlsx file.")]
 RunFolder = Annotated[Path, typer.Argument(help="The folder that `fit` wrote.")]
 OutFile = Annotated[Path, _option("The file to write, in the format that its suffix names.")]
 Encoding = Annotated[str, _option("The encoding of the files that are read.")]
-Sheet = Annotated[str | None, _option("The workbook's sheet, if several have the columns.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace another run, or a workbook with your own sheets.")
+]
+Exact = Annotated[
+    bool, typer.Option("--exact", help="In CSV, put no apostrophe before = + - or @.")
+]
 TextColumn = Annotated[str | None, _option("The column of texts. Default: the same as in `fit`.")]
 OtherReader = Annotated[str | None, _option("Read with this model, not the one `fit` used.")]
 VLLMFlags = Annotated[str | None, _option("vLLM's own flags, in quotes, for a vllm:MODEL.")]
@@ -76,7 +87,7 @@ Workers = Annotated[int | None, _option("How many actors read, with --ray.", min
         'featopt fit essays.jsonl --task "How good is it?" --lm vllm:Qwen/Qwen3-4B --out run/',
     )
 )
-@_with_options
+@_with_options(Options, Dialect)
 def fit(
     file: Table,
     task: Annotated[str, _option("What the label means, in a sentence.")],
@@ -105,17 +116,17 @@ def fit(
         bool, typer.Option("--dry-run", help="Only estimate the reads, tokens and time.")
     ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
+    force: Force = False,
     **options: Any,
 ) -> None:
     """Discover features, fit a model on them, and score it on unseen rows."""
     from featopt.api import run
     from featopt.engines.connect import with_vllm_flags
+    from featopt.fitted.outputs import check_run_output
     from featopt.pipeline.config import Config, check_method
     from featopt.pipeline.estimate import forecast
-    from featopt.tables.cells import parse_labels
     from featopt.tables.table import read_table
+    from featopt.targets.parsing import parse_holdout_labels, parse_labels
 
     if out is None and not dry_run:
         raise InputError("Name a folder for the result with --out.")
@@ -128,12 +139,18 @@ def fit(
     budget = featopt.Budget(
         reads=max_reads, tokens=max_tokens, seconds=max_seconds, trials=max_trials
     )
+    if out and not dry_run:
+        check_run_output(out.expanduser(), [file, *filter(None, [test])])
+    dialect = {each.name: options.pop(each.name) for each in fields(Dialect)}
     columns = [text, label, *filter(None, [groups])]
-    _, (texts, labels, *ids) = read_table(file, columns, encoding, sheet)
+    _, (texts, cells, *ids) = read_table(file, columns, **dialect)
+    if len(order := options["label_order"] or []) == 1:
+        options["label_order"] = order[0].split(",")
+    labels = parse_labels(cells, options["kind"] or ("classification" if order else None))
     holdout: Any = "auto"
     if test is not None:
-        _, (test_texts, test_labels, *test_ids) = read_table(test, columns, encoding, sheet)
-        holdout = (test_texts, parse_labels(test_labels), *test_ids)
+        _, (test_texts, test_labels, *test_ids) = read_table(test, columns, **dialect)
+        holdout = (test_texts, parse_holdout_labels(test_labels, labels), *test_ids)
     options["lm"], options["reader"] = with_vllm_flags(vllm_flags, options["lm"], options["reader"])
     config = Config(
         task=task,
@@ -144,13 +161,14 @@ def fit(
         holdout=holdout,
         budget=budget,
         run_dir=out,
+        overwrite=force,
         verbose=not quiet,
         **options,
     )
     if dry_run:
-        print(forecast(texts, parse_labels(labels), config))
+        print(forecast(texts, labels, config))
         return
-    with run(texts, parse_labels(labels), config, text_column=text) as result:
+    with run(texts, labels, config, text_column=text) as result:
         print(result)
     if out and not featopt.load(out)._record.has_users_work:  # an edited result there is kept
         print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
@@ -161,12 +179,16 @@ def report(
     run: RunFolder,
     out: Annotated[Path | None, _option("The file to write. Default: RUN/report.html.")] = None,
     tables: Annotated[Path | None, _option("Also write the tables, to this .xlsx file.")] = None,
+    force: Force = False,
 ) -> None:
     """Write a result as one HTML page that needs no network, and no model."""
+    from featopt.fitted.outputs import report_output
+
     result = featopt.load(run)
+    page = report_output(out or run / "report.html", is_named=bool(out))
     if tables is not None:
-        print(f"Wrote {result.export(tables)}", file=sys.stderr)
-    print(f"Wrote {result.report(out or run / 'report.html')}", file=sys.stderr)
+        print(f"Wrote {result.export(tables, overwrite=force)}", file=sys.stderr)
+    print(f"Wrote {result.report(page)}", file=sys.stderr)
 
 
 @app.command(
@@ -187,30 +209,30 @@ def review(
         bool, typer.Option("--move-cuts", help="Move the cuts to suit the answers, and refit.")
     ] = False,
     encoding: Encoding = "utf-8",
+    force: Force = False,
 ) -> None:
     """Hand out texts for a person to judge, or take their answers back. It needs no model."""
-    from featopt.fitted.run_folder import load_record
-
     result = featopt.load(run)
     if answers is None:
         if out is None or move_cuts:
             raise InputError("Name a file for the texts with --out, or give their --answers.")
-        sheet = result.review(out=out, features=feature or None, size=size)
+        sheet = result.review(out=out, features=feature or None, size=size, overwrite=force)
         print(f"Wrote {len(sheet):,} rows to {out}. Fill in `answer`, and then:", file=sys.stderr)
         print(f"featopt review {run} --answers {out} --out {run}", file=sys.stderr)
         return
     if feature:
         raise InputError("--feature hands texts out. Give --answers without it.")
-    if out and load_record(out) and not out.samefile(run):
-        raise InputError(f"{out} already holds another result. Name another folder.")
+    if out:
+        _check_new_run(out, answers, force or (out.exists() and out.samefile(run)))
     reviewed = result.review(answers, move_cuts=move_cuts, encoding=encoding)
     if out:
-        reviewed.save(out)
+        reviewed.save(out, overwrite=True)
     print(reviewed)
     print(f"Saved in {out}." if out else "Not saved: name a folder with --out.", file=sys.stderr)
 
 
 @app.command(epilog=_examples("featopt transform run/ new.csv --out features.csv"))
+@_with_options(Dialect)
 def transform(
     run: RunFolder,
     file: Table,
@@ -220,21 +242,32 @@ def transform(
     raw: Annotated[bool, typer.Option("--raw", help="The reader's scores, uncut.")] = False,
     reader: OtherReader = None,
     vllm_flags: VLLMFlags = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
     ray: RayAddress = None,
     workers: Workers = None,
+    force: Force = False,
+    exact: Exact = False,
+    **dialect: Any,
 ) -> None:
     """Write the features' values, a row for each row of a file. Repeat it to resume."""
     from featopt.inference.files import FileJob
 
     with _load(run, reader, vllm_flags, ray) as result:
         state = result._reading(typed, raw)
-        job = FileJob(state, file, out, text, encoding, sheet, _cluster(ray, workers))
+        job = FileJob(
+            state,
+            file,
+            out,
+            text,
+            Dialect(**dialect),
+            overwrite=force,
+            exact=exact,
+            cluster=_cluster(ray, workers),
+        )
         print(f"Wrote {job.transform(typed):,} rows to {out}", file=sys.stderr)
 
 
 @app.command(epilog=_examples("featopt predict run/ new.csv --out predictions.csv"))
+@_with_options(Dialect)
 def predict(
     run: RunFolder,
     file: Table,
@@ -245,20 +278,31 @@ def predict(
     ] = False,
     reader: OtherReader = None,
     vllm_flags: VLLMFlags = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
     ray: RayAddress = None,
     workers: Workers = None,
+    force: Force = False,
+    exact: Exact = False,
+    **dialect: Any,
 ) -> None:
     """Write a file's own columns, and a `prediction` for each row."""
     from featopt.inference.files import FileJob
 
     with _load(run, reader, vllm_flags, ray) as result:
-        job = FileJob(result._state, file, out, text, encoding, sheet, _cluster(ray, workers))
+        job = FileJob(
+            result._state,
+            file,
+            out,
+            text,
+            Dialect(**dialect),
+            overwrite=force,
+            exact=exact,
+            cluster=_cluster(ray, workers),
+        )
         print(f"Wrote {job.predict(with_encoder):,} rows to {out}", file=sys.stderr)
 
 
 @app.command(epilog=_examples("featopt distill run/ unlabelled.csv --out fast-run/"))
+@_with_options(Dialect)
 def distill(
     run: RunFolder,
     file: Table,
@@ -269,23 +313,19 @@ def distill(
     epochs: Annotated[int | None, _option("Passes over the texts.")] = None,
     reader: OtherReader = None,
     vllm_flags: VLLMFlags = None,
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
+    force: Force = False,
+    **dialect: Any,
 ) -> None:
     """Train one small encoder, on some thousands of texts, to read in place of the reader."""
-    from featopt.fitted.run_folder import load_record
-    from featopt.store.locking import check_writable
     from featopt.tables.table import read_table
 
-    if load_record(out):
-        raise InputError(f"{out} already holds a result. Name another folder.")
-    check_writable(out)
+    _check_new_run(out, file, force)
     given = {"encoder": encoder, "layers": layers, "epochs": epochs}
     options: dict[str, Any] = {name: x for name, x in given.items() if x is not None}
     with _load(run, reader, vllm_flags) as result:
-        _, (texts,) = read_table(file, [result._record.column_of_texts(text)], encoding, sheet)
+        _, (texts,) = read_table(file, [result._record.column_of_texts(text)], **dialect)
         distilled = result.distill(texts, **options)
-    distilled.save(out)
+    distilled.save(out, overwrite=True)
     print(distilled)
     print(f"Saved in {out}.", file=sys.stderr)
 
@@ -304,7 +344,7 @@ def memory(
     tasks = featopt.Memory(folder).tasks()
     print(f"Tasks remembered: {len(tasks)}")
     for each in tasks.itertuples():
-        print(f"{each.task.splitlines()[0]} ({each.method}): {', '.join(each.features)}")
+        print(f"{printable(each.task.splitlines()[0])} ({each.method}): {', '.join(each.features)}")
 
 
 @app.command(
@@ -359,12 +399,21 @@ def doctor(
 
     failed = []
     for subject, finding in examine(*with_vllm_flags(vllm_flags, lm)):
-        print(f"{finding.verdict:8}{subject}: {finding.words}", flush=True)
+        print(f"{finding.verdict:8}{subject}: {printable(finding.words)}", flush=True)
         failed += [subject] * (finding.verdict == "FAILED")
     if failed:
         raise FeatoptError(f"Checks that failed: {', '.join(failed)}.")
     if lm is None:
         print("To check a model too, name it with --lm.", file=sys.stderr)
+
+
+def _check_new_run(out: Path, source: Path, may_replace: bool) -> None:
+    from featopt.fitted.outputs import check_run_output
+    from featopt.fitted.run_folder import is_run
+
+    check_run_output(out.expanduser(), [source])
+    if is_run(out.expanduser()) and not may_replace:
+        raise InputError(f"{out} already holds a result. Name another folder, or pass --force.")
 
 
 def _load(
@@ -391,9 +440,9 @@ def _cluster(ray: str | None, workers: int | None) -> Any:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a definition may hold any character
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(message)}\n"
     try:
         app(prog_name="featopt")
     except FeatoptError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

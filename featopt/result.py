@@ -20,6 +20,7 @@ from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
+from featopt.fitted.outputs import report_output, review_output, workbook_output
 from featopt.fitted.rationales import evidence_in
 from featopt.fitted.record import RunRecord
 from featopt.fitted.state import State, state_from_attributes, state_from_folder, state_from_json
@@ -33,8 +34,11 @@ from featopt.report.text import describe_run
 from featopt.runtime import progress
 from featopt.runtime.budget import Budget
 from featopt.runtime.cost import Cost
-from featopt.tables.review_sheet import check_new, read_sheet, write_sheet
-from featopt.tables.writing import write_workbook, writing
+from featopt.runtime.files import replacing
+from featopt.runtime.terminal import printable
+from featopt.tables.dialect import Dialect
+from featopt.tables.review_sheet import read_sheet, write_sheet
+from featopt.tables.writing import write_workbook
 from featopt.targets.labels import Label
 
 if TYPE_CHECKING:
@@ -183,15 +187,23 @@ class Result:
         text: str | None = None,
         typed: bool = False,
         raw: bool = False,
-        encoding: str = "utf-8",
-        sheet: str | None = None,
+        overwrite: bool = False,
+        exact: bool = False,
+        **dialect: Any,
     ) -> int:
         """Write the values for a file of any size, in its order, and return the count of rows.
 
         After a stop, the same call goes on where it was.
+
+        Args:
+            overwrite: Replace a workbook even if it has sheets of your own.
+            exact: In CSV, put no apostrophe before a cell that starts as a formula does.
+            dialect: How to read the file: `encoding`, `sheet`, `sep`, `quote`, `escape`,
+                `no_header` and `skip_rows`, as on the command line.
         """
-        state = self._reading(typed, raw)
-        return FileJob(state, file, out, text, encoding, sheet, None).transform(typed)
+        state, how = self._reading(typed, raw), Dialect(**dialect)
+        job = FileJob(state, file, out, text, how, overwrite=overwrite, exact=exact)
+        return job.transform(typed)
 
     def predict(self, texts: Any, *, with_encoder: bool = False) -> pd.Series:
         """The likeliest class, or the score. Missing where none of a text's values was read.
@@ -231,6 +243,7 @@ class Result:
         out: str | os.PathLike[str] | None = None,
         features: Iterable[str | Feature] | str | None = None,
         size: int = DEFAULT_SIZE,
+        overwrite: bool = False,
     ) -> pd.DataFrame: ...
 
     @overload
@@ -250,6 +263,7 @@ class Result:
         out: str | os.PathLike[str] | None = None,
         features: Iterable[str | Feature] | str | None = None,
         size: int = DEFAULT_SIZE,
+        overwrite: bool = False,
         move_cuts: bool = False,
         scoring: str | Callable[..., float] | None = None,
         encoding: str = "utf-8",
@@ -264,6 +278,7 @@ class Result:
             out: A new file to write the table to, such as "review.xlsx".
             features: Those to check. By default, every bool and literal that a model reads.
             size: How many texts to hand out for each.
+            overwrite: Replace `out` if it exists.
             move_cuts: Move each cut to where the answers put it, and fit the model again.
             scoring: Needed only by a loaded result that was scored with your own function.
             encoding: That of the `answers`, if they are a text file.
@@ -271,10 +286,11 @@ class Result:
         if answers is None:
             if move_cuts:
                 raise InputError("`move_cuts` needs the `answers`.")
-            path = None if out is None else check_new(out)
+            path = None if out is None else review_output(out, overwrite)
             sheet = review_sample(self._state, features, size)
             if path:
-                write_sheet(sheet, path)
+                with replacing(path) as staged:
+                    write_sheet(sheet, staged)
             return sheet
         if out is not None or features is not None:
             raise InputError("`out` and `features` hand a table out. Pass `answers` without them.")
@@ -351,24 +367,34 @@ class Result:
 
         return dict(all_plots(self._state))
 
-    def report(self, path: str | os.PathLike[str] = "report.html") -> Path:
-        """Write what a notebook shows as one file that needs no network. It quotes your texts."""
+    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Write what a notebook shows as one file that needs no network. It quotes your texts.
+
+        The default is report.html, unless a file of that name is not one of featopt's reports.
+        """
         from featopt.report.page import render
 
-        with writing(file := Path(path).expanduser()):
-            file.write_text(render(self._state, whole_page=True), encoding="utf-8")
+        with replacing(file := report_output(path or "report.html", bool(path))) as staged:
+            staged.write_text(render(self._state, whole_page=True), encoding="utf-8")
         return file
 
-    def export(self, path: str | os.PathLike[str] = "tables.xlsx") -> Path:
-        """Write the report's tables as the sheets of a workbook."""
-        if (file := Path(path).expanduser()).suffix.lower() != ".xlsx":
-            raise InputError(f"The tables make a workbook, so {file} must end in .xlsx.")
-        write_workbook(self.tables(), file)
+    def export(
+        self, path: str | os.PathLike[str] = "tables.xlsx", *, overwrite: bool = False
+    ) -> Path:
+        """Write the report's tables as a workbook. One with your own sheets needs `overwrite`."""
+        tables = self.tables()
+        with replacing(file := workbook_output(path, tables, overwrite)) as staged:
+            write_workbook(tables, staged)
         return file
 
-    def save(self, folder: str | os.PathLike[str], *, with_rows: bool = True) -> None:
-        """Without its rows, a loaded result predicts, but cannot be edited or quote texts."""
-        self._state.save(Path(folder).expanduser(), with_rows)
+    def save(
+        self, folder: str | os.PathLike[str], *, with_rows: bool = True, overwrite: bool = False
+    ) -> None:
+        """Without its rows, a loaded result predicts, but cannot be edited or quote texts.
+
+        Replacing the run of another task needs `overwrite`.
+        """
+        self._state.save(Path(folder).expanduser(), with_rows, overwrite)
 
     def close(self) -> None:
         """Free the reader's model or stop its managed server. A later call starts it again."""
@@ -381,7 +407,7 @@ class Result:
         self.close()
 
     def __repr__(self) -> str:
-        return describe_run(self._record)
+        return printable(describe_run(self._record))
 
     def _repr_html_(self) -> str:
         from featopt.report.page import render

@@ -1,6 +1,5 @@
 """What a cell leaves on disk. It holds no row of the data."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,8 @@ import pydantic
 
 from featopt.bench.truth import Reading, Recovery
 from featopt.runtime.cost import Cost
+from featopt.runtime.files import replacing
 from featopt.store.versions import parse_versioned
-from featopt.tables.writing import writing
 
 FORMAT_VERSION = 2
 _FILE_NAME = "cell.json"
@@ -64,6 +63,5 @@ def save_cell(folder: Path, record: CellRecord) -> None:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Another job of the grid may read the file, or write it too."""
-    with writing(path), tempfile.TemporaryDirectory(dir=path.parent) as staging:
-        Path(staging, path.name).write_bytes(content)
-        Path(staging, path.name).replace(path)
+    with replacing(path) as staged:
+        staged.write_bytes(content)

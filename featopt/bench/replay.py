@@ -10,6 +10,7 @@ from featopt.bench.record import load_cell, save_cell
 from featopt.bench.scores import load_scores, save_scores
 from featopt.bench.summary import write_summary
 from featopt.errors import InputError
+from featopt.fitted.outputs import check_bench_output
 
 
 def replay(file: Path, stored: Path, out: Path, data: Path | None) -> int:
@@ -17,6 +18,7 @@ def replay(file: Path, stored: Path, out: Path, data: Path | None) -> int:
     grid = read_grid(file)
     if (out / "cells").exists():
         raise InputError(f"{out} already holds cells. Name a new folder for a replay.")
+    check_bench_output(out, grid.data)
     tasks = {name: grid.task(name, data or file.parent) for name in grid.data}
     runs = [run for cell in grid.cells() if is_done(run := CellRun(grid, cell, tasks, stored))]
     found = {run: scores.recut() for run in runs if (scores := load_scores(run.folder))}

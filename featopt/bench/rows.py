@@ -15,8 +15,8 @@ from featopt.data.splits import DEFAULT_HOLDOUT_SHARE, check_holdout, sample, sp
 from featopt.data.task import describe_task
 from featopt.errors import InputError
 from featopt.store.cache import digest
-from featopt.tables.cells import parse_labels
 from featopt.tables.table import read_table
+from featopt.targets.parsing import parse_labels
 
 _SEED = 0  # not the cell's, so that a spread is the method's own
 

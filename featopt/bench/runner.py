@@ -18,9 +18,10 @@ from featopt.bench.summary import write_summary
 from featopt.engines.connect import connect, engine_of
 from featopt.engines.vllm import VLLM
 from featopt.errors import FeatoptError, InputError, ModelError
+from featopt.fitted.outputs import check_bench_output
 from featopt.runtime import progress
 from featopt.store.cache import FOLDER_VARIABLE
-from featopt.store.locking import check_writable, locked
+from featopt.store.locking import locked
 
 
 class Bench:
@@ -32,7 +33,7 @@ class Bench:
         for pattern in only:
             if not any(_matches(cell.name, pattern) for cell in cells):
                 raise InputError(f"No cell matches {pattern!r}. One is named {cells[0].name}.")
-        check_writable(out)
+        check_bench_output(out, self.grid.data)
         # Finished cells are checked even if they are not chosen, since they share the tables.
         chosen = {x for x in cells if not only or any(_matches(x.name, y) for y in only)}
         finished = {x for x in cells if load_cell(out / "cells" / x.name)}

@@ -60,5 +60,24 @@ def class_names(labels: Any, classes: Sequence[Any]) -> dict[Any, str]:
     return {number: name for number, name in enumerate(names) if number in classes}
 
 
+def category_order(labels: Any) -> list[Any] | None:
+    """That of an ordered pandas Categorical. Two classes gain nothing from an order."""
+    dtype = (
+        labels.dtypes.iloc[0]
+        if isinstance(labels, pd.DataFrame)
+        else getattr(labels, "dtype", None)
+    )
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and len(dtype.categories) > 2:
+        return as_list(dtype.categories, "labels")
+    return None
+
+
+def is_shuffled(first: Any, second: Any) -> bool:
+    """Whether two pandas columns have the same index, but in different orders."""
+    if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (first, second)):
+        return False
+    return not first.index.equals(second.index) and set(first.index) == set(second.index)
+
+
 def index_of(column: Any, length: int) -> pd.Index:
     return column.index if isinstance(column, pd.Series | pd.DataFrame) else pd.RangeIndex(length)

@@ -1,5 +1,6 @@
 """Checked, labelled rows."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,10 +10,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from featopt.data.columns import as_list, as_texts
+from featopt.data.columns import as_list, as_texts, category_order, is_shuffled
 from featopt.errors import InputError
 from featopt.targets.base import Target
-from featopt.targets.labels import MIN_PER_CLASS, Label, is_missing, name_some
+from featopt.targets.labels import MIN_PER_CLASS, Label, is_missing, label_key, name_some
 from featopt.targets.registry import target_of
 
 MIN_GROUPS = 20
@@ -54,11 +55,15 @@ class Dataset:
 
 
 def training_data(
-    texts: Any, labels: Any, groups: Any, kind: str | None, notes: list[str]
+    texts: Any, labels: Any, groups: Any, kind: str | None, notes: list[str], order: Any = None
 ) -> Dataset:
     """Check the user's rows. What was dropped or decided is added to `notes`."""
     kept_texts, kept_labels, kept_groups, rows = _usable_rows(texts, labels, groups, "", notes)
-    target = target_of(kept_labels, kind, notes)
+    if order is not None:
+        order = as_list(order, "label_order")
+    elif kind in (None, "ordinal") and (order := category_order(labels)):
+        notes.append("The labels are ordered as their categories are; `kind` overrides this.")
+    target = target_of(kept_labels, kind, notes, order)
     targets = target.encode(kept_labels)
     data = Dataset(kept_texts, targets, target, _group_ids(kept_texts, kept_groups), rows)
     check_learnable(data)
@@ -100,7 +105,7 @@ def text_key(text: str) -> str:
 
 
 def group_keys(groups: Any) -> set[str]:
-    return {text_key(str(group)) for group in as_list(groups, "groups") if not is_missing(group)}
+    return {label_key(group) for group in as_list(groups, "groups") if not is_missing(group)}
 
 
 def _usable_rows(
@@ -114,6 +119,13 @@ def _usable_rows(
                 f"Each text needs one of the {name}, but there are {len(all_texts)} {part}texts "
                 f"and {len(column)} {name}."
             )
+    for name, given in (("labels", labels), ("groups", groups)):
+        if is_shuffled(texts, given):
+            notes.append(
+                f"The {part}texts and {name} have the same index in different orders, but are "
+                f"paired by position. To pair them by index, pass {name}.loc[texts.index]."
+            )
+            warnings.warn(notes[-1], stacklevel=2)
     rows = [row for row, text in enumerate(all_texts) if text and not is_missing(all_labels[row])]
     if not rows:
         raise InputError(f"There are no {part}rows with both a text and a label.")
@@ -144,6 +156,6 @@ def _group_ids(texts: list[str], groups: list[Any]) -> np.ndarray:
     for row, (text, group) in enumerate(zip(texts, groups, strict=True)):
         links.append((row, first_with.setdefault(("text", text_key(text)), row)))
         if not is_missing(group):
-            links.append((row, first_with.setdefault(("group", text_key(str(group))), row)))
+            links.append((row, first_with.setdefault(("group", label_key(group)), row)))
     graph = coo_array((np.ones(len(links)), tuple(zip(*links, strict=True))), (len(texts),) * 2)
     return connected_components(graph, directed=False)[1]

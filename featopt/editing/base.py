@@ -18,6 +18,7 @@ from featopt.features.encoding import DEFAULT_CUT, all_columns, is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.rationales import with_rationales
 from featopt.fitted.rows import Rows
+from featopt.fitted.run_folder import count_look
 from featopt.fitted.state import State
 from featopt.pipeline.config import METHODS
 from featopt.pipeline.final_model import Fitter, by_position, model_notes
@@ -114,7 +115,8 @@ class Editor:
         record, live = state.record.model_copy(update=updates), state.live
         features, spec = record.discovery.features, record.brief or self.spec
         fitter = Fitter.of(self.settings, self.metric, record.seed, record.class_shares)
-        live.looks = max(live.looks, record.holdout.looks if record.holdout else 0) + 1
+        known = max(live.looks, record.holdout.looks if record.holdout else 0)
+        live.looks = count_look(live.folder, record, known) if live.folder else known + 1
         fitted, hybrid = fitter(features, change.raw, change.cuts, change.rows, live.looks)
         n_classes = len(record.classes)
         outdated = list(model_notes(self.state.features, self.spec.required, n_classes))

@@ -1,6 +1,7 @@
 """All that result.json holds, and the version of its format."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.importance import Contrast, Importance
 from featopt.evaluation.linear import LinearModel
 from featopt.evaluation.review import Review
-from featopt.features.encoding import DEFAULT_CUT, apply_cuts
+from featopt.features.encoding import DEFAULT_CUT, all_columns, apply_cuts
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord
 from featopt.readers.distilled import DistilledRecord
@@ -72,6 +73,24 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     contrasts: dict[str, Contrast] = {}
     rationales: dict[str, dict[int, Span]] = {}  # by feature, and then by position in the input
     reviews: dict[str, Review] = {}  # by column
+
+    def check_whole(self, stored_columns: Iterable[str]) -> None:
+        """Raises a ValueError if its parts do not fit each other, as after an edit by hand."""
+        features, model = self.discovery.features, self.model
+        if (columns := all_columns(features)) != list(stored_columns):
+            raise ValueError("its features are not those of its stored values")
+        if {len(x) for x in (model.means, model.scales, *model.weights)} != {len(columns)}:
+            raise ValueError("its model does not fit its features")
+        if model.kind not in TARGETS:
+            raise ValueError(f"it has labels of the unknown kind {model.kind!r}")
+        if not len(model.weights) == len(model.intercepts) == len(self.target.output_names):
+            raise ValueError("its model does not fit its classes")
+        if len(set(self.classes)) < len(self.classes) or self.classes != self.call.get(
+            "classes", self.classes
+        ):
+            raise ValueError("its classes are not those that it was fitted on")
+        if set(self.importance) != {each.name for each in features}:
+            raise ValueError("its figures do not fit its features")
 
     @property
     def target(self) -> Target:

@@ -17,6 +17,7 @@ from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
 from featopt.fitted.hybrid import Hybrid
+from featopt.fitted.outputs import check_run_output, check_same_task
 from featopt.fitted.record import FORMAT_VERSION, RunRecord
 from featopt.fitted.rows import Rows
 from featopt.fitted.run_folder import DISTILLED_WEIGHTS, HYBRID_WEIGHTS, load_run, save_run
@@ -41,6 +42,7 @@ class Live:
     metric: Metric | None = None
     verbose: bool = True
     looks: int = 0  # at the holdout, by any of those results
+    folder: Path | None = None  # that they came from, which counts the looks of every process
 
 
 @dataclass(frozen=True)
@@ -150,7 +152,10 @@ class State:
             if model is not None:
                 model.close()
 
-    def save(self, folder: Path, with_rows: bool) -> None:
+    def save(self, folder: Path, with_rows: bool, overwrite: bool = False) -> None:
+        check_run_output(folder)
+        if not overwrite:
+            check_same_task(folder, self.record)
         models = {HYBRID_WEIGHTS: self.hybrid, DISTILLED_WEIGHTS: self.distilled}
         weights = {name: each.weights for name, each in models.items() if each and each.weights}
         save_run(folder, self.record, self.raw, weights, self.rows if with_rows else None)
@@ -171,7 +176,11 @@ class State:
 def state_from_json(stored: dict[str, Any], reader: "ModelSource | None" = None) -> State:
     record = parse_versioned(stored["record"], RunRecord, FORMAT_VERSION, "The stored result")
     columns = all_columns(record.discovery.features)
-    raw = pd.DataFrame(np.array(stored["values"], dtype=float), stored["positions"], columns)
+    try:
+        record.check_whole(columns)
+        raw = pd.DataFrame(np.array(stored["values"], dtype=float), stored["positions"], columns)
+    except ValueError as error:
+        raise InputError(f"The stored result is damaged: {error}") from None
     weights = {DISTILLED_WEIGHTS: base64.b64decode(stored["distilled"])} if record.distilled else {}
     return _opened(record, raw, weights, None, reader)
 
@@ -187,7 +196,7 @@ def state_from_attributes(attributes: dict[str, Any]) -> State:
 
 
 def state_from_folder(folder: Path, reader: "ModelSource | None") -> State:
-    return _opened(*load_run(folder), reader)
+    return replace(_opened(*load_run(folder), reader), live=Live(folder=folder.absolute()))
 
 
 def _opened(

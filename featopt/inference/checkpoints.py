@@ -1,5 +1,6 @@
 """The finished chunks of a file that is being transformed, kept beside its output until the end."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,14 @@ from typing import Any
 import pandas as pd
 import pyarrow
 
-from featopt.errors import FeatoptError
+from featopt.errors import FeatoptError, InputError
+from featopt.runtime.files import replacing
 from featopt.store.cache import digest
 from featopt.store.locking import locked
-from featopt.tables.writing import writing
 
 FORMAT_VERSION = 1
+
+_OWN_NAME = re.compile(r"v\d+-[0-9a-f]{32}\.parquet|\.lock|\.featopt-.*|unfinished")
 
 
 class Checkpoints:
@@ -30,9 +33,8 @@ class Checkpoints:
         return (self.folder / name).exists()
 
     def put(self, name: str, values: pd.DataFrame) -> None:
-        with writing(path := self.folder / name):
-            values.to_parquet(unfinished := self.folder / "unfinished", index=False)
-            unfinished.replace(path)
+        with replacing(self.folder / name) as staged:
+            values.to_parquet(staged, index=False)
 
     def get(self, name: str) -> pd.DataFrame:
         try:
@@ -46,6 +48,11 @@ class Checkpoints:
 @contextmanager
 def checkpoints_for(out: Path, reading: Any) -> Iterator[Checkpoints]:
     """They stay if the work fails or is killed."""
-    with locked(folder := out.with_name(f"{out.name}.featopt-parts")):
+    folder = out.with_name(f"{out.name}.featopt-parts")
+    if folder.is_dir() and not all(
+        x.name == out.name or _OWN_NAME.fullmatch(x.name) for x in folder.iterdir()
+    ):
+        raise InputError(f"{folder} holds files that featopt did not write. Name another output.")
+    with locked(folder):
         yield Checkpoints(folder, reading)
     shutil.rmtree(folder, ignore_errors=True)

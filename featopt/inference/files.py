@@ -1,7 +1,6 @@
 """Applies a result to a file of any size, a chunk at a time, and resumes after a stop."""
 
 import os
-import shutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -10,13 +9,16 @@ import pandas as pd
 
 from featopt.data.columns import as_texts
 from featopt.errors import InputError
-from featopt.features.encoding import typed_table
+from featopt.features.encoding import all_columns, typed_table
+from featopt.fitted.outputs import table_output
 from featopt.fitted.state import State
 from featopt.inference.checkpoints import Checkpoints, checkpoints_for
 from featopt.inference.ray_cluster import Cluster
 from featopt.runtime import progress
+from featopt.runtime.files import replacing
+from featopt.tables.dialect import Dialect
 from featopt.tables.table import TableFile
-from featopt.tables.writing import check_fits, write_table, writing
+from featopt.tables.writing import check_fits, write_table
 
 _MAX_WARNINGS = 5
 
@@ -28,24 +30,27 @@ class FileJob:
         file: str | os.PathLike[str],
         out: str | os.PathLike[str],
         text: str | None,
-        encoding: str,
-        sheet: str | None,
-        cluster: Cluster | None,
+        dialect: Dialect,
+        *,
+        overwrite: bool,
+        exact: bool,
+        cluster: Cluster | None = None,
     ) -> None:
         self._state, self._out, self._cluster = state, Path(out).expanduser(), cluster
+        self._overwrite, self._exact = overwrite, exact
         wanted = [state.record.column_of_texts(text)]
-        self._source = TableFile(Path(file).expanduser(), wanted, encoding, sheet)
-        if self._out.is_dir() or (self._out.exists() and self._out.samefile(self._source.path)):
-            raise InputError(f"--out must name a file other than the input, but got {out}.")
+        self._source = TableFile(Path(file).expanduser(), wanted, dialect)
 
     def transform(self, typed: bool) -> int:
         """Returns the count of rows written."""
-        check_fits((table[[]] for table, _ in self._source.chunks()), self._out)
         features = self._state.features
+        self._check_output([x.name for x in features] if typed else all_columns(features))
+        check_fits((table[[]] for table, _ in self._source.chunks()), self._out)
         return self._run(lambda _, __, values: typed_table(features, values) if typed else values)
 
     def predict(self, with_encoder: bool) -> int:
         self._state.check_has_encoder(with_encoder)
+        self._check_output([*self._source.columns, "prediction"])
         if "prediction" in self._source.columns:
             raise InputError(
                 f"{self._source.path} already has a column named 'prediction'. Rename it."
@@ -57,6 +62,9 @@ class FileJob:
             return table.assign(prediction=self._state.predictions(outputs))
 
         return self._run(predicted)
+
+    def _check_output(self, columns: list[str]) -> None:
+        table_output(self._out, columns, [self._source.path], self._overwrite)
 
     def _run(self, finish: Callable[[pd.DataFrame, list[str], pd.DataFrame], pd.DataFrame]) -> int:
         def finished() -> Iterator[pd.DataFrame]:
@@ -70,14 +78,8 @@ class FileJob:
         ):
             self._read_into(parts)
             progress.show_activity("writing")
-            # Only a whole file gets the name. A link or a device has to be written in place.
-            is_plain = not out.is_symlink() and (out.is_file() or not out.exists())
-            write_table(finished, staged := parts.folder / out.name if is_plain else out)
-            if is_plain:
-                with writing(out):
-                    if out.exists():
-                        shutil.copymode(out, staged)
-                    staged.replace(out)
+            with replacing(out, parts.folder) as staged:
+                write_table(finished, staged, self._exact)
         return self._source.n_rows
 
     def _chunks(self) -> Iterator[tuple[pd.DataFrame, list[str]]]:

@@ -26,6 +26,7 @@ class Config(Options):
     groups: Any = None
     holdout: Any = "auto"
     run_dir: str | os.PathLike[str] | None = None
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         self.required, self.topics = check_features(self.features or ()), _topics(self.avoid)

@@ -11,6 +11,7 @@ from featopt.data.task import TaskSpec, describe_task, label_wordings, summarise
 from featopt.engines.connect import is_served
 from featopt.engines.helper_models import open_helpers
 from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
+from featopt.fitted.outputs import check_run_output
 from featopt.pipeline.config import Config
 from featopt.pipeline.models import Models, resolve_models
 from featopt.pipeline.plan import Planner
@@ -44,7 +45,7 @@ class Job:
 
 def prepare(texts: Any, labels: Any, config: Config) -> Job:
     settings, required, notes = config.settings, config.required, list[str]()
-    data = training_data(texts, labels, config.groups, config.kind, notes)
+    data = training_data(texts, labels, config.groups, config.kind, notes, config.label_order)
     held = check_holdout(config.holdout, data, config.groups, notes)
     meanings = config.label_descriptions or class_names(labels, data.target.classes)
     described_task = describe_task(config.task, data, meanings)
@@ -52,8 +53,10 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     check_code(required, data.texts)
     folder = settings.memory if isinstance(settings, RememberingMethod) else None
     known = experiences(Memory(folder)) if folder else []
-    for each in filter(None, (config.folder, folder)):
-        check_writable(each.expanduser())
+    if folder:
+        check_writable(folder.expanduser())
+    if config.folder:
+        check_run_output(config.folder)
 
     helpers = partial(open_helpers, config.judge, config.embedder, notes)
     models = resolve_models(settings, config.lm, config.reader, helpers, notes)

@@ -1,6 +1,6 @@
 """Every option of a search, declared once. It imports little, so that `--help` is instant."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +32,10 @@ class Options:
     features: "Iterable[Feature | dict[str, Any] | str] | None" = None
     avoid: Iterable[str] | str | None = _flag(list[str] | None, "A topic to keep out. Repeatable.")
     label_descriptions: Mapping[Any, str] | None = None
-    kind: str | None = _flag(str | None, "classification or regression.")
+    kind: str | None = _flag(str | None, "classification, regression or ordinal.")
+    label_order: Sequence[Any] | None = _flag(
+        list[str] | None, "The labels from lowest to highest, with commas between, or one a flag."
+    )
     scoring: str | Callable[..., float] | None = None
     holdout: Any = None
     budget: "Budget | None" = None

@@ -8,15 +8,16 @@ from typing import Any
 
 from featopt.data.dataset import Dataset
 from featopt.errors import InputError
+from featopt.fitted.outputs import FORCE
 from featopt.fitted.record import RunRecord
 from featopt.fitted.run_folder import load_record
 from featopt.pipeline.config import Config
 from featopt.pipeline.job import Job
 from featopt.store.cache import digest
-from featopt.store.journal import Journal
+from featopt.store.journal import CALL, Journal, keep_only_for, recorded_call
 from featopt.store.locking import locked
 
-_CALL, _NOTES = "call", "notes"
+_NOTES = "notes"
 # What a result of format 1 or 2 can be compared on.
 _OF_A_RESULT = ("task", "method", "effort", "seed", "classes")
 # A run may go on at another address or in another dtype, but not with other weights.
@@ -25,7 +26,7 @@ _OF_THE_WEIGHTS = ("root", "revision", "model_id")
 _RESOLVED = {
     "task", "method", "effort", "lm", "reader", "judge", "embedder", "n_features", "features",
     "avoid", "label_descriptions", "kind", "scoring", "groups", "holdout", "budget", "run_dir",
-    "verbose",
+    "verbose", "overwrite", "label_order",
 }  # fmt: skip
 _HASHED = ("texts", "labels", "groups", "holdout", "features", "student")
 
@@ -48,18 +49,29 @@ def opened(
         yield RunFolder(_describe(job))
         return
     with locked(folder):
-        earlier, call = load_record(folder), _describe(job)
+        call = _describe(job)
+        try:
+            earlier = _same_runs_result(folder, call)
+        except InputError:
+            if not job.config.overwrite:
+                raise
+            earlier = None  # it stays on disk until the new result is whole
+            keep_only_for(call, folder)
         journal = Journal(folder)
         with journal.recording():
-            if (before := journal.get(_CALL)) is not None:
-                _check_same(folder, before, call)
-            elif earlier:
-                known = earlier.call or {x: getattr(earlier, x) for x in _OF_A_RESULT}
-                _check_same(folder, known, call)
-            notes = preflight() if before is None else journal.get(_NOTES) or []
+            is_resumed = journal.get(CALL) is not None
+            notes = journal.get(_NOTES) or [] if is_resumed else preflight()
             job.notes.extend(notes)
-            journal.put({_CALL: call, _NOTES: notes})
-            yield RunFolder(call, earlier, before is not None, journal.earlier_seconds)
+            journal.put({CALL: call, _NOTES: notes})
+            yield RunFolder(call, earlier, is_resumed, journal.earlier_seconds)
+
+
+def _same_runs_result(folder: Path, call: dict[str, Any]) -> RunRecord | None:
+    if before := recorded_call(folder):
+        _check_same(folder, before, call)
+    if earlier := load_record(folder):
+        _check_same(folder, earlier.call or {x: getattr(earlier, x) for x in _OF_A_RESULT}, call)
+    return earlier
 
 
 def _describe(job: Job) -> dict[str, Any]:
@@ -69,6 +81,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "texts": digest(data.texts),
         "labels": digest(data.targets.tolist()),
         "classes": data.target.classes,
+        "ordered classes": data.target.kind == "ordinal",
         "groups": digest(data.group_ids.tolist()),
         "holdout": digest(held.examples if isinstance(held, Dataset) else held),
         "task": spec.question,
@@ -105,5 +118,5 @@ def _check_same(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> No
         )
         raise InputError(
             f"{folder} holds another run ({differences}). To resume it, repeat its call. For a "
-            "new run, name another folder or delete this one."
+            f"new run, name another folder or, to replace this one, {FORCE}."
         )

@@ -10,6 +10,7 @@ from typing import Any
 from featopt.fitted.rationales import with_rationales
 from featopt.fitted.record import RunRecord
 from featopt.fitted.rows import Rows
+from featopt.fitted.run_folder import count_look
 from featopt.fitted.state import Live, State
 from featopt.pipeline.baselines import baseline_outputs
 from featopt.pipeline.config import Config
@@ -120,7 +121,7 @@ class _Run:
         elif self.folder:
             if earlier and earlier.cuts is None:
                 state.record.notes.append("This replaces a result with values of the older kind.")
-            state.save(self.folder, with_rows=True)
+            state.save(self.folder, with_rows=True, overwrite=True)
         return state
 
     def _keep_best_so_far(self) -> State | None:
@@ -131,7 +132,7 @@ class _Run:
         earlier = self.run_dir.earlier
         is_unfinished = earlier and earlier.discovery.stop_reason == "interrupted"
         if self.folder and (earlier is None or (is_unfinished and not earlier.has_users_work)):
-            state.save(self.folder, with_rows=True)
+            state.save(self.folder, with_rows=True, overwrite=True)
             progress.say(f"The best result so far is in {self.folder}. Repeat the call to go on.")
         else:
             progress.say("The best result so far is sys.last_value.result.")
@@ -147,7 +148,9 @@ class _Run:
         look, earlier = 1, self.run_dir.earlier
         if earlier and earlier.holdout:
             # A repeat that ends in the same features has learned nothing from the first score.
-            look = earlier.holdout.looks + (earlier.discovery.features != features)
+            look = earlier.holdout.looks
+            if self.folder and earlier.discovery.features != features:
+                look = count_look(self.folder, earlier, look)
         fitted, hybrid = fitter(features, found.raw, found.cuts, rows, look)
         self._note_seconds()
         notes = [
@@ -177,5 +180,6 @@ class _Run:
         )
         lms = {f"{role}_lm": source for role, source in models.sources.items()}
         live = Live(job.settings.model_copy(update=lms), job.metric, job.config.verbose)
+        live.folder = self.folder and self.folder.absolute()
         reader = OpenReader(record.reader, models.reader)
         return State(record, by_position(found.raw, rows), rows, reader, hybrid, live)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from featopt.data.dataset import Dataset
 from featopt.engines.helper_models import Embedder
+from featopt.errors import FeatoptError
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 from featopt.fitted.record import RunRecord
@@ -49,8 +50,8 @@ def save_experience(memory: Memory, task: str, record: RunRecord, data: Dataset)
     )
     try:
         remember(memory, experience)
-    except OSError as error:
-        notes.append(f"This task could not be added to {memory.folder}: {error.strerror}.")
+    except FeatoptError as error:
+        notes.append(f"This task could not be added to the memory. {error}")
     return notes
 
 

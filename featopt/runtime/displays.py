@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from featopt.runtime.terminal import printable
+
 _BAR_WIDTH = 20
 _SECONDS_BETWEEN_LOG_LINES = 60
 _MIN_SHARE_TO_FORECAST = 0.1
@@ -28,11 +30,13 @@ class Frame:
         if _MIN_SHARE_TO_FORECAST <= share < 1:
             left = (self.seconds - self.seconds_before) * (1 - share) / share
             clock += f", about {duration(left)} left"
-        return f"{clock}. {self.doing}"
+        return f"{clock}. {printable(self.doing)}"
 
     @property
     def best_lines(self) -> list[str]:
-        return ["Best so far:", *(f"  {line}" for line in self.best)] if self.best else []
+        return (
+            ["Best so far:", *(f"  {printable(line)}" for line in self.best)] if self.best else []
+        )
 
     def __repr__(self) -> str:
         filled = min(round(self.share_done * _BAR_WIDTH), _BAR_WIDTH - 1)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from featopt.runtime import context
 from featopt.runtime.displays import Frame, choose_display
+from featopt.runtime.terminal import printable
 
 _REDRAW_SECONDS = 1
 
@@ -131,4 +132,4 @@ def say(message: str) -> None:
     """A line that stays, above the display."""
     if not (shown := context.current().progress) or shown.display:
         with making_room():
-            print(message, file=sys.stderr)
+            print(printable(message), file=sys.stderr)

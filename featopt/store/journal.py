@@ -1,16 +1,18 @@
 """What the models have told one run. A resumed run replays it, and so takes the same path."""
 
+import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from featopt.errors import ModelError
+from featopt.errors import FeatoptError, ModelError
 from featopt.runtime import context
 from featopt.store.cache import Database
 
 FILE_NAME = "journal-v1.sqlite"
+CALL = "call"
 _FAILED, _SECONDS = "failed:", "seconds"
 
 
@@ -39,8 +41,11 @@ class Journal:
             self._forget_failures()
             raise
         finally:
-            if self._database:
-                self._database.close()
+            self.close()
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
 
     def get(self, key: str) -> Any | None:
         return self.find([key]).get(key)
@@ -60,6 +65,21 @@ class Journal:
     def _forget_failures(self) -> None:
         if self._database:
             self._database.delete(_FAILED)
+
+
+def recorded_call(folder: Path) -> dict[str, Any] | None:
+    if not (folder / FILE_NAME).is_file():
+        return None
+    with closing(Journal(folder)) as journal:
+        return journal.get(CALL)
+
+
+def keep_only_for(call: dict[str, Any], folder: Path) -> None:
+    """Another call's journal would let that call go on over this one's result."""
+    with suppress(FeatoptError):  # a damaged one serves no call
+        if recorded_call(folder) in (None, json.loads(json.dumps(call))):
+            return
+    (folder / FILE_NAME).unlink()
 
 
 def current_journal() -> Journal:

@@ -9,6 +9,8 @@ import filelock
 
 from featopt.errors import InputError
 
+LOCK = ".lock"
+
 
 def check_writable(folder: Path) -> None:
     """Fail now, and not after the search, if a result could not be saved in `folder`."""
@@ -24,7 +26,7 @@ def locked(folder: Path) -> Iterator[None]:
     """For one writer. The system frees the lock when its process ends, even by a kill."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder.resolve() / ".lock", timeout=0, is_singleton=True)
+        lock = filelock.FileLock(folder.resolve() / LOCK, timeout=0, is_singleton=True)
         lock.acquire()
     except filelock.Timeout:
         raise InputError(f"Another run is writing to {folder}. Name another folder.") from None

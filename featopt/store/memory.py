@@ -1,7 +1,6 @@
 """What earlier tasks found, kept in a folder to seed later ones. It holds no row of data."""
 
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from featopt.errors import FeatoptError, InputError
 from featopt.features.feature import Feature
+from featopt.runtime.files import replacing
 from featopt.store.cache import digest
 from featopt.store.versions import parse_versioned
 
@@ -60,7 +60,7 @@ class Memory:
 
     def clear(self) -> int:
         """Forget every task, and say how many there were. Other files in the folder stay."""
-        paths = list(self.folder.glob(_ENTRIES))
+        paths = list(self.folder.glob(_ENTRIES.replace("*", "[0-9a-f]" * 16)))
         try:
             for path in paths:
                 path.unlink(missing_ok=True)
@@ -90,8 +90,6 @@ def most_similar(
 
 def remember(memory: Memory, experience: Experience) -> None:
     """A file per task and method, so that runs can share a folder and a rerun replaces its own."""
-    name = _ENTRIES.replace("*", digest(experience.task, experience.method)[:16])
-    memory.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=memory.folder) as staging:
-        Path(staging, name).write_bytes(experience.model_dump_json(indent=2).encode())
-        Path(staging, name).replace(memory.folder / name)
+    name = f"task-{digest(experience.task, experience.method)[:16]}.json"
+    with replacing(memory.folder / name) as staged:
+        staged.write_bytes(experience.model_dump_json(indent=2).encode())

@@ -2,97 +2,108 @@
 
 import csv
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from featopt.errors import InputError
-from featopt.tables.chunks import Chunks, Lines, chunked
-from featopt.tables.headers import (
-    NumberedRow,
-    as_table,
-    is_header,
-    no_header,
-    opening,
-    repeats_header,
-)
-
-_Body = Callable[[], Iterator[NumberedRow]]
-
-_SEPARATORS = ",;\t|"
-_LONGEST_CELL = 2**31 - 1
+from featopt.tables.chunks import LONGEST_ROW, Chunks, Lines, check_limit, chunked
+from featopt.tables.dialect import Dialect
+from featopt.tables.headers import Notes, NumberedRow, header_in, no_header, opening, under_header
 
 
-def delimited_chunks(path: Path, lines: Lines, wanted: Sequence[str]) -> Chunks:
-    """The header is the first row that holds the wanted names, in any letter case. That also
-    settles the separator, and skips any title above it."""
-    csv.field_size_limit(_LONGEST_CELL)
-    openings = {separator: _opening_rows(lines, separator) for separator in _SEPARATORS}
-    headers = [
-        (separator, line, cells)
-        for separator, rows in openings.items()
-        for line, cells in rows
-        if is_header(cells, wanted)
-    ]
+def delimited_chunks(
+    path: Path, lines: Lines, wanted: Sequence[str], dialect: Dialect, notes: Notes
+) -> Chunks:
+    """The header settles the separator."""
+    csv.field_size_limit(2**31 - 1)
+    above = len(dialect.skipped) * (1 in dialect.skipped)
+    start = next(chunked(islice(enumerate(lines()), above, None), len), {}).values()
+    check_limit(f"A row of {path}", max(map(len, start), default=0), LONGEST_ROW, "characters")
+    openings = {
+        sep: opening(_rows(path, start, above + 1, sep, dialect, strict=False), dialect)
+        for sep in dialect.separator or ",;\t|"
+    }
+    headers = {x: y for x, rows in openings.items() if (y := header_in(rows, wanted, dialect))}
     if not headers:
-        raise no_header(path, wanted, [row for rows in openings.values() for row in rows])
+        raise no_header(path, wanted, openings.values())
 
-    _, header_line, header = min(headers, key=lambda found: (found[1], -len(found[2])))
-    names = [name.strip() for name in header]
-    body = _first_that_parses(
-        [
-            partial(_body, path, lines, separator, header_line, names)
-            for separator, line, cells in headers
-            if (line, cells) == (header_line, header)
-        ]
-    )
-    return lambda: (as_table(x, names) for x in chunked(body(), lambda row: sum(map(len, row))))
+    def rank(sep: str) -> tuple[int, bool, bool, int]:
+        line, names = headers[sep]
+        is_ragged = any(len(cells) != len(names) for at, cells in openings[sep] if at > line)
+        return line, len(names) == 1, is_ragged, -len(names)
 
+    def body(sep: str) -> Iterator[NumberedRow]:
+        first, width = max(top, above + 1), len(names)
+        usual = [{x[at] for _, x in openings[sep] if x[at:]} - {""} for at in range(width)]
+        for line, cells in _rows(path, islice(lines(), first - 1, None), first, sep, dialect, True):
+            if line in dialect.skipped or not cells:
+                continue
+            if "".join(cells[width if top or len(cells) >= width else 0 :]).strip():
+                raise InputError(
+                    f"Line {line} of {path} has {len(cells)} cells, but the first row has {width}. "
+                    f"Put double quotes around a text that holds {sep!r}, or pass --sep or --quote."
+                )
+            if dialect.quote is None and _swallows_rows(row := sep.join(cells), sep, usual):
+                raise InputError(
+                    f"Line {line} of {path} opens a quote that would join several rows into one, "
+                    f"down to line {line + len(row.splitlines()) - 1}. If quotes are part of the "
+                    "texts, pass --quote none. If that is one text, pass --quote '\"'."
+                )
+            if width == 1 and dialect.quote is None and cells[0].count("\n") > 1:
+                said = f"Line {line} opens a quote that takes in later lines."
+                notes.setdefault("quote", f"{said} If each line is a text, pass --quote none.")
+            yield line, (cells + [""] * width)[:width]
 
-def _first_that_parses(bodies: Sequence[_Body]) -> _Body:
-    """A header of one column fits every separator, and then only the rows can decide."""
-    for body in bodies if len(bodies) > 1 else ():
+    top, names = header = headers[best := min(headers, key=rank)]
+    # A header of one column fits every separator, and then only the rows can decide.
+    for sep in (x for x in headers if len(names) == 1 and headers[x] == header):
         with suppress(InputError):
-            deque(body(), maxlen=0)
-            return body
-    return bodies[0]
+            deque(body(sep), maxlen=0)
+            best = sep
+            break
+    return lambda: under_header(path, header, openings[best][0][0], body(best), notes)
 
 
-def _opening_rows(lines: Lines, separator: str) -> list[NumberedRow]:
-    rows = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    return opening((rows.line_num, cells) for cells in rows)
-
-
-def _body(
-    path: Path, lines: Lines, separator: str, header_line: int, names: list[str]
+def _rows(
+    path: Path, lines: Iterable[str], first: int, sep: str, dialect: Dialect, strict: bool
 ) -> Iterator[NumberedRow]:
-    below = islice(lines(), header_line, None)
-    rows = csv.reader(below, delimiter=separator, skipinitialspace=True, strict=True)
-    line = header_line + 1
+    """Each with the line on which it starts."""
+    line, size = first, 0
+
+    def counted() -> Iterator[str]:
+        nonlocal size
+        for text in lines:
+            if (size := size + len(text)) > LONGEST_ROW and strict:
+                raise csv.Error(f"the row passes the limit of {LONGEST_ROW:,} characters")
+            yield text
+
+    rows = csv.reader(
+        counted(), delimiter=sep, quotechar=dialect.quote_mark, escapechar=dialect.escape,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote_mark else csv.QUOTE_NONE,
+        skipinitialspace=True, strict=strict,
+    )  # fmt: skip
     try:
         for cells in rows:
-            filled = [cell.strip() for cell in cells]
-            if any(filled[len(names) :]):
-                raise InputError(
-                    f"Line {line} of {path} has {len(cells)} cells, but the header has "
-                    f"{len(names)}. Put double quotes around a text that holds {separator!r}."
-                )
-            if separator == "\t" and _swallows_rows(cells, len(names)):
-                raise csv.Error("it would join several rows into one")
-            # In a file of one column, the header's word and an empty cell are rows like any other.
-            if (any(filled) and not repeats_header(filled, names)) or len(cells) == len(names) == 1:
-                yield line, (cells + [""] * len(names))[: len(names)]
-            line = header_line + rows.line_num + 1
+            yield line, cells
+            line, size = first + rows.line_num, 0
     except csv.Error as error:
         raise InputError(
-            f"Line {line} of {path} has a stray or unclosed double quote ({error}). "
-            "Within a quoted text, write each one twice."
+            f"Line {line} of {path} may have a stray or unclosed quote ({error}). Within a quoted "
+            "text, write each one twice, or pass --escape. If no text is quoted, pass --quote none."
         ) from None
 
 
-def _swallows_rows(cells: list[str], n_columns: int) -> bool:
-    """Many programs write TSV without quoting, so a text may just start with a quotation."""
-    lines = "\t".join(cells).split("\n")
-    return len(lines) > 1 and n_columns > 1 and all(x.count("\t") == n_columns - 1 for x in lines)
+def _swallows_rows(row: str, sep: str, usual: list[set[str]]) -> bool:
+    """Whether the lines of one row are whole rows themselves, as after a stray quote. A text of
+    several lines may hold commas too, but then not before or after another column's values."""
+    lines = [x.split(sep) for x in row.replace("\r", "\n").split("\n") if x]
+    if len(lines) < 2 or len(usual) < 2 or any(len(x) < len(usual) for x in lines):
+        return False
+
+    def is_usual(at: int) -> bool:
+        cells = [x[at].strip() for x in lines]
+        return set(cells) <= usual[at] or (len(cells) > 2 and all(x[-1:].isdigit() for x in cells))
+
+    return sep == "\t" or is_usual(0) or is_usual(-1)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,14 @@ import pyarrow
 import pyarrow.parquet
 
 from featopt.errors import InputError
-from featopt.tables.chunks import MAX_ROWS, Lines, chunked
+from featopt.tables.chunks import (
+    LARGEST_DOCUMENT_MB,
+    LONGEST_ROW,
+    MAX_ROWS,
+    Lines,
+    check_limit,
+    chunked,
+)
 from featopt.tables.headers import plain
 
 _READ_BYTES = 2**20  # at a time, since one row group may be larger than memory
@@ -20,6 +28,9 @@ def parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
     try:
         with pyarrow.parquet.ParquetFile(path, buffer_size=_READ_BYTES, pre_buffer=False) as file:
             indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            for group in map(file.metadata.row_group, range(file.num_row_groups)):
+                mean = group.total_byte_size / max(group.num_rows, 1)
+                check_limit(f"A row of {path}", mean, LONGEST_ROW, "bytes")
             rows = range(0)
             for batch in file.iter_batches(MAX_ROWS, use_threads=False):
                 rows = range(rows.stop, rows.stop + len(batch))
@@ -59,8 +70,14 @@ def json_chunks(path: Path, lines: Lines) -> Iterator[pd.DataFrame]:
 def _objects(path: Path, lines: Lines) -> Iterator[tuple[int, Any]]:
     """An object a line, or one list of objects, which is read whole."""
     if next(filter(str.strip, lines()), "").lstrip().startswith("["):
-        return enumerate(_parsed(path, "".join(lines()), 1), 1)
-    return ((at, _parsed(path, x.strip(), at)) for at, x in enumerate(lines(), 1) if x.strip())
+        for size in accumulate(map(len, lines())):
+            check_limit(f"The JSON list in {path}", size / 1e6, LARGEST_DOCUMENT_MB, "MB")
+        yield from enumerate(_parsed(path, "".join(lines()), 1), 1)
+        return
+    for at, line in enumerate(lines(), 1):
+        check_limit(f"Line {at} of {path}", len(line), LONGEST_ROW, "characters")
+        if line.strip():
+            yield at, _parsed(path, line.strip(), at)
 
 
 def _parsed(path: Path, text: str, first_line: int) -> Any:
@@ -73,3 +90,5 @@ def _parsed(path: Path, text: str, first_line: int) -> Any:
             f"Line {first_line + error.lineno - 1} of {path} is not JSON ({error.msg}). "
             "Write one whole object a line."
         ) from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"Line {first_line} of {path} cannot be read: {error}") from None

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from openpyxl.styles import Alignment
+from openpyxl.worksheet.datavalidation import DataValidation
 
 from featopt.errors import InputError
 from featopt.tables.headers import column_named
 from featopt.tables.table import read_table
-from featopt.tables.writing import write_form, write_table
+from featopt.tables.writing import write_table, write_workbook
 
 COLUMNS = ("feature", "row", "statement", "text", "answer")
 
@@ -21,17 +23,23 @@ _ANSWERS = {
 _WIDTHS = {"feature": 22, "row": 7, "statement": 40, "text": 80, "answer": 10}
 
 
-def check_new(out: str | os.PathLike[str]) -> Path:
-    if (path := Path(out).expanduser()).exists():
-        raise InputError(f"{path} exists, and may hold someone's answers. Name a new file.")
-    return path
-
-
 def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".xlsx":
-        write_form(sheet, path, _WIDTHS, "answer", ("yes", "no", "unsure"))
+        write_workbook({"review": sheet}, path, _as_form)
     else:
         write_table(lambda: iter([sheet]), path)
+
+
+def _as_form(sheet: Any) -> None:
+    """Long cells wrap, and the column of answers offers a choice."""
+    sheet.freeze_panes = "A2"
+    sheet.add_data_validation(menu := DataValidation("list", '"yes,no,unsure"'))
+    for header, *cells in sheet.iter_cols():
+        sheet.column_dimensions[header.column_letter].width = _WIDTHS[header.value]
+        for cell in cells:
+            cell.alignment = Alignment(wrap_text=True, vertical="top")
+            if header.value == "answer":
+                menu.add(cell)
 
 
 def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:

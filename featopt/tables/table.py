@@ -1,7 +1,10 @@
 """Files in: a table, and the columns that the user named."""
 
-import shutil
+import lzma
 import tempfile
+import warnings
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,78 +13,153 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+from pandas.io.common import get_handle
 
+from featopt.data.columns import LONGEST_TEXT
 from featopt.errors import InputError
-from featopt.tables.chunks import MAX_ROWS, Chunks
+from featopt.tables.chunks import LONGEST_ROW, Chunks, check_limit
 from featopt.tables.delimited import delimited_chunks
-from featopt.tables.headers import column_named
+from featopt.tables.dialect import JSON, Dialect, format_of
+from featopt.tables.headers import Notes, column_named, plain, without_survey_rows
 from featopt.tables.records import json_chunks, parquet_chunks
-from featopt.tables.workbook import read_workbook
+from featopt.tables.workbook import workbook_chunks
 
-# For what is held in memory. A workbook grows many times over when it is unpacked.
-LARGEST_FILE_MB, LARGEST_WORKBOOK_MB = 4000, 200
-_WORKBOOKS = (".xlsx", ".xlsm")
+LARGEST_FILE_MB, LARGEST_UNPACKED_MB = 4000, 1000
 
 
 def read_table(
-    path: Path, wanted: Sequence[str], encoding: str = "utf-8", sheet: str | None = None
+    path: Path, wanted: Sequence[str], *dialect: Any, **more: Any
 ) -> tuple[pd.DataFrame, list[pd.Series]]:
-    """A whole file, as `TableFile.chunks` gives its parts."""
+    """A whole file, as `TableFile.chunks` gives its parts. The other arguments are a Dialect's."""
     with _reading(path):
-        _check_size(path, LARGEST_FILE_MB)
-    tables, columns = zip(*TableFile(path, wanted, encoding, sheet).chunks(), strict=True)
+        check_limit(path, path.stat().st_size / 1e6, LARGEST_FILE_MB, "MB")
+    tables, columns = zip(*TableFile(path, wanted, Dialect(*dialect, **more)).chunks(), strict=True)
     return pd.concat(tables), [pd.concat(parts) for parts in zip(*columns, strict=True)]
 
 
 class TableFile:
-    """Opening one goes through it once, so that a fault on its last line shows before any work.
+    """Opening one goes through it, so that a fault on its last line shows before any work."""
 
-    The suffix names the format. Any other than those in `_chunks_of` is read as CSV.
-    """
-
-    def __init__(
-        self, path: Path, wanted: Sequence[str], encoding: str = "utf-8", sheet: str | None = None
-    ) -> None:
-        self.path, self._wanted = path, wanted
+    def __init__(self, path: Path, wanted: Sequence[str], dialect: Dialect) -> None:
+        self.path, self._wanted, self._dialect, self._notes = path, wanted, dialect, Notes()
         self._names: list[str] = []
-        used: set[int] = set()
+        self.n_rows, n_spilled, used = 0, 0, set[int]()
         with _reading(path):
-            self._raw_chunks = _chunks_of(path, wanted, encoding, sheet)
-            for table in self._raw_chunks():
-                self._names = list(table.columns)  # JSON may bring more, at the end
-                used.update(
-                    at for at, name in enumerate(self._names) if name or _is_used(table, at)
-                )
-        self._used = sorted(used)
-        self.columns = [self._names[at] for at in self._used]
-        self.n_rows = sum(len(table) for table, _ in self.chunks())
+            self._raw_chunks = _chunks_of(path, wanted, dialect, self._notes)
+        for table in self._data():
+            self._names, self.n_rows = list(table.columns), self.n_rows + len(table)
+            is_named = table.columns != ""
+            has_stray = table.loc[:, ~is_named].fillna("").to_numpy() != ""
+            strays = np.flatnonzero(~is_named)
+            used.update(np.flatnonzero(is_named), strays[has_stray.any(axis=0)])
+            n_spilled += has_stray[:, strays > is_named.argmax()].any(axis=1).sum()
         if not self.n_rows:
             raise InputError(f"{path} has no rows of data.")
+        self._used = sorted(used)
+        self.columns = [self._names[at] for at in self._used]
+        for _ in self.chunks():  # JSON may bring a column only at the end, so this is a second pass
+            pass
+        if n_spilled:
+            self._notes["spill"] = (
+                f"Rows that spill into unnamed columns, and may be cut: {n_spilled}."
+            )
+        for note in self._notes.values():
+            warnings.warn(f"{path}: {note}", stacklevel=2)
 
     def chunks(self) -> Iterator[tuple[pd.DataFrame, list[pd.Series]]]:
         """The cells as they are, by line or row number; and the wanted columns, as strings."""
+        for raw in self._data():
+            raw = raw.assign(**dict.fromkeys(self._names[raw.shape[1] :]))
+            yield raw.iloc[:, self._used], [self._strings(raw, name) for name in self._wanted]
+
+    def _data(self) -> Iterator[pd.DataFrame]:
+        skipped = self._dialect.skipped
         with _reading(self.path):
-            for raw in self._raw_chunks():
-                for name in self._names[raw.shape[1] :]:
-                    raw[name] = None
-                table = raw.iloc[:, self._used]
-                named = (column_named(self.path, table, name) for name in self._wanted)
-                yield table, [_as_strings(self.path, column) for column in named]
+            for number, table in enumerate(self._raw_chunks()):
+                table = table[(table.index < skipped.start) | (table.index >= skipped.stop)]
+                yield table if number or skipped else without_survey_rows(table, self._notes)
+
+    def _strings(self, table: pd.DataFrame, name: str) -> pd.Series:
+        """As CSV would hold them, so that every format gives the same result."""
+
+        def written(line: int, cell: Any) -> str:
+            if isinstance(cell, str):
+                return cell
+            if isinstance(cell, list | np.ndarray) and all(isinstance(turn, str) for turn in cell):
+                return "\n".join(cell)
+            if not pd.api.types.is_scalar(cell) or isinstance(cell, bytes):
+                raise InputError(
+                    f"Row {line} of {self.path} has {cell!r:.60} as {column.name!r}. Expected a "
+                    "text, a list of texts or a number."
+                )
+            if isinstance(cell, float) and cell.is_integer():
+                cell = int(cell)
+            return "" if pd.isna(cell) else str(cell)
+
+        column = column_named(self.path, table, name)
+        cells = pd.Series([written(*each) for each in column.items()], column.index, dtype=object)
+        if len(lengths := cells.map(len)):
+            check_limit(
+                f"Row {lengths.idxmax()} of {self.path}",
+                lengths.max(),
+                LONGEST_TEXT,
+                "characters in a cell",
+            )
+        if plain(column.name) != plain(name):
+            self._notes[name] = (
+                f"Column {name} is {column.name!r:.40}. If that is data, pass --no-header."
+            )
+        elif (
+            self._dialect.quote is None
+            and len(cells) > 1
+            and all(x[:1] == x[-1:] == "'" for x in cells)
+        ):
+            self._notes["'"] = (
+                'Single quotes are kept in the cells. To drop them, pass --quote "\'".'
+            )
+        return cells
 
 
-def _chunks_of(path: Path, wanted: Sequence[str], encoding: str, sheet: str | None) -> Chunks:
-    suffix, lines = path.suffix.lower(), partial(_lines, path, _copy_if_pipe(path), encoding)
-    if suffix in _WORKBOOKS:
-        _check_size(path, LARGEST_WORKBOOK_MB)
-        table = read_workbook(path, wanted, sheet)
-        return lambda: (table[at : at + MAX_ROWS] for at in range(0, len(table), MAX_ROWS))
-    if suffix in (".xls", ".ods", ".numbers"):
-        raise InputError(f"Save {path} as .xlsx or .csv: featopt does not read {suffix}.")
+def _chunks_of(path: Path, wanted: Sequence[str], dialect: Dialect, notes: Notes) -> Chunks:
+    """The suffix names the format. Any other than these is read as CSV."""
+    suffix, packing = format_of(path)
+    if suffix in (".xls", ".ods", ".numbers") or (packing and suffix in (".xlsx", ".parquet")):
+        raise InputError(f"Save {path} as .xlsx or .csv: featopt does not read {suffix}{packing}.")
+    if suffix in (".xlsx", ".xlsm"):
+        return workbook_chunks(path, wanted, dialect, notes)
     if suffix == ".parquet":
         return partial(parquet_chunks, path)
-    if suffix in (".jsonl", ".ndjson", ".json"):
+    copy = _unpacked(path, bool(packing)) if packing or not path.is_file() else None
+
+    def lines() -> Iterator[str]:
+        with Path(copy.name if copy else path).open(encoding=dialect.encoding, newline="") as file:
+            # Files that were joined have a byte-order mark each.
+            pieces = iter(partial(file.readline, LONGEST_ROW + 2), "")
+            yield from (line.removeprefix("\ufeff") for line in pieces)
+
+    if suffix in JSON:
         return partial(json_chunks, path, lines)
-    return delimited_chunks(path, lines, wanted)
+    return delimited_chunks(path, lines, wanted, dialect, notes)
+
+
+def _unpacked(path: Path, is_packed: bool) -> IO[bytes]:
+    """Also for a pipe, which can be read only once. It is deleted with the last reference to it."""
+    copy = tempfile.NamedTemporaryFile()  # noqa: SIM115
+    try:
+        with get_handle(path, "rb", compression="infer", is_text=False) as file:
+            while copy.write(file.handle.read(2**20)):
+                check_limit("It", is_packed * copy.tell() / 1e6, LARGEST_UNPACKED_MB, "MB")
+    except (
+        ValueError,
+        EOFError,
+        ImportError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise InputError(f"Cannot unpack {path}: {error}") from None
+    copy.flush()
+    return copy
 
 
 @contextmanager
@@ -90,57 +168,8 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-
-
-def _is_used(table: pd.DataFrame, place: int) -> bool:
-    return bool((table.iloc[:, place].fillna("") != "").any())
-
-
-def _check_size(path: Path, most_megabytes: int) -> None:
-    if (megabytes := path.stat().st_size / 1e6) > most_megabytes:
+    except UnicodeError as error:
         raise InputError(
-            f"{path} has {megabytes:,.0f} MB, and the limit for this format is "
-            f"{most_megabytes:,} MB. Split it: discovery needs only some thousands of rows."
-        )
-
-
-def _copy_if_pipe(path: Path) -> IO[bytes] | None:
-    """A pipe can be read only once. The copy is deleted with the last reference to it."""
-    if path.is_file():
-        return None
-    with path.open("rb") as pipe:
-        shutil.copyfileobj(pipe, copy := tempfile.NamedTemporaryFile())  # noqa: SIM115
-    copy.flush()
-    return copy
-
-
-def _lines(path: Path, copy: IO[bytes] | None, encoding: str) -> Iterator[str]:
-    try:
-        with Path(copy.name if copy else path).open(encoding=encoding, newline="") as file:
-            # Files that were joined have a byte-order mark each.
-            yield from (line.removeprefix("\ufeff") for line in file)
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path} is not {encoding} text ({error}). Save it in UTF-8, or name its "
-            "encoding, such as --encoding cp1252 or --encoding utf-16."
+            f"{path} is not {getattr(error, 'encoding', 'such')} text ({error}). Save it in UTF-8, "
+            "or name its encoding, such as --encoding cp1252 or --encoding utf-16."
         ) from None
-
-
-def _as_strings(path: Path, column: pd.Series) -> pd.Series:
-    """As CSV would hold them, so that every format gives the same result."""
-
-    def written(line: int, cell: Any) -> str:
-        if isinstance(cell, str):
-            return cell
-        if isinstance(cell, list | np.ndarray) and all(isinstance(turn, str) for turn in cell):
-            return "\n".join(cell)
-        if not pd.api.types.is_scalar(cell) or isinstance(cell, bytes):
-            raise InputError(
-                f"Row {line} of {path} has {cell!r:.60} as {column.name!r}. Expected a text, a "
-                "list of texts or a number."
-            )
-        if isinstance(cell, float) and cell.is_integer():
-            cell = int(cell)
-        return "" if pd.isna(cell) else str(cell)
-
-    return pd.Series([written(*each) for each in column.items()], column.index, dtype=object)

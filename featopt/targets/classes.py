@@ -1,5 +1,6 @@
 """Labels that name one of several classes. `y` is the class's number."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -12,12 +13,13 @@ from sklearn.linear_model import LogisticRegression
 
 from featopt.errors import InputError
 from featopt.targets.base import Target
-from featopt.targets.labels import MIN_PER_CLASS, Label, label_key, tidy
+from featopt.targets.labels import MAX_NUMERIC_CLASSES, MIN_PER_CLASS, Label, label_key, tidy
 
 MAX_CLASSES = 2000
 
 _MAX_NAMED = 30
-_NEVER = -50.0  # the logit of a class that the training rows lack
+_AMOUNT = re.compile(r"\D{0,4}\d[\d.,:/\s'-]*\D{0,10}")
+NEVER = -50.0  # the logit of a class that the training rows lack
 
 
 class Classes(Target):
@@ -33,14 +35,21 @@ class Classes(Target):
                 f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,} "
                 "classes. Is this the right column? For a score, pass numbers."
             )
+        amounts = [x for x in classes if isinstance(x, str) and _AMOUNT.fullmatch(x)]
+        if len(amounts) > max(MAX_NUMERIC_CLASSES, 0.8 * len(classes)):
+            notes.append(
+                f"Labels such as {amounts[0]!r} are text, so they make {len(classes)} classes with "
+                "no order. For a score, write them as plain numbers."
+            )
         return cls(classes)
 
     def encode(self, labels: Sequence[Any]) -> ndarray:
         numbers = {label_key(label): number for number, label in enumerate(self.classes)}
-        for label in labels:
-            if label_key(label) not in numbers:
-                raise InputError(f"The label {label!r:.60} is not among the training rows' labels.")
-        return np.array([numbers[label_key(label)] for label in labels], dtype=int)
+        y = np.array([numbers.get(label_key(label), -1) for label in labels], dtype=int)
+        if (y < 0).any():
+            unknown = labels[int(y.argmin())]
+            raise InputError(f"The label {unknown!r:.60} is not among the training rows' labels.")
+        return y
 
     def decode(self, y: ndarray) -> list[Label]:
         return [self.classes[number] for number in y]
@@ -61,7 +70,7 @@ class Classes(Target):
     def fit(self, inputs: Any, y: ndarray, strength: float = 1.0) -> tuple[ndarray, ndarray]:
         """Classes weigh the same."""
         present, count = np.unique(y), len(self.classes)
-        weights, intercepts = np.zeros((count, inputs.shape[1])), np.full(count, _NEVER)
+        weights, intercepts = np.zeros((count, inputs.shape[1])), np.full(count, NEVER)
         intercepts[present] = 0
         if len(present) > 1:
             fitted = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
@@ -167,7 +176,7 @@ def _usual_spellings(labels: Sequence[Any], notes: list[str]) -> list[Label]:
     spellings: dict[str, str] = {}
     counts = Counter(" ".join(str(tidy(label)).split()) for label in labels)
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
-        if (usual := spellings.setdefault(spelling.casefold(), spelling)) != spelling:
+        if (usual := spellings.setdefault(label_key(spelling), spelling)) != spelling:
             notes.append(f"The label {spelling!r} is taken as {usual!r} ({counts[spelling]} rows).")
     return [spellings[key] for key in sorted(spellings)]
 

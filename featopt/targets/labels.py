@@ -1,5 +1,6 @@
 """One label: whether it is missing, and which others are the same."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,11 @@ Label = bool | int | float | str
 MAX_NUMERIC_CLASSES = 10
 MIN_PER_CLASS = 5
 
+_WHOLE = re.compile(r"^(-?\d+)\.00?$")
+
 
 def is_missing(label: Any) -> bool:
-    return label is None or (isinstance(label, str) and not label.strip())
+    return label is None or (isinstance(label, str) and label.strip().upper() in ("", "#N/A"))
 
 
 def name_some(labels: Sequence[Label]) -> str:
@@ -19,7 +22,9 @@ def name_some(labels: Sequence[Label]) -> str:
 
 
 def label_key(label: Any) -> str:
-    return " ".join(str(tidy(label)).split()).casefold()
+    """Letter case and spaces do not count, and 1.0 is 1. But 1.10 is not 1.1."""
+    key = " ".join(str(tidy(label)).split()).casefold()
+    return _WHOLE.sub(r"\1", key) if key.endswith("0") else key
 
 
 def tidy(label: Any) -> Any:

@@ -84,8 +84,8 @@ def test_a_loaded_result_is_steered_like_the_original_without_its_model(tmp_path
     )
     featopt.load(tmp_path).refit(drop="says_red").save(tmp_path)
     loaded = featopt.load(tmp_path)
-    assert loaded.holdout == result.refit(drop="says_red").holdout
     assert loaded.holdout.looks == 2
+    assert loaded.holdout.model_copy(update={"looks": 3}) == result.refit(drop="says_red").holdout
 
 
 def test_a_result_saved_without_rows_predicts_and_says_why_it_cannot_be_steered(server, tmp_path):

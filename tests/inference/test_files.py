@@ -24,7 +24,7 @@ TEXTS = [*make_rows(23, seed=1)[0], "", "Two\nlines, a refund."]
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    for module in ("chunks", "records", "table"):
+    for module in ("chunks", "records"):
         monkeypatch.setattr(f"featopt.tables.{module}.MAX_ROWS", 10)
     monkeypatch.setenv("FEATOPT_CACHE_DIR", "none")
 

@@ -48,7 +48,7 @@ def test_the_checks_that_need_no_numbers(check):
 def test_it_takes_every_option_of_optimize_with_the_same_default():
     options = inspect.signature(featopt.optimize).parameters
     own = featopt.FeatureDiscoverer().get_params()
-    assert set(options) - set(own) == {"texts", "labels", "groups", "run_dir"}
+    assert set(options) - set(own) == {"texts", "labels", "groups", "run_dir", "overwrite"}
     assert {name for name in own if own[name] != options[name].default} == {"task", "holdout"}
 
 

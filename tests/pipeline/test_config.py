@@ -20,7 +20,7 @@ def test_optimize_takes_and_documents_every_option_with_the_same_default():
 
 
 def test_the_estimator_has_every_option_but_those_of_scikit_learns_own():
-    own = {each.name for each in fields(Config)} - {"groups", "run_dir"}
+    own = {each.name for each in fields(Config)} - {"groups", "run_dir", "overwrite"}
     assert set(featopt.FeatureDiscoverer().get_params()) == own
 
 

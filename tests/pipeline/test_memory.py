@@ -74,19 +74,20 @@ def test_remembered_features_join_the_pool(memory):
 )
 def test_a_bad_entry_is_named_before_any_request(memory, content, message):
     memory.folder.mkdir()
-    (memory.folder / "task-1.json").write_text(content)
+    (memory.folder / "task-0123456789abcdef.json").write_text(content)
     script = AgentScript()
-    with pytest.raises(InputError, match=rf"task-1\.json.*{message}"):
+    with pytest.raises(InputError, match=rf"task-0123456789abcdef\.json.*{message}"):
         run(script, method=Pooled(memory=memory))
     assert not script.requests
-    assert memory.clear() == 1
+    (own := memory.folder / "task-list.json").write_text("[]")
+    assert (memory.clear(), own.exists()) == (1, True)
 
 
 def test_a_memory_that_cannot_be_written_does_not_lose_the_result(memory, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("featopt.pipeline.task_memory.remember", full)
+    monkeypatch.setattr("pathlib.Path.write_bytes", full)
     assert "No space left" in learn(memory).notes[-1]
 
 

@@ -154,7 +154,7 @@ def test_a_full_disk_spares_the_earlier_result(tmp_path, monkeypatch):
     with pytest.raises(FeatoptError, match="No space left"):
         first.refit(drop="says_red").save(tmp_path)
     assert featopt.load(tmp_path).features == first.features
-    assert set(tmp_path.iterdir()) == files
+    assert set(tmp_path.iterdir()) == files | {tmp_path / "holdout-looks.json"}
 
 
 def test_a_disk_that_fills_in_mid_run_is_named_and_the_run_resumes(tmp_path, monkeypatch):

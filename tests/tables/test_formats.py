@@ -11,9 +11,9 @@ from scripted import Script, make_rows, run
 
 from featopt.data.columns import as_texts
 from featopt.errors import InputError
-from featopt.tables.cells import parse_labels
 from featopt.tables.table import read_table
 from featopt.tables.writing import check_fits, write_table
+from featopt.targets.parsing import parse_labels
 
 TEXTS = ["Hi, café", "=1+1", None]
 WANTED = ["text", "label"]
@@ -67,12 +67,15 @@ def test_a_written_table_reads_back_as_it_was(tmp_path, suffix):
     assert read_table(path, ["id"])[1][0].tolist() == ["007", "8", "#N/A"]
 
 
-def test_a_formula_is_inert_in_csv_and_prose_and_numbers_are_unchanged(tmp_path):
-    formulas = ["=1+1", " =A1", "@SUM(A1)", "+1+1", "-2+cmd|' /C x'!A0"]
-    harmless = ["-1.5", "+", "@anna thanks", "- too sweet"]
+def test_a_formula_is_inert_in_csv_unless_the_exact_cells_are_asked_for(tmp_path):
+    formulas = ["=1+1", " =A1", "@SUM(A1)", "+1+1", "-2+cmd|' /C x'!A0", "+A1+B1", "-(1+1)"]
+    formulas += ["@anna thanks", "- too sweet", "+1-555-0100", "\t-A1"]
+    harmless = ["-1.5", "+", "--", "-1e-05", "a=b"]
     write_table(lambda: [pd.DataFrame({"=name": formulas + harmless})], tmp_path / "out.csv")
     written = (tmp_path / "out.csv").read_text().splitlines()
     assert written == [f"'{cell}" for cell in ["=name", *formulas]] + harmless
+    write_table(lambda: [pd.DataFrame({"=name": formulas})], tmp_path / "out.csv", exact=True)
+    assert (tmp_path / "out.csv").read_text().splitlines() == ["=name", *formulas]
 
 
 def test_a_text_too_long_for_a_sheet_is_refused_and_not_cut(tmp_path):

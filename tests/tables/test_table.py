@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from featopt.errors import InputError
-from featopt.tables.cells import parse_labels
 from featopt.tables.table import read_table
+from featopt.targets.parsing import parse_labels
 
 
 def columns(tmp_path, content, wanted=("text", "label"), **options):
