@@ -50,6 +50,12 @@ def check_method(method: str | Method, effort: str | None, **settings: Any) -> M
         raise InputError(f"`method` must be one of {', '.join(METHODS)}, but got {method!r}.")
     if effort is not None and effort not in method.efforts:
         raise InputError(f"`effort` must be one of {', '.join(method.efforts)}, not {effort!r}.")
+    for name, reason in method.unused.items():
+        # A result's stored settings have every name, at its default.
+        usual = [type(method).model_fields[name].default]
+        usual += [each.get(name) for each in method.efforts.values()]
+        if getattr(method, name) not in usual:
+            raise InputError(f"The method {method.name} takes no `{name}`: {reason}.")
     return method
 
 

@@ -36,7 +36,8 @@ def search_and_read(
 ) -> SearchOutcome:
     """`read` are the features of a result that this search goes on from."""
     n_held = meter.holdout_rows = len(rows.holdout or ())
-    # Reads on the fitted rows have no claim: the model can do with those that the search made.
+    # A search reads the select rows itself, unless it reads them only in draft.
+    meter.unread_fit_rows = len(rows.fit) - len(rows.select) * (problem.drafted is problem)
     meter.reserve_for(len(problem.required) + 1)
     try:
         if len(problem.required) < settings.n_features:
@@ -45,6 +46,7 @@ def search_and_read(
             discovery = Discovery(features=problem.required, trials=[], rejected=[])
     except Stop as reached:
         discovery = _stopped(problem, reached, meter)
+    meter.unread_fit_rows = 0
     meter.reserve_for(0)
     if n_held and not problem.values.reader.joint:
         discovery = _within(discovery, problem, meter.affordable_reads / n_held)
@@ -72,7 +74,10 @@ def search_and_read(
     if (stop := stop or held_stop) and discovery.stop_reason == "completed":
         discovery = discovery.model_copy(update={"stop_reason": f"{stop.reason} budget"})
     if len(fit) < len(rows.fit):
-        problem.notes.append(f"The budget let the model fit {len(fit)} of {len(rows.fit)} rows.")
+        problem.notes.append(
+            f"The budget let the model fit {len(fit)} of {len(rows.fit)} rows, so it is weaker "
+            "than these features allow."
+        )
     held = _checked_values(problem, holdout, found) if holdout else pd.DataFrame()
     rows = replace(rows, fit=fit, holdout=holdout, holdout_raw=held)
     return SearchOutcome(discovery, raw, cuts, rows, problem)

@@ -63,6 +63,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     effort = config.effort or ("quick" if models.on_cpu else "standard")
     settings = settings.at_effort(effort, config.n_features, data.texts)
     models = replace(models, reader=models.reader.with_windows(settings.windows))
+    notes += _idle_settings(config.settings, settings, models)
     if len(required) > settings.n_features:
         settings = settings.model_copy(update={"n_features": len(required)})
     check_readable(models.reader, required)
@@ -98,6 +99,22 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         experiences=known,
         notes=notes,
     )
+
+
+def _idle_settings(given: Method, filled: Method, models: Models) -> list[str]:
+    """Notes on settings that the method takes, but that the rest of this call leaves unused."""
+    is_rated = getattr(filled, "rate_features", getattr(filled, "interpretability", True))
+    has_windows = models.reader.lm is None or (given.name == "pooled" and models.helpers.judge)
+    lacks = {
+        "score_weight": not is_rated and "no interpretability is rated",
+        "windows": not has_windows and "the reader is a chat model",
+        "encoder_model": not filled.encoder and "there is no `encoder`",
+    }
+    return [
+        f"`{name}` has no effect, since {reason}."
+        for name, reason in lacks.items()
+        if reason and getattr(given, name) != type(given).model_fields[name].default
+    ]
 
 
 def preflight(job: Job) -> list[str]:

@@ -16,12 +16,14 @@ from featopt.runtime.cost import Cost
 
 _RATE_MARGIN = 1.25  # later texts may be longer, and a server busier
 _MAX_RESERVED = 0.4  # of a cap: the first reads can be slow, and must not end the search
+_MAX_RESERVED_WITH_FIT = 0.7
 _SHARE_FOR_SCORING = 0.1  # of the seconds, for the baselines and the resampling
 _MAX_SECONDS_FOR_SCORING = 120
 
 
 class Budget(pydantic.BaseModel, frozen=True, extra="forbid"):
-    """Hard caps on a whole run. The search stops early enough for the holdout to be scored.
+    """Hard caps on a whole run. The search stops early enough for the holdout to be scored and,
+    under a cap on seconds, for the final model to be fitted on all its rows.
 
     Attributes:
         reads: Distinct (feature, text) values, cached or not.
@@ -72,12 +74,13 @@ class Meter:
     """Work asks before it starts, so that a cap is never passed.
 
     Reads for the holdout are kept back, together with the tokens and seconds that they will take
-    at the rate of the reads so far.
+    at the rate of the reads so far. So are the seconds for the `unread_fit_rows`: otherwise the
+    same features would give a worse model on a slower machine.
     """
 
     def __init__(self, budget: Budget, cost: Cost, started: float | None = None) -> None:
         self.budget, self.cost = budget, cost
-        self.holdout_rows = self._features_to_score = 0
+        self.holdout_rows = self.unread_fit_rows = self._features_to_score = 0
         self.is_interrupted = False
         self._started = time.monotonic() if started is None else started
         self._trials = self._promised_tokens = 0
@@ -102,7 +105,11 @@ class Meter:
         if (cap := self.budget.seconds) is None:
             return math.inf
         for_scoring = min(cap * _SHARE_FOR_SCORING, _MAX_SECONDS_FOR_SCORING)
-        return cap - self.seconds - for_scoring - self._reserved(cap, self._read_seconds)
+        reserved = self._reserved(cap, self._read_seconds)
+        if self.unread_fit_rows and self._trials > 1:  # before that there may be nothing to fit
+            reads = self._reserved_reads + self.unread_fit_rows * self._features_to_score
+            reserved = min(reads * self._read_seconds.per_read, _MAX_RESERVED_WITH_FIT * cap)
+        return cap - self.seconds - for_scoring - reserved
 
     @property
     def affordable_reads(self) -> float:

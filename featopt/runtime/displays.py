@@ -34,9 +34,8 @@ class Frame:
 
     @property
     def best_lines(self) -> list[str]:
-        return (
-            ["Best so far:", *(f"  {printable(line)}" for line in self.best)] if self.best else []
-        )
+        lines = [f"  {printable(line)}" for line in self.best]
+        return ["Best so far:", *lines] if lines else []
 
     def __repr__(self) -> str:
         filled = min(round(self.share_done * _BAR_WIDTH), _BAR_WIDTH - 1)

@@ -29,10 +29,10 @@ def delimited_chunks(
     if not headers:
         raise no_header(path, wanted, openings.values())
 
-    def rank(sep: str) -> tuple[int, bool, bool, int]:
+    def rank(sep: str) -> tuple[int, ...]:
         line, names = headers[sep]
         is_ragged = any(len(cells) != len(names) for at, cells in openings[sep] if at > line)
-        return line, len(names) == 1, is_ragged, -len(names)
+        return line, len(names) == 1, is_ragged, sep != "\t", -len(names)
 
     def body(sep: str) -> Iterator[NumberedRow]:
         first, width = max(top, above + 1), len(names)

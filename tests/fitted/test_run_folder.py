@@ -81,3 +81,23 @@ def test_a_stored_cache_still_serves_its_values(cache_folder):
     result = featopt.load(FIXTURES / "run-v1", reader=script.lm("fixture"))
     assert result.predict(NEW).tolist() == ["urgent", "calm"]
     assert not script.requests
+
+
+@pytest.mark.parametrize("version", [1, FORMAT_VERSION])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda stored: stored["discovery"]["features"].pop(),
+        lambda stored: stored["discovery"]["features"].reverse(),
+        lambda stored: stored["classes"].pop(),
+        lambda stored: stored["model"]["weights"].pop(),
+        lambda stored: stored["model"]["means"].pop(),
+        lambda stored: stored["importance"].popitem(),
+    ],
+)
+def test_a_result_whose_parts_do_not_fit_is_damaged(tmp_path, version, edit):
+    shutil.copytree(FIXTURES / f"run-v{version}", folder := tmp_path / "run")
+    edit(stored := json.loads((folder / "result.json").read_text()))
+    (folder / "result.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match="is damaged"):
+        featopt.load(folder)

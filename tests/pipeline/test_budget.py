@@ -88,6 +88,24 @@ def test_the_cap_on_seconds_by_a_clock_that_ticks_with_each_request(method, monk
     assert result.cost.seconds <= most
 
 
+@pytest.mark.usefixtures("few_placebos")
+def test_a_slow_machine_searches_less_and_fits_the_same_rows(monkeypatch):
+    rows, method = (
+        make_rows(400),
+        featopt.APO(select_rows=32, fit_rows=120, holdout_rows=30, trials=40, example_sets=8),
+    )
+    script = Script()
+    clock = types.SimpleNamespace(monotonic=lambda: len(script.requests))
+    for module in ("runtime.budget", "pipeline.runner", "readers.value_source"):
+        monkeypatch.setattr(f"featopt.{module}.time", clock)
+    whole = run(script, rows, method=method)
+    most, script = whole.cost.seconds, Script()
+    result = run(script, rows, method=method, budget=Budget(seconds=most))
+    assert (result.stop_reason, len(result.values)) == ("seconds budget", len(whole.values))
+    result = run(script := Script(), rows, method=method, budget=Budget(seconds=most / 2))
+    assert any(f"fit {len(result.values)} of 120 rows" in note for note in result.notes)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("caps", [{"reads": 20}, {"tokens": 500}, {"seconds": 1e-9}])
 def test_a_budget_too_small_to_find_anything_says_so(method, caps):

@@ -15,6 +15,10 @@ _READ_ROWS = ("select_rows", "fit_rows", "holdout_rows")
 class AutoQualParameters(RememberingMethod, frozen=True):
     name: ClassVar[str] = "autoqual"
     needs_chat_reader: ClassVar[bool] = True
+    unused: ClassVar[Mapping[str, str]] = {
+        "score_weight": "it chooses by mutual information, and rates no interpretability",
+        "windows": "they are for an entailment reader, and its reader is a chat model",
+    }
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
         ("quick", "standard", "thorough", "paper"),
         n_features=(5, 10, 10, 10),
