@@ -116,7 +116,9 @@ def check_only_the_output_changes(home, folder, name, out, force):
     if status:
         assert (status, after, script.requests) == (2, before, []), (name, out)
     else:
-        is_review = name == "review" and out in TABLES
+        is_review = name == "review" and (
+            out in TABLES or target.name.endswith(("in.csv", "input.csv"))
+        )
         assert out in allowed | FORCED or is_review, (name, out)
         assert all(
             folder / x == target or (x.name in RUN_FILES and folder / x.parent == target)
