@@ -1,12 +1,12 @@
 """Checked, labelled rows."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -140,22 +140,24 @@ def _usable_rows(
 
 
 def _notes_on_repeats(data: Dataset) -> list[str]:
-    labels_of = defaultdict(set)
-    for text, target in zip(data.texts, data.targets, strict=True):
-        labels_of[text_key(text)].add(target)
-    repeats, conflicts = len(data) - len(labels_of), sum(len(x) > 1 for x in labels_of.values())
+    pairs = pd.DataFrame({"text": _first_alike(map(text_key, data.texts)), "label": data.targets})
+    n_labels = pairs.drop_duplicates().text.value_counts()
+    repeats, conflicts = len(data) - len(n_labels), (n_labels > 1).sum()
     notes = [f"Rows that repeat an earlier text, and stay on its side of every split: {repeats}."]
     notes.append(f"Texts that come with different labels, all of which are kept: {conflicts}.")
     return notes[: bool(repeats) + bool(conflicts)]
 
 
+def _first_alike(keys: Iterable[Hashable]) -> np.ndarray:
+    """For each key, the place where it first occurs."""
+    first: dict[Hashable, int] = {}
+    return np.fromiter((first.setdefault(key, at) for at, key in enumerate(keys)), dtype=int)
+
+
 def _group_ids(texts: list[str], groups: list[Any]) -> np.ndarray:
     """Link each row to the first with its text and the first of its group; number the clusters."""
-    first_with: dict[tuple[str, str], int] = {}
-    links = []
-    for row, (text, group) in enumerate(zip(texts, groups, strict=True)):
-        links.append((row, first_with.setdefault(("text", text_key(text)), row)))
-        if not is_missing(group):
-            links.append((row, first_with.setdefault(("group", label_key(group)), row)))
-    graph = coo_array((np.ones(len(links)), tuple(zip(*links, strict=True))), (len(texts),) * 2)
+    rows = np.arange(len(texts))
+    keys = (row if is_missing(group) else label_key(group) for row, group in enumerate(groups))
+    firsts = np.concatenate([_first_alike(map(text_key, texts)), _first_alike(keys)])
+    graph = coo_array((np.ones(len(firsts)), (np.tile(rows, 2), firsts)), (len(texts),) * 2)
     return connected_components(graph, directed=False)[1]

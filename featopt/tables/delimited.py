@@ -98,6 +98,8 @@ def _rows(
 def _swallows_rows(row: str, sep: str, usual: list[set[str]]) -> bool:
     """Whether the lines of one row are whole rows themselves, as after a stray quote. A text of
     several lines may hold commas too, but then not before or after another column's values."""
+    if "\n" not in row and "\r" not in row:
+        return False
     lines = [x.split(sep) for x in row.replace("\r", "\n").split("\n") if x]
     if len(lines) < 2 or len(usual) < 2 or any(len(x) < len(usual) for x in lines):
         return False

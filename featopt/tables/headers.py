@@ -15,6 +15,7 @@ from featopt.tables.dialect import Dialect
 NumberedRow = tuple[int, list[Any]]
 Notes = dict[str, str]  # by subject, so that a fault which recurs gets one line
 
+_TITLE_WORDS = re.compile(r"^\W?\d|^#.|: |\b\d{4}\b")  # as no column's name has
 starts_as_number = re.compile(r"\W?\d").match
 
 
@@ -55,7 +56,7 @@ def _is_data(rows: list[NumberedRow], at: int, names: Sequence[str]) -> bool:
     if not above or any(map(starts_as_number, cells)):
         return bool(above)
     is_set_apart = line - previous > 1 and rows[at:][:2][-1][0] - line <= 1
-    return len(names) == 1 and not is_set_apart and not any(map(starts_as_number, above[0]))
+    return len(names) == 1 and not is_set_apart and not any(map(_TITLE_WORDS.search, above[0]))
 
 
 def no_header(
@@ -90,11 +91,7 @@ def under_header(
         if len(names) == 1:  # then the header's word and an empty cell are rows like any other
             return bool(cells)
         filled = _stripped(cells)
-        if (
-            top
-            and any(filled)
-            and all(plain(x) == y for x, y in zip(filled, plain_names, strict=False))
-        ):
+        if top and any(filled) and all(map(str.__eq__, map(plain, filled), plain_names)):
             notes.setdefault(
                 "again", f"The header comes again on line {line}. Repeats are skipped."
             )

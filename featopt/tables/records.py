@@ -22,6 +22,7 @@ from featopt.tables.chunks import (
 from featopt.tables.headers import plain
 
 _READ_BYTES = 2**20  # at a time, since one row group may be larger than memory
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
@@ -82,7 +83,9 @@ def _objects(path: Path, lines: Lines) -> Iterator[tuple[int, Any]]:
 
 def _parsed(path: Path, text: str, first_line: int) -> Any:
     try:
-        parsed = json.loads(text, strict=False)
+        parsed = _DECODER.decode(text)
+        if "\\ud" not in text.lower():
+            return parsed
         # Half an emoji, left by a cut in UTF-16, could not be written out again.
         return json.loads(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
     except json.JSONDecodeError as error:

@@ -33,19 +33,24 @@ def read_table(
     """A whole file, as `TableFile.chunks` gives its parts. The other arguments are a Dialect's."""
     with _reading(path):
         check_limit(path, path.stat().st_size / 1e6, LARGEST_FILE_MB, "MB")
-    tables, columns = zip(*TableFile(path, wanted, Dialect(*dialect, **more)).chunks(), strict=True)
+    file = TableFile(path, wanted, Dialect(*dialect, **more), in_memory=True)
+    tables, columns = zip(*file.chunks(), strict=True)
     return pd.concat(tables), [pd.concat(parts) for parts in zip(*columns, strict=True)]
 
 
 class TableFile:
     """Opening one goes through it, so that a fault on its last line shows before any work."""
 
-    def __init__(self, path: Path, wanted: Sequence[str], dialect: Dialect) -> None:
+    def __init__(
+        self, path: Path, wanted: Sequence[str], dialect: Dialect, in_memory: bool = False
+    ) -> None:
         self.path, self._wanted, self._dialect, self._notes = path, wanted, dialect, Notes()
         self._names: list[str] = []
         self.n_rows, n_spilled, used = 0, 0, set[int]()
         with _reading(path):
             self._raw_chunks = _chunks_of(path, wanted, dialect, self._notes)
+            if in_memory:
+                self._raw_chunks = list(self._raw_chunks()).__iter__
         for table in self._data():
             self._names, self.n_rows = list(table.columns), self.n_rows + len(table)
             is_named = table.columns != ""

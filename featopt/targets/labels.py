@@ -1,7 +1,9 @@
 """One label: whether it is missing, and which others are the same."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 Label = bool | int | float | str
@@ -21,10 +23,15 @@ def name_some(labels: Sequence[Label]) -> str:
     return ", ".join(map(repr, labels[:5])) + more
 
 
+@lru_cache(maxsize=4096)
+def _key_of(label: str) -> str:
+    key = unicodedata.normalize("NFC", " ".join(label.split())).casefold()
+    return _WHOLE.sub(r"\1", key)
+
+
 def label_key(label: Any) -> str:
     """Letter case and spaces do not count, and 1.0 is 1. But 1.10 is not 1.1."""
-    key = " ".join(str(tidy(label)).split()).casefold()
-    return _WHOLE.sub(r"\1", key) if key.endswith("0") else key
+    return _key_of(str(tidy(label)))
 
 
 def tidy(label: Any) -> Any:

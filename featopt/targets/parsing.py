@@ -16,6 +16,7 @@ _SHEET_FAULT = re.compile(
 )
 _NO_NUMBER = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
 _UNIT = re.compile(r"\s*([%$€£¥₹])\s*")
+_ACCOUNTING_MINUS = re.compile(r"^(?:\((.+)\)|(.+)-)$")
 _GAPS = " '\u00a0\u202f\u2019"  # between thousands
 _MIN_ROUNDED = 2**53
 
@@ -37,10 +38,10 @@ def parse_labels(cells: pd.Series, kind: str | None = None) -> list[Any]:
     written = {cell: x for cell, x in written.items() if x.casefold() not in _NO_NUMBER}
     units = {unit for x in written.values() for unit in _UNIT.findall(x)}
     # A few amounts, such as 5% and 10%, are names of classes.
-    if len(units) == 1 and (
-        kind == "regression" or (not kind and len(written) > MAX_NUMERIC_CLASSES)
-    ):
-        written = {cell: _UNIT.sub("", x) for cell, x in written.items()}
+    if kind == "regression" or (not kind and len(written) > MAX_NUMERIC_CLASSES):
+        written = {cell: _UNIT.sub("", x) if len(units) == 1 else x for cell, x in written.items()}
+        if any(map(_readings, written.values())):
+            written = {cell: _ACCOUNTING_MINUS.sub(r"-\1\2", x) for cell, x in written.items()}
     readings = {cell: _readings(x) for cell, x in written.items()}
     if (words := [cell for cell in written if not readings[cell]]) or not written:
         n_numbers = len(written) - len(words)

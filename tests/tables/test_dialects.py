@@ -111,7 +111,9 @@ def test_a_cell_that_holds_a_columns_name_is_no_header(read, content):
         read(content, ["text"])
 
 
-@pytest.mark.parametrize("title", ["Export\n", "Exported,2024-03-01\n", "By,Anna\n\n"])
+@pytest.mark.parametrize(
+    "title", ["Export\n", "Exported,2024-03-01\n", "By,Anna\n\n", "# By: Anna, sales\n"]
+)
 def test_a_title_is_skipped_and_named(read, title):
     found, said = read(f"{title}id,text\n1,hi\n", ["text"])
     assert (found, "rows above it are skipped" in said) == ([["hi"]], True)
