@@ -39,6 +39,7 @@ nav:
   - Reference:
       - reference/api.md
       - reference/cli.md
+      - reference/files.md
       - reference/storage.md
       - glossary.md
   - Measurements:

@@ -142,3 +142,15 @@ def test_vllms_flags_reach_the_server_of_each_command(featopt, starts):
     assert [each["flags"][-2:] for each in starts()] == [["--max-model-len", "4096"]] * 2
     status, _, said = featopt(*FIT, "--lm", unused_url(), *flags)
     assert (status, "vllm:MODEL" in said) == (2, True)
+
+
+def test_a_file_with_no_header_and_ordered_labels(featopt, server, tmp_path):
+    rows = "".join(f'"{text}@{label}\n' for text, label in zip(*make_rows(), strict=True))
+    (tmp_path / "rows.txt").write_text(rows)
+    dialect = ["--sep", "@", "--quote", "none", "--no-header"]
+    more = ["--text", "1", "--label", "2", "--label-order", "urgent,calm", "--effort", "quick"]
+    assert featopt("fit", "rows.txt", *FIT[4:], "--lm", server.url, *dialect, *more)[0] == 0
+    assert json.loads((tmp_path / "run/summary.json").read_text())["classes"] == ["urgent", "calm"]
+    (tmp_path / "new.txt").write_text("+A1 refund\n")
+    assert featopt("predict", "run", "new.txt", "--out", "out.csv", "--exact", *dialect)[0] == 0
+    assert (tmp_path / "out.csv").read_text().splitlines() == ["1,prediction", "+A1 refund,urgent"]

@@ -37,6 +37,8 @@ def parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
                 rows = range(rows.stop, rows.stop + len(batch))
                 table = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
                 yield _with_ids(table, indexes, rows).set_axis(range(rows.start + 1, rows.stop + 1))
+    except MemoryError:
+        raise InputError(f"The cells of {path} are too large for the memory there is.") from None
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is no Parquet file, or is damaged: {error}") from None
 

@@ -31,6 +31,8 @@ def workbook_chunks(path: Path, wanted: Sequence[str], dialect: Dialect, notes: 
             size = sum(x.file_size for x in archive.infolist() if "/media/" not in x.filename)
             check_limit(f"Unpacked, {path}", size / 1e6, LARGEST_DOCUMENT_MB, "MB")
             shown, typed = (openpyxl.load_workbook(path, data_only=x) for x in (True, False))
+    except InputError:
+        raise
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise InputError(f"{path} is no workbook that featopt can open: {error}") from None
     name = dialect.sheet
