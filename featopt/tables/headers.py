@@ -111,15 +111,15 @@ def without_survey_rows(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
             notes["survey"] = f"The rows down to line {line} describe a survey, and are skipped."
             return table[at + 1 :]
 
-    def is_wording(name: str, first: str, *others: str) -> bool:
-        filled = list(filter(None, others))
-        is_over_numbers = (
-            filled and all(map(starts_as_number, filled)) and not starts_as_number(first)
-        )
+    def signs(name: str, first: str, *others: str) -> int:
+        if not first or not (filled := list(filter(None, others))):
+            return 0
+        is_over_numbers = all(map(starts_as_number, filled)) and not starts_as_number(first)
+        is_over_ids = " " in first and len(filled) > 9 and not any(" " in x for x in filled)
         is_lone_question = "?" in first and sum("?" in x for x in others) < len(others) / 4
-        return bool(first and (is_over_numbers or is_lone_question or plain(first) == plain(name)))
+        return is_over_numbers + 2 * is_over_ids + is_lone_question + (plain(first) == plain(name))
 
-    if len(top) > 2 and sum(is_wording(x, *y) for x, y in top.items()) >= min(2, top.shape[1]):
+    if len(top) > 2 and sum(signs(x, *y) for x, y in top.items()) >= min(2, top.shape[1]):
         notes["survey"] = (
             f"Line {(line := top.index[0])} is read as data, but may be the wording of a survey's "
             f"questions. If so, pass --skip-rows {line}-{line}."

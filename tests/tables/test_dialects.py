@@ -127,6 +127,7 @@ def test_a_surveys_own_rows_are_skipped_or_named(read):
     found, said = read(header + wording + ids + CLEAN)
     assert (found, "down to line 3" in said) == (clean, True)
     assert "--skip-rows 2-2" in read(header + wording + CLEAN)[1]
+    assert "--skip-rows 2-2" in read(header + "Response ID,Tell us more.,Pick one\n" + CLEAN)[1]
     assert read(header + wording + CLEAN, skip_rows="2-2") == (clean, "")
 
 

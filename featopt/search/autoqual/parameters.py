@@ -18,6 +18,7 @@ class AutoQualParameters(RememberingMethod, frozen=True):
     unused: ClassVar[Mapping[str, str]] = {
         "score_weight": "it chooses by mutual information, and rates no interpretability",
         "windows": "they are for an entailment reader, and its reader is a chat model",
+        "student": "it writes a tool for each hypothesis, and has no proposer of features",
     }
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
         ("quick", "standard", "thorough", "paper"),
