@@ -21,6 +21,7 @@ nav:
   - tutorial.md
   - How-to guides:
       - how-to/fitting.md
+      - how-to/texts.md
       - how-to/results.md
       - how-to/editing.md
       - how-to/models.md

@@ -1,14 +1,21 @@
 """Columns as users pass them: lists, arrays, Series and other iterables."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from featopt.data.chats import is_list, is_log, transcript
 from featopt.errors import InputError
 
 LONGEST_TEXT = 5_000_000  # characters: longer than almost any book
+
+_IMAGE = re.compile(
+    r"data:image/.*|(\S+|(\S*[/\\])[^\n]*)\.(avif|bmp|gif|heic|jpe?g|png|svg|tiff?|webp)(\?\S*)?",
+    re.IGNORECASE,
+)
 
 
 def as_list(column: Any, name: str) -> list[Any]:
@@ -36,11 +43,12 @@ def _only_column(table: Any) -> Any:
 
 
 def as_texts(column: Any, name: str = "texts") -> list[str]:
-    """A missing text is empty. A row that is a list of texts, such as turns, gets a line each."""
+    """A missing text is empty. A list, of texts or of a chat's turns, gets a line for each."""
     texts = []
     for row, item in enumerate(as_list(column, name)):
-        is_list = isinstance(item, list | tuple) or len(getattr(item, "shape", ())) == 1
-        parts = list(item) if is_list else [item]
+        if is_log(item):
+            item = transcript(item, f"Row {row} of `{name}`")
+        parts = list(item) if is_list(item) else [item]
         if not all(part is None or isinstance(part, str) for part in parts):
             raise InputError(f"`{name}` must hold strings, but row {row} is {item!r:.60}.")
         text = "\n".join(part or "" for part in parts).replace("\r\n", "\n").strip()
@@ -52,6 +60,16 @@ def as_texts(column: Any, name: str = "texts") -> list[str]:
         # Half an emoji, left by a cut in UTF-16, cannot be sent to any model.
         texts.append(text.encode(errors="replace").decode())
     return texts
+
+
+def check_not_images(texts: Sequence[str]) -> None:
+    sample = [text for text in texts[:: len(texts) // 200 + 1] if text]
+    paths = [text for text in sample if _IMAGE.fullmatch(text)]
+    if len(paths) > 0.8 * len(sample):
+        raise InputError(
+            f"The texts are images or their paths, such as {paths[0]!r:.60}. featopt reads only "
+            "text: pass the images' captions, or the words in them."
+        )
 
 
 def class_names(labels: Any, classes: Sequence[Any]) -> dict[Any, str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from featopt.data.columns import as_list, as_texts, category_order, is_shuffled
+from featopt.data.columns import as_list, as_texts, category_order, check_not_images, is_shuffled
 from featopt.errors import InputError
 from featopt.targets.base import Target
 from featopt.targets.labels import MIN_PER_CLASS, Label, is_missing, label_key, name_some
@@ -112,6 +112,7 @@ def _usable_rows(
     texts: Any, labels: Any, groups: Any, part: str, notes: list[str]
 ) -> tuple[list[str], list[Any], list[Any], np.ndarray]:
     all_texts, all_labels = as_texts(texts, f"{part}texts"), as_list(labels, f"{part}labels")
+    check_not_images(all_texts)
     all_groups = [None] * len(all_texts) if groups is None else as_list(groups, "groups")
     for name, column in (("labels", all_labels), ("groups", all_groups)):
         if len(column) != len(all_texts):

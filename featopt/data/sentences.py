@@ -3,6 +3,8 @@
 import re
 from itertools import pairwise
 
+from featopt.data.chats import with_speaker
+
 Span = tuple[int, int]
 
 # Not after an initial, as in "U.S. stocks".
@@ -17,4 +19,4 @@ def sentence_spans(text: str) -> list[Span]:
 
 
 def sentences_of(text: str) -> list[str]:
-    return [text[start:end] for start, end in sentence_spans(text)]
+    return [with_speaker(text, *span) for span in sentence_spans(text)]

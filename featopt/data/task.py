@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pydantic
 
+from featopt.data.chats import is_chat
 from featopt.data.dataset import Dataset
 from featopt.errors import InputError
 from featopt.features.feature import Feature
@@ -26,6 +27,13 @@ class TaskSpec(pydantic.BaseModel, frozen=True):
     dropped: list[Feature] = []
     scoring: str | None  # None for the user's own function
     class_shares: list[float] = []  # of the data as it came; empty for a score
+    hints: list[str] = []  # what else whoever proposes should know of the data
+
+    @property
+    def steering(self) -> str:
+        """Lines to follow any prompt that asks for features. They name no label."""
+        avoid = [f"Use no feature about: {'; '.join(self.avoid)}."] * bool(self.avoid)
+        return "".join(f"\n{line}" for line in (*self.hints, *avoid))
 
 
 def describe_task(task: str, data: Dataset, label_descriptions: Mapping[Any, str] | None) -> str:
@@ -49,6 +57,12 @@ def label_questions(wordings: list[list[str]]) -> list[Feature]:
         Feature(name=f"label_{number}", description=f"This text is {words[0].rstrip('.')}.")
         for number, words in enumerate(wordings)
     ]
+
+
+def hints_about(data: Dataset) -> list[str]:
+    if 2 * sum(map(is_chat, data.texts)) < len(data):
+        return []
+    return ["Each text is a conversation. Say who does what: the user, the assistant or another."]
 
 
 def summarise_data(task: str, train: Dataset) -> str:

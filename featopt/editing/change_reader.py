@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from featopt.data.task import label_questions
 from featopt.editing.base import Change, Editor
 from featopt.editing.distill import Training, distill
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError, ModelError
 from featopt.evaluation.holdout import PLACEBO
 from featopt.fitted.state import State
-from featopt.pipeline.baselines import placebo_outputs
+from featopt.pipeline.baselines import ASK_LABEL, asked_outputs, placebo_outputs
 from featopt.pipeline.final_reads import READS_IN_DRAFT
 from featopt.readers.base import Reader, check_readable
 from featopt.readers.choose import OpenReader, open_reader
@@ -76,7 +77,10 @@ def _read_again(editor: Editor, new: State, in_words: str, notes: list[str]) -> 
         calibration = editor.calibration(source, notes)
         cuts = calibration.cuts(features, rows.fit.texts, raw)
         if rows.holdout is not None:
-            placebo = placebo_outputs(calibration, len(features), rows)
-            rows = replace(rows, baselines=rows.baselines | {PLACEBO: placebo})
+            baselines = {name: x for name, x in rows.baselines.items() if name != ASK_LABEL}
+            baselines[PLACEBO] = placebo_outputs(calibration, len(features), rows)
+            questions = label_questions(editor.spec.label_wordings)
+            baselines |= asked_outputs(calibration.source, questions, rows.fit, rows.holdout)
+            rows = replace(rows, baselines=baselines)
     change = Change([in_words], raw, cuts, rows, notes + source.problems(features), features)
     return editor.after(change, new, read_together=[])

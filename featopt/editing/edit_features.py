@@ -1,7 +1,9 @@
 """Dropping, adding and rewording a result's features."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
@@ -9,13 +11,17 @@ import pandas as pd
 from featopt.data.task import TaskSpec
 from featopt.editing.base import Change, Editor
 from featopt.errors import InputError
-from featopt.features.encoding import all_columns
+from featopt.evaluation.association import correlations
+from featopt.features.encoding import all_columns, apply_cuts
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import check_features
 from featopt.fitted.rows import Rows
 from featopt.fitted.state import State
 from featopt.readers.code_values import check_code
 from featopt.search.base import Discovery
+from featopt.search.wording import same_meaning
+
+_NEAR_DUPLICATE = 0.8  # a correlation
 
 
 def refit(editor: Editor, drop: Any, add: Any, reword: Mapping[str, str | Feature]) -> State:
@@ -44,6 +50,7 @@ def refit(editor: Editor, drop: Any, add: Any, reword: Mapping[str, str | Featur
 
     with editor.working():
         raw, cuts, rows, problems = _read(editor, features, new)
+        _warn_of_duplicates(features, new, apply_cuts(features, raw, cuts))
         gone = [each for each in old.values() if each not in features]
         edits = {"dropped": dropped, "reworded": list(reworded), "added": added}
         in_words = [f"{verb} {each.name}" for verb, own in edits.items() for each in own]
@@ -73,6 +80,21 @@ def _read(
     if rows.holdout is not None:
         rows = replace(rows, holdout_raw=updated(rows.holdout_raw, rows.holdout.texts))
     return raw, cuts, rows, notes + source.problems(new)
+
+
+def _warn_of_duplicates(features: list[Feature], new: list[Feature], values: pd.DataFrame) -> None:
+    for one, other in combinations(features, 2):
+        alike = correlations(*(values[each.columns].to_numpy() for each in (one, other)))
+        closest = alike.flat[abs(alike).argmax()]
+        is_twin = abs(closest) >= _NEAR_DUPLICATE or same_meaning(
+            one.description, other.description
+        )
+        if is_twin and (one in new or other in new):
+            warnings.warn(
+                f"{other.name} nearly duplicates {one.name} (their values correlate at "
+                f"{closest:+.2f}), so the two share one effect. Drop one of them.",
+                stacklevel=4,
+            )
 
 
 def _spec_after(

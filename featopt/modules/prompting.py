@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import dspy
 import pydantic
 
+from featopt.data.chats import cut_to, is_chat
 from featopt.errors import PromptTooLongError
 from featopt.features.feature import Feature
 
@@ -122,16 +123,18 @@ def fit_examples(
 
 def read_start_that_fits(text: str, ask: Callable[[str], Reply]) -> tuple[Reply, bool]:
     """What `ask` gives for as much of the text as the model takes, and whether it was cut."""
-    shown = text
+    shown, length = text, len(text)
     while True:
         try:
             return ask(shown), shown != text
         except PromptTooLongError:
-            if len(shown) <= _SHORTEST_EXAMPLE:
+            if length <= _SHORTEST_EXAMPLE:
                 raise
-            shown = shown[: len(shown) * 2 // 3]
+            shown = cut_to(text, length := length * 2 // 3)
 
 
 def shorten(text: str, length: int) -> str:
+    if is_chat(text):
+        return " ".join(cut_to(text, length).split())
     one_line = " ".join(text.split())
     return one_line if len(one_line) <= length else one_line[:length] + "…"

@@ -10,13 +10,17 @@ from featopt.evaluation.holdout import PLACEBO, Holdout, HoldoutRows
 from featopt.evaluation.linear import LinearModel, fit_linear
 from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import apply_cuts
+from featopt.features.feature import Feature
 from featopt.features.placebos import placebos
 from featopt.fitted.hybrid import Hybrid
 from featopt.fitted.rows import Rows
 from featopt.readers.calibration import Calibration
+from featopt.readers.value_source import ValueSource
 from featopt.runtime import progress
 from featopt.runtime.budget import Stop, current_meter
 from featopt.search.base import Problem
+
+ASK_LABEL = "ask_label"
 
 _MAX_ROWS_EMBEDDED = 20_000
 _MIN_PLACEBO_ROWS = 96
@@ -97,14 +101,20 @@ def baseline_outputs(
             order = np.random.default_rng(problem.seed).permutation(len(train))
             train = train.take(order[:_MAX_ROWS_EMBEDDED])
         found["embeddings"] = tuned_outputs(train, embed(train.texts), embed(holdout.texts), metric)
-    if problem.label_features and problem.values.reader.record.is_soft:
-        try:
-            title = "Asking for the label"
-            asked = problem.values.draft.table(holdout.texts, problem.label_features, title)
-        except Stop:
-            problem.notes.append("The budget left no room for the ask_label baseline.")
-            return found
-        probabilities = np.nan_to_num(asked.to_numpy()) + 1e-12
-        shares = probabilities / probabilities.sum(axis=1, keepdims=True)
-        found["ask_label"] = train.target.from_poles(shares, train.targets)
-    return found
+    try:
+        return found | asked_outputs(problem.values, problem.label_features, train, holdout)
+    except Stop:
+        problem.notes.append("The budget left no room for the ask_label baseline.")
+        return found
+
+
+def asked_outputs(
+    source: ValueSource, questions: list[Feature], train: Dataset, holdout: Dataset
+) -> dict[str, np.ndarray]:
+    """The baseline of asking the reader for the label itself, if it can be asked."""
+    if not (questions and source.reader.record.is_soft):
+        return {}
+    asked = source.draft.table(holdout.texts, questions, "Asking for the label")
+    probabilities = np.nan_to_num(asked.to_numpy()) + 1e-12
+    shares = probabilities / probabilities.sum(axis=1, keepdims=True)
+    return {ASK_LABEL: train.target.from_poles(shares, train.targets)}

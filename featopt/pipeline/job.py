@@ -7,7 +7,7 @@ from typing import Any
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, training_data
 from featopt.data.splits import Splits, check_holdout
-from featopt.data.task import TaskSpec, describe_task, label_wordings, summarise_data
+from featopt.data.task import TaskSpec, describe_task, hints_about, label_wordings, summarise_data
 from featopt.engines.connect import is_served
 from featopt.engines.helper_models import open_helpers
 from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
@@ -81,6 +81,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         avoid=config.topics,
         scoring=None if callable(config.scoring) else metric.name,
         class_shares=splits.train.class_shares,
+        hints=hints_about(data),
     )
     return Job(
         config=config,

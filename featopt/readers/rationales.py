@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from featopt.data.chats import with_speaker
 from featopt.data.sentences import Span, sentence_spans
 
 _MAX_PIECES = 16  # a longer text is read several sentences at a time
@@ -17,11 +18,13 @@ def find_rationales(
     Where none passes the `cut` alone, it takes the whole text.
     """
     pieces = list(map(_pieces, texts))
-    asked = [x[a:b] for x, own in zip(texts, pieces, strict=True) if own[1:] for a, b in own]
+    asked = [
+        with_speaker(x, *y) for x, own in zip(texts, pieces, strict=True) if own[1:] for y in own
+    ]
     scores = dict(zip(asked, np.nan_to_num(score(asked)), strict=True)) if asked else {}
     found = []
     for text, own in zip(texts, pieces, strict=True):
-        alone = [scores.get(text[start:end], 0) for start, end in own]
+        alone = [scores.get(with_speaker(text, *span), 0) for span in own]
         found.append(own[int(np.argmax(alone))] if max(alone) > cut else (0, len(text)))
     return found
 

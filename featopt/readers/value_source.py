@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from featopt.data.chats import is_chat
 from featopt.errors import ModelError
 from featopt.features.encoding import all_columns, column_places
 from featopt.features.feature import Feature
@@ -91,8 +92,9 @@ class ValueSource:
                 f"and are missing. {self._last_failure}".strip()
             )
         if self._cut_texts:
+            part = "two ends" if all(map(is_chat, self._cut_texts)) else "start"
             found.append(
-                f"Texts too long for the reader, and read from their start only: "
+                f"Texts too long for the reader, and read from their {part} only: "
                 f"{len(self._cut_texts)}."
             )
         return found

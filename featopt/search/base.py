@@ -66,8 +66,7 @@ class Problem:
     @property
     def task(self) -> str:
         """For prompts."""
-        avoid = f"\nUse no feature about: {'; '.join(self.spec.avoid)}." if self.spec.avoid else ""
-        return self.spec.task + avoid
+        return self.spec.task + self.spec.steering
 
     @property
     def values(self) -> ValueSource:
@@ -89,7 +88,9 @@ class Problem:
 
     @property
     def exclusions(self) -> Exclusions:
-        return Exclusions(self.spec.avoid, self.spec.dropped, self.values, self.notes)
+        return Exclusions(
+            self.spec.avoid, self.spec.dropped, self.select.texts, self.values, self.notes
+        )
 
     @property
     def needs_statements(self) -> bool:

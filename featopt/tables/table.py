@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle
 
+from featopt.data.chats import is_log, transcript
 from featopt.data.columns import LONGEST_TEXT
 from featopt.errors import InputError
 from featopt.tables.chunks import LONGEST_ROW, Chunks, check_limit
@@ -90,12 +91,14 @@ class TableFile:
         def written(line: int, cell: Any) -> str:
             if isinstance(cell, str):
                 return cell
+            if is_log(cell):
+                return transcript(cell, f"Row {line} of {self.path}")
             if isinstance(cell, list | np.ndarray) and all(isinstance(turn, str) for turn in cell):
                 return "\n".join(cell)
             if not pd.api.types.is_scalar(cell) or isinstance(cell, bytes):
                 raise InputError(
                     f"Row {line} of {self.path} has {cell!r:.60} as {column.name!r}. Expected a "
-                    "text, a list of texts or a number."
+                    "text, a list of texts, a chat or a number."
                 )
             if isinstance(cell, float) and cell.is_integer():
                 cell = int(cell)

@@ -5,6 +5,10 @@ from scripted_agent import AgentScript
 
 import featopt
 from featopt.errors import InputError
+from featopt.readers.probability import ProbabilityReader
+from featopt.readers.value_source import ValueSource
+from featopt.runtime.cost import Cost
+from featopt.search.exclusions import Exclusions
 
 NEW = ["A refund, please.", "Hello.", "It came broken."]
 
@@ -172,3 +176,36 @@ def test_a_result_pickled_as_its_attributes_still_opens():
     result, restored = run(), object.__new__(featopt.Result)
     restored.__setstate__({"_record": result._record, "values": result.values, "_reader": None})
     assert (restored.features, restored.holdout) == (result.features, result.holdout)
+
+
+@pytest.mark.parametrize(("word", "is_kept"), [("refund", False), ("red", True)])
+def test_a_feature_that_mostly_holds_outside_an_avoided_topic_stays(word, is_kept):
+    """The reader takes both definitions to be about money, and of the texts only refunds."""
+
+    def answerer(request):
+        text, question = text_and_question(request)
+        if "about money" not in question:
+            return Script().answerer(request)
+        is_about = "refund" in text or "the word" in text
+        return answer({"Yes": 0.9, "No": 0.1} if is_about else {"Yes": 0.1, "No": 0.9})
+
+    values = ValueSource(ProbabilityReader(Script(answerer=answerer).lm()), Cost())
+    exclusions = Exclusions(["money"], [], make_rows()[0], values, [])
+    assert bool(exclusions([says(word)], [])) == is_kept
+
+
+def test_a_near_duplicate_gets_a_warning_and_another_reader_its_own_baselines():
+    result = run(method="pooled", features=[says("refund")], n_features=1)
+    with pytest.warns(UserWarning, match=r"nearly duplicates says_refund .* \+1.00"):
+        result.refit(add="The writer wants a refund.")
+
+    def knows_the_label(request):
+        text, question = text_and_question(request)
+        if "This text is" not in question:
+            return Script().answerer(request)
+        is_right = ("urgent" in question) == ("refund" in text or "broken" in text)
+        return answer({"Yes": 0.9, "No": 0.1} if is_right else {"Yes": 0.1, "No": 0.9})
+
+    reread = result.refit(reader=Script(answerer=knows_the_label).lm())
+    before, after = (each.holdout.baselines["ask_label"].score for each in (result, reread))
+    assert before < 0.5 and after == 1

@@ -10,6 +10,7 @@ import torch
 import transformers
 from scipy.special import logsumexp
 
+from featopt.data.chats import is_chat, with_speaker
 from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.deberta import leaner
@@ -35,15 +36,19 @@ class EntailmentModel:
         self.in_use = threading.Lock()  # the tokenizer and the model keep settings between steps
 
     def windows(self, text: str, most: int) -> tuple[list[str], bool]:
-        """Overlapping pieces that fit the model, and whether the text's end was left out."""
+        """Overlapping pieces that fit the model, and whether a part of the text was left out."""
         spans = self._tokenizer(
             text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
         )["offset_mapping"]
         if len(spans) <= _WINDOW_TOKENS:
             return [text], False
         starts = range(0, len(spans) - _WINDOW_OVERLAP, _WINDOW_TOKENS - _WINDOW_OVERLAP)
-        pieces = [spans[start : start + _WINDOW_TOKENS] for start in starts[:most]]
-        return [text[piece[0][0] : piece[-1][1]] for piece in pieces], len(starts) > most
+        read = list(starts[:most])
+        if is_chat(text) and len(starts) > most:  # how it ends often decides its label
+            ends = range(len(spans) - _WINDOW_TOKENS, 0, -starts.step)[: max(most // 2, 1)]
+            read = [*starts[: max(most - len(ends), 1)], *ends]
+        pieces = [spans[start : start + _WINDOW_TOKENS] for start in read]
+        return [with_speaker(text, x[0][0], x[-1][1]) for x in pieces], len(starts) > len(read)
 
     def entails(self, texts: list[str], statements: list[str]) -> np.ndarray:
         """Log-odds of entailment against all else: a statement that is merely possible is low."""
