@@ -24,6 +24,7 @@ nav:
       - how-to/texts.md
       - how-to/results.md
       - how-to/editing.md
+      - how-to/codebook.md
       - how-to/models.md
       - vllm.md
       - how-to/long-runs.md

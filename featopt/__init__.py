@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from featopt.runtime.pickle_aliases import MovedModules
 
 if TYPE_CHECKING:
-    from featopt.api import estimate, optimize
+    from featopt.api import estimate, measure, optimize
     from featopt.engines.connect import connect
     from featopt.engines.vllm import VLLM
     from featopt.errors import FeatoptError
@@ -40,6 +40,7 @@ __all__ = [
     "connect",
     "estimate",
     "load",
+    "measure",
     "optimize",
 ]
 
@@ -62,6 +63,7 @@ _HOMES = {
     "connect": "engines.connect",
     "estimate": "api",
     "load": "result",
+    "measure": "api",
     "optimize": "api",
 }
 

@@ -1,4 +1,4 @@
-"""The front door: `optimize`, and `estimate` for its cost."""
+"""The front door: `optimize`, `estimate` for its cost, and `measure` for texts with no labels."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,12 +7,14 @@ from typing import Any
 from featopt.engines.connect import ModelSource
 from featopt.engines.helper_models import HelperSource
 from featopt.features.feature import Feature
+from featopt.measurement import Measurement, take_measurement
 from featopt.pipeline.config import Config
 from featopt.pipeline.estimate import Estimate, forecast
 from featopt.pipeline.runner import run_pipeline
 from featopt.result import Result
 from featopt.runtime.budget import Budget
 from featopt.search.base import Method
+from featopt.tables.codebook import as_codebook
 
 
 def optimize(
@@ -27,7 +29,7 @@ def optimize(
     judge: HelperSource = None,
     embedder: HelperSource = None,
     n_features: int | None = None,
-    features: Iterable[Feature | dict[str, Any] | str] | None = None,
+    features: Iterable[Feature | dict[str, Any] | str] | os.PathLike[str] | None = None,
     avoid: Iterable[str] | str | None = None,
     label_descriptions: Mapping[Any, str] | None = None,
     kind: str | None = None,
@@ -61,7 +63,8 @@ def optimize(
             Defaults to $FEATOPT_EMBEDDER, then to all-MiniLM-L6-v2.
         n_features: The most features to return, your own included. If yours fill the list, no
             search runs.
-        features: Your own features, which are always kept. A statement stands for a bool.
+        features: Your own features, which are always kept: a list, in which a statement stands for
+            a bool, or a codebook or its file.
         avoid: Topics that no feature may be about, such as "the writer's age".
         label_descriptions: What each class means, or "low" and "high" for a score. Defaults to
             the names of a Hugging Face `ClassLabel`.
@@ -100,3 +103,24 @@ def estimate(texts: Any, labels: Any, **options: Any) -> Estimate:
     It checks them all, loads the models and times a few requests. It searches and saves nothing.
     """
     return forecast(texts, labels, Config(**options))
+
+
+def measure(
+    texts: Any,
+    features: Iterable[Feature | dict[str, Any] | str] | os.PathLike[str],
+    *,
+    reader: "ModelSource | None" = None,
+    judge: HelperSource = None,
+    verbose: bool = True,
+) -> Measurement:
+    """Read features that you already have from `texts`. It needs no labels, and searches nothing.
+
+    Args:
+        texts: As for `optimize`.
+        features: A list of features or statements, or a codebook: a table or its file.
+        reader: Gives the values. Defaults to DSPy's configured LM, then to an entailment model in
+            this process.
+        judge: The entailment model that places the cuts of an unsure chat model, or "none".
+        verbose: Whether to show progress.
+    """
+    return take_measurement(texts, as_codebook(features), reader, judge, verbose)

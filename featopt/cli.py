@@ -5,7 +5,7 @@ import io
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -105,6 +105,7 @@ def fit(
     require: Annotated[
         list[str] | None, _option("A feature to keep in any case, as a statement. Repeatable.")
     ] = None,
+    codebook: Annotated[Path | None, _option("A table of features to keep in any case.")] = None,
     groups: Annotated[str | None, _option("A column of ids that must not be split.")] = None,
     memory: Annotated[Path | None, _option("A folder of earlier tasks, to use and add to.")] = None,
     encoder: Annotated[str | None, _option("Also fit with an encoder: frozen or trained.")] = None,
@@ -125,6 +126,7 @@ def fit(
     from featopt.fitted.outputs import check_run_output
     from featopt.pipeline.config import Config, check_method
     from featopt.pipeline.estimate import forecast
+    from featopt.tables.codebook import as_codebook
     from featopt.tables.table import read_table
     from featopt.targets.parsing import parse_holdout_labels, parse_labels
 
@@ -140,7 +142,7 @@ def fit(
         reads=max_reads, tokens=max_tokens, seconds=max_seconds, trials=max_trials
     )
     if out and not dry_run:
-        check_run_output(out.expanduser(), [file, *filter(None, [test])])
+        check_run_output(out.expanduser(), [file, *filter(None, [test, codebook])])
     dialect = {each.name: options.pop(each.name) for each in fields(Dialect)}
     columns = [text, label, *filter(None, [groups])]
     _, (texts, cells, *ids) = read_table(file, columns, **dialect)
@@ -155,7 +157,7 @@ def fit(
     config = Config(
         task=task,
         method=settings,
-        features=require,
+        features=[*as_codebook(codebook, dialect["encoding"]).features, *(require or ())],
         label_descriptions=dict(entry.split("=", 1) for entry in describe or ()),
         groups=ids[0] if ids else None,
         holdout=holdout,
@@ -179,6 +181,7 @@ def report(
     run: RunFolder,
     out: Annotated[Path | None, _option("The file to write. Default: RUN/report.html.")] = None,
     tables: Annotated[Path | None, _option("Also write the tables, to this .xlsx file.")] = None,
+    codebook: Annotated[Path | None, _option("Also write the features, to this table.")] = None,
     force: Force = False,
 ) -> None:
     """Write a result as one HTML page that needs no network, and no model."""
@@ -186,6 +189,9 @@ def report(
 
     result = featopt.load(run)
     page = report_output(out or run / "report.html", is_named=bool(out))
+    if codebook is not None:
+        result.codebook(codebook, overwrite=force)
+        print(f"Wrote {codebook}", file=sys.stderr)
     if tables is not None:
         print(f"Wrote {result.export(tables, overwrite=force)}", file=sys.stderr)
     print(f"Wrote {result.report(page)}", file=sys.stderr)
@@ -299,6 +305,68 @@ def predict(
             cluster=_cluster(ray, workers),
         )
         print(f"Wrote {job.predict(with_encoder):,} rows to {out}", file=sys.stderr)
+
+
+@app.command(
+    epilog=_examples(
+        "featopt measure mail.csv --codebook codebook.xlsx --out values.csv --evidence",
+        'featopt measure mail.csv --feature "The text asks for a refund." --review review.xlsx',
+    )
+)
+@_with_options(Dialect)
+def measure(
+    file: Table,
+    codebook: Annotated[Path | None, _option("A table of features, with `description`.")] = None,
+    feature: Annotated[list[str] | None, _option("A feature, as a statement. Repeatable.")] = None,
+    out: Annotated[Path | None, _option("The file for the values, a row for each row.")] = None,
+    text: Annotated[str, _option("The column of texts.")] = "text",
+    evidence: Annotated[
+        bool, typer.Option("--evidence", help="Also write the sentence behind each yes.")
+    ] = False,
+    review: Annotated[Path | None, _option("A new file of texts for a person to judge.")] = None,
+    answers: Annotated[Path | None, _option("That file, with yes or no filled in.")] = None,
+    move_cuts: Annotated[
+        bool, typer.Option("--move-cuts", help="Move the cuts to suit the answers.")
+    ] = False,
+    save_codebook: Annotated[Path | None, _option("A new file for the features and cuts.")] = None,
+    reader: Annotated[str | None, _option("The model that reads, named as for `fit`.")] = None,
+    vllm_flags: VLLMFlags = None,
+    force: Force = False,
+    **dialect: Any,
+) -> None:
+    """Read features that you already have from texts with no labels. Nothing is searched."""
+    from featopt.engines.connect import with_vllm_flags
+    from featopt.features.naming import check_features
+    from featopt.fitted.outputs import check_new_tables, table_output
+    from featopt.measurement import take_measurement
+    from featopt.tables.codebook import as_codebook
+    from featopt.tables.review_sheet import read_sheet
+    from featopt.tables.table import read_table
+
+    if (evidence and not out) or (move_cuts and not answers):
+        raise InputError("--evidence needs --out, and --move-cuts needs --answers.")
+    inputs, encoding = [file, *filter(None, [codebook, answers])], dialect["encoding"]
+    if out:
+        table_output(out, (), inputs, force)
+    check_new_tables(filter(None, [review, save_codebook]), [*inputs, *filter(None, [out])], force)
+    if answers:
+        read_sheet(answers, encoding)  # so that a fault in it shows before any model time
+    book = as_codebook(codebook, encoding)
+    book = replace(book, features=check_features([*book.features, *(feature or ())]))
+    _, (texts,) = read_table(file, [text], **dialect)
+    (source,) = with_vllm_flags(vllm_flags, reader)
+    with take_measurement(texts, book, source, judge=None, verbose=True) as measured:
+        if answers:
+            measured = measured.review(answers, move_cuts=move_cuts, encoding=encoding)
+        print(measured)
+        if out:
+            measured.export(out, evidence=evidence, overwrite=force)
+        if review:
+            measured.review(out=review, overwrite=force)
+        if save_codebook:
+            measured.codebook(save_codebook, overwrite=force)
+    for path in filter(None, [out, review, save_codebook]):
+        print(f"Wrote {path}", file=sys.stderr)
 
 
 @app.command(epilog=_examples("featopt distill run/ unlabelled.csv --out fast-run/"))

@@ -14,13 +14,19 @@ from featopt.editing.change_reader import distilled, with_other_reader
 from featopt.editing.continue_search import continue_search
 from featopt.editing.distill import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
 from featopt.editing.edit_features import refit
-from featopt.editing.human_review import DEFAULT_SIZE, apply_review, review_sample
+from featopt.editing.human_review import (
+    DEFAULT_SIZE,
+    Reviewable,
+    apply_review,
+    check_one_way,
+    hand_out,
+)
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
-from featopt.fitted.outputs import report_output, review_output, workbook_output
+from featopt.fitted.outputs import export_codebook, report_output, workbook_output
 from featopt.fitted.rationales import evidence_in
 from featopt.fitted.record import RunRecord
 from featopt.fitted.state import State, state_from_attributes, state_from_folder, state_from_json
@@ -36,8 +42,9 @@ from featopt.runtime.budget import Budget
 from featopt.runtime.cost import Cost
 from featopt.runtime.files import replacing
 from featopt.runtime.terminal import printable
+from featopt.tables.codebook import Codebook
 from featopt.tables.dialect import Dialect
-from featopt.tables.review_sheet import read_sheet, write_sheet
+from featopt.tables.review_sheet import read_sheet
 from featopt.tables.writing import write_workbook
 from featopt.targets.labels import Label
 
@@ -151,7 +158,7 @@ class Result:
     @property
     def reviews(self) -> pd.DataFrame | None:
         """Precision, recall and corrected prevalence, of each feature that a person reviewed."""
-        return review_table(self._record)
+        return review_table(self._record.reviews)
 
     def transform(
         self,
@@ -283,17 +290,9 @@ class Result:
             scoring: Needed only by a loaded result that was scored with your own function.
             encoding: That of the `answers`, if they are a text file.
         """
+        check_one_way(answers, out, features, move_cuts)
         if answers is None:
-            if move_cuts:
-                raise InputError("`move_cuts` needs the `answers`.")
-            path = None if out is None else review_output(out, overwrite)
-            sheet = review_sample(self._state, features, size)
-            if path:
-                with replacing(path) as staged:
-                    write_sheet(sheet, staged)
-            return sheet
-        if out is not None or features is not None:
-            raise InputError("`out` and `features` hand a table out. Pass `answers` without them.")
+            return hand_out(Reviewable.of(self._state), features, size, out, overwrite)
         return Result(apply_review(self._state, read_sheet(answers, encoding), move_cuts, scoring))
 
     def refit(
@@ -386,6 +385,17 @@ class Result:
         with replacing(file := workbook_output(path, tables, overwrite)) as staged:
             write_workbook(tables, staged)
         return file
+
+    def codebook(
+        self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False
+    ) -> pd.DataFrame:
+        """The features and their cuts, as a table that `measure` and `optimize` take again.
+
+        With a `path`, such as "codebook.xlsx", it is also written there.
+        """
+        record = self._record
+        book = Codebook(self.features, record.cuts or {}, record.reader.name)
+        return export_codebook(book, path, overwrite)
 
     def save(
         self, folder: str | os.PathLike[str], *, with_rows: bool = True, overwrite: bool = False

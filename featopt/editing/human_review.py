@@ -1,5 +1,6 @@
-"""A person checks a result's features on a sample of its texts."""
+"""A person checks features on a sample of the texts that were read."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from featopt.data.dataset import Dataset
 from featopt.editing.base import Editor
 from featopt.errors import InputError
 from featopt.evaluation.cuts import cut_from_answers
 from featopt.evaluation.importance import class_weights, main_columns
 from featopt.evaluation.review import Review, draw_sample, estimates, score_bands
-from featopt.features.encoding import all_columns, typed_table
+from featopt.features.encoding import DEFAULT_CUT, all_columns, typed_table
 from featopt.features.feature import Feature
 from featopt.features.words import words_of
+from featopt.fitted.outputs import review_output
 from featopt.fitted.state import State
 from featopt.pipeline.config import whole_number
-from featopt.tables.review_sheet import COLUMNS
+from featopt.runtime.files import replacing
+from featopt.tables.review_sheet import COLUMNS, write_sheet
 
 DEFAULT_SIZE = 40
 
@@ -28,7 +30,7 @@ _WORDS_COMPARED = 8  # a spreadsheet may cut a long text, or change its spaces a
 
 @dataclass(frozen=True)
 class _Column:
-    """A yes-or-no feature, or one category of a literal, on the fitted rows."""
+    """A yes-or-no feature, or one category of a literal."""
 
     name: str
     statement: str
@@ -43,26 +45,82 @@ class _Column:
         return score_bands(self.scores, as_sampled)
 
 
-def review_sample(state: State, wanted: Any, size: int) -> pd.DataFrame:
-    """Training texts only, so that a cut can move without the holdout having been read."""
-    fit, columns = _fitted_rows(state), _columns(state)
+@dataclass(frozen=True)
+class Reviewable:
+    """Texts that were read, with or without labels."""
+
+    texts: list[str]
+    rows: np.ndarray  # positions in the user's input
+    weights: np.ndarray  # make them stand for the data as it came
+    features: list[Feature]
+    main_columns: list[str]  # the one that stands for each feature
+    raw: pd.DataFrame
+    cuts: dict[str, float]
+    is_soft: bool
+    reviews: dict[str, Review]
+    seed: int
+
+    @classmethod
+    def of(cls, state: State) -> "Reviewable":
+        """Training texts only, so that a cut can move without the holdout having been read."""
+        if state.rows is None:
+            raise InputError("This result does not hold its rows, so it has no texts to review.")
+        record, fit, names = state.record, state.rows.fit, all_columns(state.features)
+        return cls(
+            texts=fit.texts,
+            rows=fit.rows,
+            weights=class_weights(fit.targets, record.class_shares),
+            features=state.features,
+            main_columns=[names[at] for at in main_columns(state.features, record.model)],
+            raw=state.raw_on(state.rows),
+            cuts=record.cuts or {},
+            is_soft=record.reader.is_soft,
+            reviews=record.reviews,
+            seed=record.seed,
+        )
+
+
+def hand_out(
+    read: Reviewable, wanted: Any, size: int, out: str | os.PathLike[str] | None, overwrite: bool
+) -> pd.DataFrame:
+    path, columns = None if out is None else review_output(out, overwrite), _columns(read)
     size, rows = whole_number("size", size, _MIN_ANSWERS), []
-    for name in _names(state, wanted, columns):
-        random = np.random.default_rng([state.record.seed, *name.encode()])
+    for name in _names(read, wanted, columns):
+        random = np.random.default_rng([read.seed, *name.encode()])
         rows += [
-            (name, int(fit.rows[at]), columns[name].statement, fit.texts[at], "")
+            (name, int(read.rows[at]), columns[name].statement, read.texts[at], "")
             for at in draw_sample(columns[name].bands, size, random)
         ]
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"answer": object})
+    sheet = pd.DataFrame(rows, columns=COLUMNS).astype({"answer": object})
+    if path:
+        with replacing(path) as staged:
+            write_sheet(sheet, staged)
+    return sheet
+
+
+def check_one_way(answers: Any, out: Any, features: Any, move_cuts: bool) -> None:
+    if answers is None and move_cuts:
+        raise InputError("`move_cuts` needs the `answers`.")
+    if answers is not None and (out is not None or features is not None):
+        raise InputError("`out` and `features` hand a table out. Pass `answers` without them.")
 
 
 def apply_review(
     state: State, sheet: pd.DataFrame, move_cuts: bool, scoring: str | Callable[..., float] | None
 ) -> State:
-    fit, columns = _fitted_rows(state), _columns(state)
-    weights = class_weights(fit.targets, state.record.class_shares)
-    reviews, cuts, moved = {}, {}, set()
-    for name, (asked, answers) in _answers_by_column(sheet, fit, columns).items():
+    reviews, cuts = take_back(Reviewable.of(state), sheet, move_cuts)
+    if any(cut != state.record.cut_of(name) for name, cut in cuts.items()):
+        state = Editor(state, scoring).move_cuts(cuts)
+    reviews = state.record.reviews | reviews
+    return replace(state, record=state.record.model_copy(update={"reviews": reviews}))
+
+
+def take_back(
+    read: Reviewable, sheet: pd.DataFrame, move_cuts: bool
+) -> tuple[dict[str, Review], dict[str, float]]:
+    """The reviews of the answered columns and, with `move_cuts`, their cuts."""
+    columns, reviews, cuts = _columns(read), {}, {}
+    for name, (asked, answers) in _answers_by_column(sheet, read, columns).items():
         column = columns[name]
         is_yes = column.is_yes
         if move_cuts and column.cut is not None:
@@ -70,31 +128,20 @@ def apply_review(
             cuts[name] = column.cut
             if not np.array_equal(column.scores > cut, is_yes):
                 cuts[name], is_yes = cut, column.scores > cut
-                moved.add(name)
-        earlier = state.record.reviews.get(name)
+        earlier = read.reviews.get(name)
         reviews[name] = Review(
             answers=len(asked),
             sampled_at=column.sampled_at,
-            was_moved=name in moved or bool(earlier and earlier.was_moved),
-            **estimates(column.bands, is_yes, weights, asked, answers),
+            was_moved=is_yes is not column.is_yes or bool(earlier and earlier.was_moved),
+            **estimates(column.bands, is_yes, read.weights, asked, answers),
         )
-    if moved:
-        state = Editor(state, scoring).move_cuts(cuts)
-    reviews = state.record.reviews | reviews
-    return replace(state, record=state.record.model_copy(update={"reviews": reviews}))
+    return reviews, cuts
 
 
-def _fitted_rows(state: State) -> Dataset:
-    if state.rows is None:
-        raise InputError("This result does not hold its rows, so it has no texts to review.")
-    return state.rows.fit
-
-
-def _columns(state: State) -> dict[str, _Column]:
-    assert state.rows is not None
-    record, raw, found = state.record, state.raw_on(state.rows), {}
-    for feature in (x for x in state.features if not x.code and x.type in ("bool", "literal")):
-        cut = record.cut_of(feature.name)
+def _columns(read: Reviewable) -> dict[str, _Column]:
+    raw, found = read.raw, {}
+    for feature in (x for x in read.features if not x.code and x.type in ("bool", "literal")):
+        cut = read.cuts.get(feature.name, DEFAULT_CUT)
         if feature.type == "bool":
             sides = {feature.name: (feature.description, raw[feature.name] > cut)}
         else:
@@ -103,9 +150,9 @@ def _columns(state: State) -> dict[str, _Column]:
                 name: (f"{feature.description} Is it: {value}?", chosen == value)
                 for name, value in zip(feature.columns, feature.values, strict=True)
             }
-        can_move = feature.type == "bool" and record.reader.is_soft
+        can_move = feature.type == "bool" and read.is_soft
         for name, (statement, is_yes) in sides.items():
-            earlier = record.reviews.get(name)
+            earlier = read.reviews.get(name)
             found[name] = _Column(
                 name,
                 statement,
@@ -119,10 +166,8 @@ def _columns(state: State) -> dict[str, _Column]:
     return found
 
 
-def _names(state: State, wanted: Any, columns: dict[str, _Column]) -> list[str]:
-    """A literal's name stands for the category that weighs most."""
-    places, names = main_columns(state.features, state.record.model), all_columns(state.features)
-    main = {x.name: names[at] for x, at in zip(state.features, places, strict=True)}
+def _names(read: Reviewable, wanted: Any, columns: dict[str, _Column]) -> list[str]:
+    main = {x.name: name for x, name in zip(read.features, read.main_columns, strict=True)}
     if wanted is None:
         return [name for name in main.values() if name in columns]
     listed = [wanted] if isinstance(wanted, str | Feature) else wanted
@@ -139,10 +184,10 @@ def _known(name: str, columns: dict[str, _Column]) -> str:
 
 
 def _answers_by_column(
-    sheet: pd.DataFrame, fit: Dataset, columns: dict[str, _Column]
+    sheet: pd.DataFrame, read: Reviewable, columns: dict[str, _Column]
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The places among the fitted rows that were answered, and the answers."""
-    place_of = {row: at for at, row in enumerate(fit.rows)}
+    """The places among the texts that were answered, and the answers."""
+    place_of = {row: at for at, row in enumerate(read.rows)}
     given: dict[str, dict[int, bool]] = {}
     for line, feature, row, statement, text, answer in sheet.itertuples():
         name, at = _known(feature, columns), place_of.get(row)
@@ -151,7 +196,7 @@ def _answers_by_column(
                 f"Row {line} asks about {statement!r:.80}, but {name} now says "
                 f"{columns[name].statement!r:.80}. Hand out a new sheet."
             )
-        if at is None or _opening(text) != _opening(fit.texts[at]):
+        if at is None or _opening(text) != _opening(read.texts[at]):
             raise InputError(
                 f"The text in row {line} is not this result's text number {row}. Is the sheet "
                 "from another result, or was one column sorted without the others?"
@@ -159,7 +204,7 @@ def _answers_by_column(
         if given.setdefault(name, {}).setdefault(at, answer) != answer:
             raise InputError(f"Text number {row} has both yes and no for {name}. Keep one.")
     for name, own in given.items():
-        if len(own) < min(_MIN_ANSWERS, len(fit)):
+        if len(own) < min(_MIN_ANSWERS, len(read.texts)):
             raise InputError(
                 f"{name} has {len(own)} answers, and needs at least {_MIN_ANSWERS}. Answer more "
                 "of its rows, or none."

@@ -14,14 +14,17 @@ from contextlib import closing
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 
 from featopt.errors import InputError
 from featopt.fitted.record import RunRecord
 from featopt.fitted.run_folder import RUN_FILES, foreign_files, is_run, load_record
+from featopt.runtime.files import replacing
 from featopt.store.journal import recorded_call
 from featopt.store.locking import check_writable
+from featopt.tables.codebook import Codebook
 from featopt.tables.dialect import format_of
-from featopt.tables.writing import sheets_mark
+from featopt.tables.writing import sheets_mark, write_table
 
 FORCE = "pass --force (in Python, overwrite=True)"
 
@@ -66,6 +69,30 @@ def review_output(out: str | os.PathLike[str], overwrite: bool) -> Path:
     if (path := table_output(out, (), (), overwrite=True)).exists() and not overwrite:
         raise InputError(f"{path} exists, and may hold someone's answers. Name a new file.")
     return path
+
+
+def check_new_tables(outs: Iterable[Path], others: list[Path], overwrite: bool) -> None:
+    """For tables that a person goes on to edit. `others` are the command's other files."""
+    taken = {each.expanduser().resolve() for each in others}
+    for out in outs:
+        if (path := table_output(out, (), others, overwrite=True)).resolve() in taken:
+            raise InputError(f"{path} is named for two outputs.")
+        if path.exists() and not overwrite:
+            raise InputError(
+                f"{path} exists, and may hold someone's edits. To replace it, {FORCE}."
+            )
+        taken.add(path.resolve())
+
+
+def export_codebook(
+    book: Codebook, out: str | os.PathLike[str] | None, overwrite: bool
+) -> pd.DataFrame:
+    table = book.as_table()
+    if out is not None:
+        check_new_tables([path := Path(out).expanduser()], [], overwrite)
+        with replacing(path) as staged:
+            write_table(lambda: iter([table]), staged)
+    return table
 
 
 def report_output(out: str | os.PathLike[str], is_named: bool) -> Path:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from featopt.errors import InputError
-from featopt.features.naming import check_features
 from featopt.pipeline.options import Options
 from featopt.runtime.budget import Budget, check_budget
 from featopt.search.apo import APO
 from featopt.search.autoqual.method import AutoQual
 from featopt.search.base import Method
 from featopt.search.pooled.method import Pooled
+from featopt.tables.codebook import as_codebook
 
 METHODS: dict[str, Any] = {each.name: each for each in (Pooled, APO, AutoQual)}
 
@@ -29,7 +29,7 @@ class Config(Options):
     overwrite: bool = False
 
     def __post_init__(self) -> None:
-        self.required, self.topics = check_features(self.features or ()), _topics(self.avoid)
+        self.required, self.topics = as_codebook(self.features).features, _topics(self.avoid)
         self.settings, self.caps = check_method(self.method, self.effort), check_budget(self.budget)
         self.seed = whole_number("seed", self.seed, 0)
         if self.n_features is not None:

@@ -69,6 +69,12 @@ class Models:
             model.close()
 
 
+def reader_for(source: "ModelSource | None", reading: str, notes: list[str]) -> Reader:
+    if source is None and reading == "probabilities":
+        return open_default_reader(notes)
+    return open_reader(source, reading, notes)
+
+
 def resolve_models(
     method: Method,
     lm: "ModelSource | None",
@@ -92,10 +98,7 @@ def resolve_models(
     if opened is None:
         if reader is None:
             reader = lm
-        if reader is None and method.reading == "probabilities":
-            opened = open_default_reader(notes)
-        else:
-            opened = open_reader(reader, method.reading, notes)
+        opened = reader_for(reader, method.reading, notes)
         owned += [opened] if is_name(reader) else []
     if method.needs_chat_reader and opened.lm is None:
         raise InputError(

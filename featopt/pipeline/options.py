@@ -1,5 +1,6 @@
 """Every option of a search, declared once. It imports little, so that `--help` is instant."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,7 @@ class Options:
     judge: "HelperSource" = _flag(str | None, "The entailment model that finds leaks, or none.")
     embedder: "HelperSource" = _flag(str | None, "The sentence encoder, or none.")
     n_features: int | None = _flag(int | None, "The most features to keep.")
-    features: "Iterable[Feature | dict[str, Any] | str] | None" = None
+    features: "Iterable[Feature | dict[str, Any] | str] | os.PathLike[str] | None" = None
     avoid: Iterable[str] | str | None = _flag(list[str] | None, "A topic to keep out. Repeatable.")
     label_descriptions: Mapping[Any, str] | None = None
     kind: str | None = _flag(str | None, "classification, regression or ordinal.")

@@ -27,6 +27,11 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
         return {name: value for name, value in identity.items() if name != "address"}
 
     @property
+    def name(self) -> str:
+        """With a cascade's later models, and with no server's address."""
+        return "+".join([self.model, *self.checked_by])
+
+    @property
     def is_joint(self) -> bool:
         return self.kind in ("json", "joint")
 

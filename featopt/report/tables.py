@@ -5,6 +5,7 @@ import pandas as pd
 
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.evaluation.importance import Contrast, against_other_classes, main_columns
+from featopt.evaluation.review import Review
 from featopt.features.encoding import all_columns, is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
@@ -19,7 +20,7 @@ def all_tables(state: State) -> dict[str, pd.DataFrame]:
     tables = {
         "features": feature_table(record),
         "scores": score_table(record.holdout) if record.holdout else None,
-        "reviews": review_table(record),
+        "reviews": review_table(record.reviews),
         "examples": example_table(state),
         "predictions": (predictions := prediction_table(state)),
         "confusion": None if predictions is None else confusion_table(record, predictions),
@@ -69,9 +70,9 @@ def _rates(contrast: Contrast | None, side: int) -> dict[str, float]:
     return dict(zip(("with_feature", "without_feature"), rates, strict=True))
 
 
-def review_table(record: RunRecord) -> pd.DataFrame | None:
+def review_table(reviews: dict[str, Review]) -> pd.DataFrame | None:
     rows: dict[str, dict[str, float]] = {}
-    for column, review in record.reviews.items():
+    for column, review in reviews.items():
         row = rows[column] = {"answers": review.answers}
         for name in ("precision", "recall", "prevalence"):
             found = getattr(review, name)

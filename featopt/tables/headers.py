@@ -105,7 +105,9 @@ def under_header(
 
 def without_survey_rows(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """Survey tools put each question's wording under the header, and Qualtrics then its ids."""
-    top = table.head(50).map(lambda cell: cell.strip() if isinstance(cell, str) else "0")
+    top = table.head(50).map(
+        lambda cell: cell.strip() if isinstance(cell, str) else "0" * (cell is not None)
+    )
     for at, (line, cells) in enumerate(top.head(2).iterrows()):
         if any(re.match(r'{\s*"ImportId"', cell) for cell in cells):
             notes["survey"] = f"The rows down to line {line} describe a survey, and are skipped."
