@@ -19,9 +19,9 @@ ROLES = {
     "ratings": "scorer",
     "new_instruction": "reflector",
     "feedback": "reviewer",
-    "statement": "namer",
+    "claim": "namer",
     "signs": "lister",
-    "opposite": "opposer",
+    "opposite": "reviser",
     "restatements": "restater",
     "personas": "persona_lister",
     "insight": "search_reflector",
@@ -60,6 +60,20 @@ def draft(word):
         "extraction_prompt": f"Does the text say {word}?",
         "type": "bool",
     }
+
+
+def named(claim):
+    """A namer's reply, whose three names mean the same."""
+    subject = re.sub("^The text (says that|mentions) ", "", claim)
+    return {
+        "claim": claim,
+        "topic": f"The text is about {subject}",
+        "act": f"The writer mentions {subject}",
+    }
+
+
+def revised(statement):
+    return dict.fromkeys(("opposite", "wider", "sibling"), statement)
 
 
 def role_of(request):
@@ -124,14 +138,14 @@ class Script:
 
     def namer(self, request):
         word = request.messages[-1].text.split()[-1]
-        return {"statement": f"The text mentions the word {word}."}
+        return named(f"The text mentions the word {word}.")
 
     def lister(self, request):
         count = request.config.response_format["schema"]["properties"]["signs"]["minItems"]
         return {"signs": ["The text has the word grey."] * count}
 
-    def opposer(self, request):
-        return {"opposite": "The text has the word grey."}
+    def reviser(self, request):
+        return revised("The text has the word grey.")
 
     def restater(self, request):
         return {"restatements": ["The text cannot wait."] * 3}

@@ -53,6 +53,15 @@ class Dataset:
         texts = [self.texts[index] for index in at]
         return Dataset(texts, self.targets[at], self.target, self.group_ids[at], self.rows[at])
 
+    def joined(self, more: "Dataset") -> "Dataset":
+        return Dataset(
+            self.texts + more.texts,
+            np.concatenate([self.targets, more.targets]),
+            self.target,
+            np.concatenate([self.group_ids, more.group_ids]),
+            np.concatenate([self.rows, more.rows]),
+        )
+
 
 def training_data(
     texts: Any, labels: Any, groups: Any, kind: str | None, notes: list[str], order: Any = None

@@ -114,7 +114,7 @@ def feature_shap_values(
     features: list[Feature], model: LinearModel, values: np.ndarray
 ) -> np.ndarray:
     """(rows, features, outputs). They add up, so a categorical's is the sum over its columns."""
-    starts = [own.start for own in column_places(features)]
+    starts = np.array([own.start for own in column_places(features)], dtype=int)
     return np.add.reduceat(model.shap_values(values), starts, axis=1)
 
 

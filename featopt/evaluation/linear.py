@@ -53,11 +53,12 @@ def fit_linear(values: np.ndarray, targets: np.ndarray, target: Target) -> Linea
     means, scales = observed.mean(axis=0).filled(0), observed.std(axis=0).filled(0)
     scales[scales < 1e-9] = 1
     inputs = np.nan_to_num((values - means) / scales)
-    weights, intercepts = target.fit(inputs, targets)
+    # scikit-learn needs a column, even for a model of intercepts alone.
+    weights, intercepts = target.fit(inputs if inputs.size else np.zeros((len(inputs), 1)), targets)
     return LinearModel(
         means=means.tolist(),
         scales=scales.tolist(),
-        weights=weights.tolist(),
+        weights=weights[:, : len(means)].tolist(),
         intercepts=intercepts.tolist(),
         kind=target.kind,
     )

@@ -109,7 +109,7 @@ class State:
         for group in (self.record.read_together or [self.features]) if is_joint else [features]:
             if wanted := all_columns([each for each in group if each in features]):
                 tables.append(source.table(texts, group)[wanted])
-        table = pd.concat(tables, axis=1)
+        table = pd.concat(tables or [pd.DataFrame(index=range(len(texts)))], axis=1)
         # A feature that was dropped and added again was fitted on the later group's values.
         latest = table.loc[:, ~table.columns.duplicated(keep="last")][all_columns(features)]
         return self.record.values_of(latest, features), source.problems(features)
@@ -136,7 +136,7 @@ class State:
             outputs = self.hybrid.outputs(table.to_numpy(), to_encode)
         else:
             outputs = self.record.model.outputs(table.to_numpy())
-        outputs[table.isna().all(axis=1).to_numpy()] = np.nan
+        outputs[table.isna().all(axis=1).to_numpy() & bool(self.features)] = np.nan
         return pd.DataFrame(outputs, index=table.index, columns=self.record.target.output_names)
 
     def predictions(self, outputs: pd.DataFrame) -> pd.Series:

@@ -1,6 +1,6 @@
 """PerformanceFeedback: from a feature set's figures to advice in words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import dspy
 
@@ -9,11 +9,15 @@ from featopt.modules.adapter import structured_replies
 from featopt.modules.prompting import (
     DEFAULT_REASONING_CHARS,
     GREEDY,
+    LabelledText,
     bounded_text,
     chain_of_thought,
     instruction,
     token_cap,
+    with_fitted_examples,
 )
+
+_LONGEST_TEXT = 300
 
 
 class ReviewPerformance(dspy.Signature):
@@ -28,7 +32,8 @@ class PerformanceFeedback(dspy.Module):
 
     `module(task=..., metric="macro_f1", score=0.6, importance={name: Importance(...)})`
     returns `feedback`. With `by_entropy` it is shown each feature's entropy, which is what Cosma
-    et al. call coverage, in place of the share of texts that have it.
+    et al. call coverage, in place of the share of texts that have it. `unexplained` takes
+    (text, label) pairs that the features miss.
     """
 
     by_entropy = False
@@ -46,7 +51,12 @@ class PerformanceFeedback(dspy.Module):
         self.review = chain_of_thought(signature, reasoning_chars, max_tokens=room, **GREEDY)
 
     def forward(
-        self, task: str, metric: str, score: float, importance: Mapping[str, Importance]
+        self,
+        task: str,
+        metric: str,
+        score: float,
+        importance: Mapping[str, Importance],
+        unexplained: Sequence[LabelledText] = (),
     ) -> dspy.Prediction:
         spread = "entropy" if self.by_entropy else "coverage"
         listing = "\n".join(
@@ -54,5 +64,10 @@ class PerformanceFeedback(dspy.Module):
             f"{figures.mutual_information:.2f}, coverage {getattr(figures, spread):.2f}"
             for name, figures in importance.items()
         )
+
+        def ask(texts: str) -> dspy.Prediction:
+            missed = f"\nThey do not explain these labels:\n{texts}" if texts else ""
+            return self.review(task=task, score=f"{metric} {score:.2f}", features=listing + missed)
+
         with structured_replies():
-            return self.review(task=task, score=f"{metric} {score:.2f}", features=listing)
+            return with_fitted_examples(unexplained, ask, _LONGEST_TEXT)

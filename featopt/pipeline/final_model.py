@@ -79,7 +79,7 @@ class Fitter:
 
 
 def model_notes(found: list[Feature], required: list[Feature], n_classes: int) -> Iterator[str]:
-    if n_classes > _MAX_CLASSES_PER_COLUMN * len(all_columns(found)):
+    if found and n_classes > _MAX_CLASSES_PER_COLUMN * len(all_columns(found)):
         yield (
             f"The classes ({n_classes}) far outnumber the features ({len(found)}), so "
             "expect the model to confuse similar classes."

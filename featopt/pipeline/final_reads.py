@@ -54,6 +54,7 @@ def search_and_read(
     problem.best.so_far = lambda: discovery
     progress.show_best([each.description for each in found])
 
+    problem = problem.shortlisted(found)
     meter.reserve_for(sum(not each.code for each in found))
     fit, stop = _affordable(problem, rows.fit, found, "Reading for the final model")
     if stop and len(fit) < len(rows.select) and problem.drafted is not problem:

@@ -61,7 +61,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     helpers = partial(open_helpers, config.judge, config.embedder, notes)
     models = resolve_models(settings, config.lm, config.reader, helpers, notes)
     effort = config.effort or ("quick" if models.on_cpu else "standard")
-    settings = settings.at_effort(effort, config.n_features, data.texts)
+    settings = settings.at_effort(effort, config.n_features, data.texts, len(data.target.classes))
     models = replace(models, reader=models.reader.with_windows(settings.windows))
     notes += _idle_settings(config.settings, settings, models)
     if len(required) > settings.n_features:

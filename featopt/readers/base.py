@@ -10,6 +10,12 @@ from featopt.errors import InputError
 from featopt.features.feature import Feature
 
 
+class Shortlist(pydantic.BaseModel, frozen=True):
+    embedder: str
+    statements: list[str]
+    nearest: int  # how many of them a text is read for
+
+
 class ReaderRecord(pydantic.BaseModel, frozen=True):
     """Which reader gave a result's values."""
 
@@ -19,6 +25,7 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     identity: dict[str, Any] | None
     layout: str = ""  # how its work was arranged; docs/how-to/speed.md has the names
     checked_by: list[str] = []  # the later models of a cascade
+    shortlist: Shortlist | None = None
 
     @property
     def comparable(self) -> dict[str, Any]:

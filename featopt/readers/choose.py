@@ -9,7 +9,7 @@ from pathlib import Path
 import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
-from featopt.engines.helper_models import DEFAULT_JUDGE
+from featopt.engines.helper_models import DEFAULT_JUDGE, open_helper
 from featopt.engines.vllm import PREFIX, VLLM
 from featopt.errors import InputError, ModelError, NoLogprobsError, ThinkingError
 from featopt.readers.base import Reader, ReaderRecord
@@ -19,6 +19,7 @@ from featopt.readers.joint import JointReader
 from featopt.readers.json_reader import JSONReader, SeparateJSONReader
 from featopt.readers.probability import ProbabilityReader
 from featopt.readers.rating import RatingReader
+from featopt.readers.shortlist import ShortlistReader
 
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 DEFAULT_CASCADE = SEPARATOR.join(
@@ -104,6 +105,9 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
             "and the holdout score may not hold.",
             stacklevel=3,
         )
+    if (listed := fitted.shortlist) and reader.record.kind == EntailmentReader.kind:
+        embedder = open_helper("embedder", listed.embedder, None)
+        return ShortlistReader(reader, embedder, listed.statements, listed.nearest)
     return reader
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import dspy
 import numpy as np
@@ -15,18 +15,23 @@ import pydantic
 
 from featopt.data.dataset import Dataset
 from featopt.data.splits import RowPlan, Splits
-from featopt.data.task import TaskSpec, label_questions
+from featopt.data.task import FEW_LABELS, TaskSpec, label_questions
 from featopt.engines.helper_models import DEFAULT_ENCODER, Embedder
 from featopt.errors import BadReplyError, InputError, first_problem
+from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature, Rejection
 from featopt.modules.autoqual.hypotheses import PersonaLister
 from featopt.modules.role import Role
+from featopt.readers.shortlist import NEAREST, ShortlistReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime.cost import Workload
 from featopt.search.evaluator import Evaluator
 from featopt.search.exclusions import Exclusions
 from featopt.store.memory import Experience
 from featopt.targets.labels import Label
+
+if TYPE_CHECKING:
+    from featopt.engines.embedded.encoders import SentenceEncoder
 
 _SHORT_TEXT_CHARS = 200
 _WINDOW_CHARS = 1000
@@ -103,6 +108,20 @@ class Problem:
         draft = self.evaluator.draft
         return self if draft is self.evaluator else replace(self, evaluator=draft)
 
+    def shortlists(self, features: Sequence[Feature]) -> bool:
+        """Among many classes, features are topics, and a text has few of them."""
+        is_long = sum(map(is_scored, features)) > 2 * NEAREST + len(self.required)
+        has_many_classes = len(self.select.target.classes) > FEW_LABELS
+        return is_long and has_many_classes and self.needs_statements and self.embed is not None
+
+    def shortlisted(self, features: Sequence[Feature]) -> "Problem":
+        """The same, with each text read only for those of the features that could hold."""
+        if not self.shortlists(features):
+            return self
+        found = [x.description for x in features if is_scored(x) and x not in self.required]
+        reader = ShortlistReader(self.values.reader, cast("SentenceEncoder", self.embed), found)
+        return replace(self, evaluator=replace(self.evaluator, values=self.values.beside(reader)))
+
     def personas(self, role: Role, count: int) -> list[str]:
         """Experts for this task, each in a line."""
         if not count:
@@ -124,6 +143,7 @@ class Trial(pydantic.BaseModel, frozen=True):
     """One proposal and how it scored on the select rows."""
 
     stage: str
+    source: str = ""  # of its candidates, in the pooled search
     instruction: int = 0  # its place in Discovery.instructions
     example_set: int = 0
     features: list[Feature] = []
@@ -138,6 +158,13 @@ class Trial(pydantic.BaseModel, frozen=True):
         return self.instruction, self.example_set
 
 
+class Stability(pydantic.BaseModel, frozen=True):
+    """How sure a feature's place in the list is."""
+
+    frequency: float  # of resamples that choose it or one of its equivalents
+    equivalents: list[str]  # the definitions of candidates with much the same values
+
+
 class Discovery(pydantic.BaseModel, frozen=True):
     features: list[Feature]
     candidates: list[Feature] = []  # all that the features were chosen from
@@ -148,6 +175,7 @@ class Discovery(pydantic.BaseModel, frozen=True):
     trials: list[Trial]
     rejected: list[Rejection]
     stop_reason: str = "completed"
+    stability: dict[str, Stability] = {}  # by feature name
 
 
 def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, dict[str, Any]]:
@@ -212,7 +240,9 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
         defaults = {name: each.default for name, each in type(self).model_fields.items()}
         super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
-    def at_effort(self, effort: str, n_features: int | None, texts: Sequence[str]) -> Self:
+    def at_effort(
+        self, effort: str, n_features: int | None, texts: Sequence[str], n_classes: int = 0
+    ) -> Self:
         """A copy with every open setting filled in."""
         defaults = self.defaults(effort, texts)
         filled = {name: value for name, value in defaults.items() if getattr(self, name) is None}

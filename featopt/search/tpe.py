@@ -7,7 +7,6 @@ import numpy as np
 import optuna
 
 _MAX_RANDOM_DRAWS = 10
-_MAX_REDRAWS = 30
 
 
 def search_pairs(
@@ -17,15 +16,10 @@ def search_pairs(
     n_draws: int,
     seed: int,
     after_draw: Callable[[], None],
-    n_random: int | None = None,
-    redraw_repeats: bool = False,
 ) -> None:
-    """Draw pairs, and call `objective` once for each new one. It returns None for a failure.
-
-    TPE often draws its best pair again. With `redraw_repeats`, that does not use up a draw.
-    """
+    """Draw pairs, and call `objective` once for each new one. It returns None for a failure."""
     # With Optuna's ten random draws, a short search would never reach TPE.
-    n_random = n_random or min(_MAX_RANDOM_DRAWS, max(2, n_draws // 3))
+    n_random = min(_MAX_RANDOM_DRAWS, max(2, n_draws // 3))
     known: dict[tuple[int, int], float | None] = {}
     with quiet_optuna():
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=n_random)
@@ -33,22 +27,17 @@ def search_pairs(
     for instruction, example_set in _spread_pairs(n_instructions, n_example_sets, seed)[:n_random]:
         study.enqueue_trial({"instruction": instruction, "example_set": example_set})
 
-    def draw() -> bool:
-        trial = study.ask()
-        instruction = trial.suggest_categorical("instruction", range(n_instructions))
-        example_set = trial.suggest_categorical("example_set", range(n_example_sets))
-        if is_new := (instruction, example_set) not in known:
-            known[instruction, example_set] = objective(instruction, example_set)
-        value = known[instruction, example_set]
-        with quiet_optuna():
-            # TPE ignores a failed trial and would draw it again, so it counts as the worst.
-            study.tell(trial, -np.inf if value is None else value)
-        return is_new
-
     for _ in range(n_draws):
-        for _ in range(_MAX_REDRAWS if redraw_repeats else 1):
-            if len(known) == n_instructions * n_example_sets or draw():
-                break
+        if len(known) < n_instructions * n_example_sets:
+            trial = study.ask()
+            instruction = trial.suggest_categorical("instruction", range(n_instructions))
+            example_set = trial.suggest_categorical("example_set", range(n_example_sets))
+            if (instruction, example_set) not in known:
+                known[instruction, example_set] = objective(instruction, example_set)
+            value = known[instruction, example_set]
+            with quiet_optuna():
+                # TPE ignores a failed trial and would draw it again, so it counts as the worst.
+                study.tell(trial, -np.inf if value is None else value)
         after_draw()
 
 

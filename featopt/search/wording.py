@@ -80,4 +80,5 @@ def without_copies(reply: Sequence[str]) -> list[str]:
 
 def _worked_statements() -> list[str]:
     signs = [sign for example in worked_examples("list_signs") for sign in example["signs"]]
-    return signs + [example["statement"] for example in worked_examples("name_pattern")]
+    # A topic alone, such as "a vehicle", may well be a real cause.
+    return signs + [example["claim"] for example in worked_examples("name_pattern")[:2]]

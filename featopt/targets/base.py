@@ -67,22 +67,13 @@ class Target(Protocol):
     def score(self, y: ndarray, outputs: ndarray) -> float:
         """By the default metric. Higher is better."""
 
-    def likelihood(self, y: ndarray, outputs: ndarray) -> float:
-        """A smooth measure, as a mean over the rows, by which features are selected."""
-
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         """The arguments with which a scikit-learn scorer scores these outputs."""
 
     def from_poles(self, shares: ndarray, y: ndarray) -> ndarray:
         """The outputs that a reader's belief in each pole stands for."""
 
-    # Residuals and contrasts
-
-    def errors(self, y: ndarray, outputs: ndarray) -> ndarray:
-        """A mask of the rows that the outputs miss."""
-
-    def sides(self, y: ndarray) -> ndarray:
-        """A mask (rows, sides) of the groups whose texts are mined for patterns."""
+    # Contrasts
 
     def contrasts(self, y: ndarray) -> Iterator[tuple[ndarray, ndarray, str, str]]:
         """Masks of rows to show a model side by side, and each one's words."""

@@ -97,22 +97,12 @@ class Classes(Target):
         hits, mentions = self.counts(y[y == predicted]), self.counts(y) + self.counts(predicted)
         return float(np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]))
 
-    def likelihood(self, y: ndarray, outputs: ndarray) -> float:
-        losses = np.log(np.maximum(outputs[np.arange(len(y)), y], 1e-6))
-        return float(np.average(losses, weights=1 / self.counts(y)[y]))
-
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         labels = np.array(self.classes)  # scikit-learn expects its own order, with capitals first
         return _StoredClassifier(np.sort(labels)), outputs[:, np.argsort(labels)], labels[y]
 
     def from_poles(self, shares: ndarray, y: ndarray) -> ndarray:
         return shares
-
-    def errors(self, y: ndarray, outputs: ndarray) -> ndarray:
-        return self.predict(outputs) != y
-
-    def sides(self, y: ndarray) -> ndarray:
-        return y[:, None] == np.unique(y)
 
     def contrasts(self, y: ndarray) -> Iterator[tuple[ndarray, ndarray, str, str]]:
         # Of two classes, each is the other's rest.

@@ -62,22 +62,11 @@ class Scores(Target):
             return 0.0
         return float(np.corrcoef(rankdata(y), rankdata(outputs))[0, 1])
 
-    def likelihood(self, y: ndarray, outputs: ndarray) -> float:
-        return -float(np.mean((outputs - y) ** 2) / max(np.var(y), 1e-12))
-
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         return _StoredRegressor(), outputs, y
 
     def from_poles(self, shares: ndarray, y: ndarray) -> ndarray:
         return np.quantile(y, shares[:, -1])
-
-    def errors(self, y: ndarray, outputs: ndarray) -> ndarray:
-        misses = np.abs(outputs - y)
-        return misses > np.quantile(misses, 2 / 3)
-
-    def sides(self, y: ndarray) -> ndarray:
-        low, high = np.quantile(y, [1 / 3, 2 / 3])
-        return np.column_stack([y > high, y < low] if low == high else [y >= high, y <= low])
 
     def contrasts(self, y: ndarray) -> Iterator[tuple[ndarray, ndarray, str, str]]:
         count, rank = max(1, round(_EXTREME_SHARE * len(y))), rankdata(y, "ordinal")

@@ -5,7 +5,7 @@ import re
 from dataclasses import fields
 
 import pytest
-from scripted import TASK, TINY_ENTAILMENT_MODEL, Script, make_rows
+from scripted import TASK, TINY_ENTAILMENT_MODEL, Script, make_rows, named
 
 import featopt
 from featopt.engines.helper_models import DEFAULT_ENCODER
@@ -46,7 +46,7 @@ def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatc
 
     def namer(request):
         word = request.messages[-1].text.split()[-1]
-        return {"statement": statements.get(word, "The text mentions a polite greeting.")}
+        return named(statements.get(word, "The text mentions a polite greeting."))
 
     sentences = {
         "refund": "I want a refund",

@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from scripted import TASK, make_rows, run
+from scripted import TASK, make_rows, named, run
 from scripted_agent import AgentScript, judged
 
 import featopt
@@ -64,7 +64,7 @@ def test_the_most_similar_task_seeds_autoqual(memory):
 
 def test_remembered_features_join_the_pool(memory):
     earlier = run(method=Pooled(memory=memory, text_statistics=0))
-    useless = AgentScript(namer=lambda _: {"statement": "The text mentions a dog."})
+    useless = AgentScript(namer=lambda _: named("The text mentions a dog."))
     later = run(useless, method=Pooled(memory=memory, text_statistics=0), task="Hurry?")
     assert set(later.features) == set(earlier.features)
 

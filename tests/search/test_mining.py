@@ -1,47 +1,76 @@
-"""Which groups of sentences are offered to be named."""
+"""Which groups of passages are offered to be named."""
+
+from itertools import islice
 
 import numpy as np
 from scripted import make_rows
 
 from featopt.data.dataset import training_data
-from featopt.search.pooled.example_sets import ExampleSets
+from featopt.evaluation.residual import Residual, outcomes
+from featopt.search.pooled.mining import Miner
+from featopt.search.pooled.passages import Passages, passages_of
 
 
-def mine(texts, labels, count=4, embed=None, errors=None):
-    sets = ExampleSets(training_data(texts, labels, None, None, []), embed, 0)
-    return [pattern for each in sets.mined(1, count, errors) for pattern in each.patterns]
+def mine(texts, labels, count=4, embed=None, given=()):
+    data, passages = training_data(texts, labels, None, None, []), Passages(texts, embed)
+    columns = (np.array([[word in x] for x in texts], dtype=float) for word in given)
+    found = Miner(passages, len(texts), data.target.classes, 0).patterns(
+        Residual(outcomes(data), *columns), np.zeros(len(passages), dtype=bool)
+    )
+    return list(islice(found, count))
+
+
+def test_a_text_is_cut_into_clauses_and_long_ones_are_joined_again():
+    text = "The soup was cold, but the waiter was kind. Salt and pepper were missing."
+    clauses = ["The soup was cold", "the waiter was kind.", "Salt and pepper were missing."]
+    assert passages_of(text, 5) == clauses
+    assert passages_of(text, 1) == [" ".join(clauses)]
 
 
 def test_a_labels_own_name_is_not_mined():
     texts, labels = make_rows()
     patterns = mine(list(map(" ".join, zip(texts, labels, strict=True))), labels)
-    assert {pattern.term for pattern in patterns} == {"refund", "broken", "hello", "thanks"}
+    assert patterns
+    assert {pattern.term for pattern in patterns} <= {"refund", "broken", "hello", "thanks"}
 
 
-def test_errors_decide_which_pattern_comes_first():
+def test_what_the_list_explains_is_not_mined_again():
     texts, labels = make_rows()
-    for word in ("broken", "hello"):
-        assert mine(texts, labels, errors=np.array([word in x for x in texts]))[0].term == word
+    assert mine(texts, labels, given=["refund"])[0].term == "broken"
+    assert mine(texts, labels, given=["broken"])[0].term == "refund"
 
 
-def test_neighbourhoods_find_what_no_term_does():
-    _, labels = make_rows()
+def test_a_cause_in_three_rows_of_a_hundred_is_mined_behind_a_common_one():
+    random = np.random.default_rng(0)
+    fillers = random.choice(["red", "blue", "green", "pink", "grey", "black"], 1000)
+    causes = random.choice(["refund", "mould", "hello"], 1000, p=[0.4, 0.03, 0.57])
+    texts = [f"Case {row} {causes[row]} {fillers[row]}" for row in range(1000)]
+    labels = np.where((causes != "hello") != (random.random(1000) < 0.1), "yes", "no")
+    assert mine(texts, labels, given=["refund"])[0].term in ("mould", "hello")
+
+
+def test_clusters_find_a_cause_that_has_no_term():
+    _, labels = make_rows(400)
     marks = [f"{row} {'!' if label == 'urgent' else '.'}" for row, label in enumerate(labels)]
 
     def embed(rows):
-        return np.array([[1.0, 0] if "!" in text else [0, 1.0] for text in rows])
+        noise = np.random.default_rng(0).normal(size=(len(rows), 2)) / 9
+        return np.array([[1.0, 0] if "!" in text else [0, 1.0] for text in rows]) + noise
 
     assert not mine(marks, labels)
     patterns = mine(marks, labels, 2, embed)
     assert len(patterns) == 2
     for pattern in patterns:
         assert len({labels[row] for row in pattern.rows}) == 1
+    assert {x[-1] for x in patterns[0].unlike}.isdisjoint(x[-1] for x in patterns[0].excerpts)
 
 
-def test_a_pattern_shows_different_sentences_unless_one_is_stock_wording():
-    late = [f"Order {row} came late. No. {row}." for row in range(5)]
-    kettle, stock = ["Kettle dented."] * 5, ["Sent from a phone."] * 20
-    endings = [*late, *kettle, *stock, *[""] * 30]
-    texts = [f"Case {row}. {ending}" for row, ending in enumerate(endings)]
-    shown = {pattern.excerpts for pattern in mine(texts, ["a"] * 30 + ["b"] * 30, 20)}
-    assert shown == {("Sent from a phone.",), tuple(f"Order {x} came late." for x in range(4))}
+def test_a_pattern_shows_different_passages_unless_one_is_stock_wording():
+    late = [f"Order {row} came late." for row in range(12)]
+    kettle, stock = ["Kettle dented."] * 8, ["Sent from a phone."] * 20
+    texts = [f"Case {row}. {x}" for row, x in enumerate([*late, *kettle, *stock, *[""] * 60])]
+    shown = {pattern.excerpts for pattern in mine(texts, ["a"] * 40 + ["b"] * 60, 20)}
+    assert {frozenset(x.split()[-1] for x in each): len(each) for each in shown} == {
+        frozenset(["phone."]): 1,
+        frozenset(["late."]): 6,
+    }

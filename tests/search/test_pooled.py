@@ -1,6 +1,7 @@
 """The pooled search, with a scripted LM."""
 
 import json
+import pickle
 import random
 import re
 
@@ -15,10 +16,12 @@ from scripted import (
     draft,
     judged_by,
     make_rows,
+    named,
     names_in,
     prompt_of,
     rating,
     response,
+    revised,
     run,
     says,
     text_and_question,
@@ -28,6 +31,7 @@ from scripted_agent import AgentScript, counted
 import featopt
 from featopt import Pooled
 from featopt.errors import ModelError
+from featopt.search.pooled.study import Study
 
 
 def pooled(script=None, rows=None, **options):
@@ -47,7 +51,7 @@ def naming(**statements):
 
     def namer(request):
         given = statements.get(request.messages[-1].text.split()[-1])
-        return {"statement": given} if given else Script().namer(request)
+        return named(given) if given else Script().namer(request)
 
     return namer
 
@@ -100,8 +104,15 @@ def test_features_of_different_trials_are_combined():
     result = pooled(method=Pooled(mined_sets=4, patterns_per_set=1, trials=5, rounds=1))
     assert result.trials.features.map(len).max() == 1
     assert result.trials.score.max() < result.holdout.score == 1
-    trial = result.trials.iloc[0]
-    assert trial.objective == pytest.approx(0.75 * trial.score + 0.25 * trial.interpretability)
+
+
+def test_a_trial_is_worth_what_it_adds_to_the_list(plain):
+    _, result = plain
+    first, *later = result.trials.itertuples()
+    assert first.objective > 0.5
+    assert any(trial.features for trial in later)
+    assert not any(trial.objective > 0.01 for trial in later)
+    assert result.study.best_params["source"] == first.source == "patterns"
 
 
 def test_signs_that_the_model_knows_join_the_pool_without_a_text_being_shown():
@@ -109,7 +120,7 @@ def test_signs_that_the_model_knows_join_the_pool_without_a_text_being_shown():
         word = "refund" if request.messages[-1].text.endswith("urgent") else "hello"
         return {"signs": [f"The text uses the word {word}."]}
 
-    script = Script(lister=lister, namer=lambda _: {"statement": "The text mentions a dog."})
+    script = Script(lister=lister, namer=lambda _: named("The text mentions a dog."))
     result = pooled(script, method=Pooled(signs_per_label=1, rounds=1))
     assert words(result.features) == {"refund", "hello"}
     assert not any("Message" in prompt_of(request) for request in script.sent("lister"))
@@ -123,10 +134,37 @@ def test_opposite_statements_both_stay():
     assert words(result.features) == {"above", "below"}
 
 
-def test_after_the_start_up_draws_tpe_picks_a_pair_that_is_new(plain):
-    _, result = plain
-    later = result.trials[result.trials.stage == "round 2"]
-    assert len(later) == 4 > later.example_set.nunique()
+def test_the_sampler_favours_the_source_whose_trials_add_most():
+    study, drawn = Study(["poor", "rich", "other"], 0), []
+    for _ in range(30):
+        drawn.append(study.ask(["poor", "rich", "other"], 1)[0])
+        study.tell(float(drawn[-1] == "rich"))
+    assert drawn[:3] == ["poor", "rich", "other"]
+    assert drawn.count("rich") > 15
+    assert {study.ask(["poor"], 1)[0] for _ in range(5)} == {"poor"}
+
+
+def test_with_no_signal_the_list_is_empty_and_the_result_still_works(tmp_path):
+    texts, labels = make_rows(200)
+    random.Random(0).shuffle(labels)
+    result = pooled(rows=(texts, labels), run_dir=tmp_path / "run")
+    assert result.features == []
+    assert str(result).startswith("No feature was found")
+    result.report(tmp_path / "report.html")
+    assert "No feature was found" in (tmp_path / "report.html").read_text()
+    for each in (result, featopt.load(tmp_path / "run"), pickle.loads(pickle.dumps(result))):
+        assert (
+            each.transform(texts[:3]).shape == each.transform(texts[:3], typed=True).shape == (3, 0)
+        )
+        assert each.predict_proba(texts[:1]).iloc[0].tolist() == pytest.approx([0.5, 0.5], abs=0.01)
+        assert each.explain(texts[0]).empty and each.importance.empty
+    assert result.transform_file(as_file(tmp_path, texts), tmp_path / "values.csv") == 200
+    assert result.refit(add=says("red")).features == [says("red")]
+
+
+def as_file(folder, texts):
+    (folder / "texts.csv").write_text("\n".join(["text", *texts]))
+    return folder / "texts.csv"
 
 
 def test_a_few_large_groups_can_still_be_cross_validated():
@@ -161,9 +199,9 @@ def test_a_scorer_that_needs_an_absent_class_is_refused_before_any_request():
 
 
 def test_a_leak_is_rejected_fed_back_and_can_be_overruled():
-    leak = "The text mentions something urgent."
+    leak = "The text mentions an urgent refund."
     script = Script(namer=naming(refund=leak))
-    result = pooled(script)
+    result = pooled(script, method=Pooled(reflect=True))
     assert "restates the label" in reasons(result)[leak]
     assert leak not in [feature.description for feature in result.features]
     assert leak in prompt_of(script.sent("reflector")[0])
@@ -180,7 +218,8 @@ def test_a_definition_must_hold_for_the_texts_it_was_named_from():
 def test_columns_that_are_nearly_the_same_merge():
     twin = featopt.Feature(name="money_back", description="The writer wants a refund.")
     result = pooled(features=[twin])
-    assert "those of money_back" in reasons(result)["The text mentions the word refund."]
+    assert "refund" in words(result.candidates)
+    assert [x for x in result.features if "refund" in x.description] == [twin]
 
 
 def test_a_statement_and_its_opposite_do_not_merge():
@@ -192,12 +231,12 @@ def test_a_statement_and_its_opposite_do_not_merge():
 
 def test_a_chosen_feature_brings_its_opposite():
     script = Script(
-        namer=lambda _: {"statement": "The text mentions a dog."},
-        opposer=lambda _: {"opposite": "The text mentions the word broken."},
+        namer=lambda _: named("The text mentions a dog."),
+        reviser=lambda _: revised("The text mentions the word broken."),
     )
     result = pooled(script, features=[says("refund")], method=Pooled(reflect=False))
     assert words(result.features) == {"refund", "broken"}
-    assert "word refund" in prompt_of(script.sent("opposer")[0])
+    assert "word refund" in prompt_of(script.sent("reviser")[0])
     without = pooled(script, features=[says("refund")], method=Pooled(reflect=False, opposites=0))
     assert "broken" not in words(without.features)
 
@@ -213,7 +252,7 @@ def test_a_general_mood_does_not_crowd_out_its_causes():
         return answer({"Yes": yes, "No": 1 - yes})
 
     script = Script(answerer=answerer, lister=lambda _: {"signs": [mood] * 6})
-    result = pooled(script)
+    result = pooled(script, method=Pooled(signs_per_label=6))
     assert mood in [each.description for each in result.candidates]
     assert "trouble" not in words(result.features)
     assert result.holdout.score == 1
@@ -225,7 +264,7 @@ def test_a_pattern_is_not_rewarded_on_the_rows_that_it_was_mined_from():
     loud = [x + "!" * (at in mined and labels[at] == "urgent") for at, x in enumerate(texts)]
     result = pooled(rows=(loud, labels), features=[says("refund")], method=Pooled(mined_sets=0))
     assert set(result._state.rows.propose.rows) == mined
-    assert "exclamation_marks" in [each.name for each in result.candidates]
+    assert any("not mined from" in each.reason for each in result.rejected)
     assert "exclamation_marks" not in [each.name for each in result.features]
 
 
@@ -314,7 +353,8 @@ def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
     def broken(_):
         return response("{", "length")
 
-    assert any("reflection failed" in note for note in pooled(Script(reflector=broken)).notes)
+    result = pooled(Script(reflector=broken), method=Pooled(reflect=True))
+    assert any("reflection failed" in note for note in result.notes)
     mute = Script(namer=broken, proposer=broken, lister=broken)
     with pytest.raises(ModelError, match="No usable feature"):
         pooled(mute)
@@ -325,10 +365,19 @@ def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
     )
 
 
-def test_without_reflection_the_rounds_keep_the_first_instruction():
+def test_reflection_is_off_at_quick_and_sees_the_texts_that_the_list_leaves_unexplained(plain):
+    assert not plain[0].sent("reflector")
+    texts, labels = make_rows()
+    odd = [f"{text} Odd {'one' * row}" if row % 9 == 0 else text for row, text in enumerate(texts)]
+    labels[::9] = ["calm" if label == "urgent" else "urgent" for label in labels[::9]]
     script = Script()
-    result = pooled(script, method=featopt.Pooled(reflect=False))
-    assert "round 2" in set(result.trials.stage) and not script.sent("reflector")
+    pooled(
+        script,
+        (odd, labels),
+        method=Pooled(reflect=True, rounds=2, mined_sets=1, text_statistics=0),
+    )
+    for role in ("reviewer", "reflector"):
+        assert prompt_of(script.sent(role)[0]).count("Odd") >= 3
 
 
 def test_reads_do_not_grow_with_the_rows():
@@ -365,27 +414,22 @@ def test_a_statistic_joins_only_if_it_adds_to_what_the_model_found():
     assert pooled(rows=(texts, scores), method=Pooled(text_statistics=0)).holdout.score < 0.9
 
 
-def test_a_feature_that_was_lucky_on_the_select_rows_is_dropped_on_more():
+def test_features_that_predict_by_luck_stay_off_the_list():
     chance = random.Random(0)
     colours = [f"colour{letter}" for letter in "abcdefghijklmnop"]
-    texts = [f"Case {row}: {' '.join(chance.sample(colours, 8))}" for row in range(700)]
+    texts = [f"Case {row}: {' '.join(chance.sample(colours, 8))}" for row in range(300)]
     scores = [2 * ("coloura" in text) + chance.gauss(0, 1) for text in texts]
-    few, more = (
-        pooled(
-            rows=(texts, scores), method=Pooled(select_rows=40, fit_rows=count, propose_rows=200)
-        )
-        for count in (40, 500)
-    )
-    assert len(few.features) > 1
-    assert words(more.features) == {"coloura"}
+    result = pooled(rows=(texts, scores), method=Pooled(select_rows=40))
+    assert len(result.candidates) > 1
+    assert words(result.features) == {"coloura"}
 
 
-def test_each_persona_gets_a_trial_of_its_own():
+def test_each_persona_lists_signs_of_its_own():
     def lister(request):
         word = "refund" if "Expert 1" in request.system else "grey"
         return {"signs": [f"The text uses the word {word}."]}
 
-    script = AgentScript(lister=lister, namer=lambda _: {"statement": "The text mentions a dog."})
+    script = AgentScript(lister=lister, namer=lambda _: named("The text mentions a dog."))
     result = pooled(script, method=Pooled(personas=2, signs_per_label=1, rounds=1))
     assert "refund" in words(result.features)
 

@@ -32,16 +32,12 @@ def test_a_model_that_knows_the_label_beats_one_that_does_not(target):
     assert good.shape == target.ideal_outputs(y).shape
     assert target.score(y, good) == pytest.approx(1)
     assert target.score(y, bad) < 0.8
-    assert target.likelihood(y, good) > target.likelihood(y, bad)
-    assert 0 < target.errors(y, bad).sum() < len(y)
     scorer = choose_metric("r2" if target.is_ordered else "accuracy", target)
     assert scorer.score(y, good) > max(0.9, scorer.score(y, bad))
 
 
-def test_sides_and_contrasts_set_different_labels_apart(target):
+def test_contrasts_set_different_labels_apart(target):
     y = target.encode(LABELS)
-    first, second, *_ = (set(y[side]) for side in target.sides(y).T)
-    assert first and second and first != second
     contrasts = list(target.contrasts(y))
     assert contrasts
     for high, low, _, _ in contrasts:

@@ -1,41 +1,56 @@
 """The pooled search's last step: its list, and what the user should know of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from featopt.data.task import TaskSpec
+from featopt.evaluation.residual import Residual, scaled
 from featopt.features.feature import Feature
 from featopt.runtime import progress
 from featopt.search.base import Problem, Trial
 from featopt.search.pooled.pool import Pool
-from featopt.search.pooled.selection import NULL_GAIN, Selector
+from featopt.search.pooled.selection import Selector
+
+_MIN_Z_UNMINED = 1.0
 
 
 def final_selection(
-    problem: Problem,
-    pool: Pool,
-    chosen: list[Feature],
-    statistics: list[Feature],
-    n_features: int,
-    may_read: bool = True,
+    problem: Problem, pool: Pool, finalists: list[Feature], most: int
 ) -> list[Feature]:
-    """The final list. The statistics come last, so that none keeps out a feature that says
-    why it works."""
+    """On the values of the whole reader, where it reads, in place of the stand-ins'."""
     progress.show_activity("choosing the final list")
-    problem, rows = problem if may_read else problem.drafted, problem.final
-    # A pattern predicts on the rows that it was mined from, even if that was luck.
-    rows = rows.take(np.flatnonzero(~np.isin(rows.rows, problem.propose.rows)))
-    earlier = problem.earlier.features if problem.earlier else []
-    incumbents = [each for each in earlier if each in pool.members]
-    finalists = list(dict.fromkeys(chosen + incumbents + statistics))
-    if not may_read:
-        rows = rows.take(problem.values.known_rows(rows.texts, problem.required + finalists))
-        if len(rows) < len(pool.screening_rows):
+    rows, selector = pool.rows, pool.selector
+    blocks = dict(selector.blocks)
+    asked = [each for each in problem.required + finalists if not each.code]
+    if problem.shortlists(finalists):  # those values depend on the list, so they must wait for it
+        asked = []
+    problem.values.table(problem.final.texts, asked)  # together, in full batches
+    for feature in asked:
+        blocks[feature] = blocks[feature].copy()
+        read = problem.evaluator.inputs([feature], problem.final.texts)
+        blocks[feature][rows.places(problem.final)] = read
+    selector = replace(selector, blocks=blocks)
+    while True:
+        chosen = selector.choose(problem.required, finalists, most)
+        own = chosen[len(problem.required) :]
+        unmined = {each: _z_unmined(each, chosen, selector, rows.n_mined) for each in own}
+        if min(unmined.values(), default=np.inf) >= _MIN_Z_UNMINED:
             return chosen
-    broad = [each for each in finalists if each in pool.broad]
-    selector = Selector(problem.evaluator, rows, NULL_GAIN)
-    return selector.narrow_first(problem.required, finalists, broad, n_features)
+        weakest = min(own, key=lambda each: unmined[each])
+        pool.admission.passes(weakest, "it does not predict on rows that it was not mined from")
+        finalists = [each for each in finalists if each != weakest]
+
+
+def _z_unmined(feature: Feature, chosen: list[Feature], selector: Selector, n_mined: int) -> float:
+    """A pattern predicts on the rows that it was mined from, even if that was luck."""
+    others, block = [each for each in chosen if each != feature], selector.blocks[feature]
+    overall = selector.residual(others).z_scores(scaled(block)).ravel()
+    given = (selector.blocks[each][n_mined:] for each in others)
+    unmined = Residual(selector.labels[n_mined:], *given).z_scores(scaled(block[n_mined:]))
+    strongest = np.abs(overall).argmax()
+    return float(unmined.ravel()[strongest] * np.sign(overall[strongest]))
 
 
 def caveats(
@@ -55,7 +70,7 @@ def caveats(
             "The scorer took a harmless control feature for the label, so its verdicts on "
             "leaks were set aside. Check that no feature restates the label."
         )
-    if pool.unconfirmed & set(chosen):
+    if any(each in pool.unconfirmed for each in chosen):
         yield (
             "A second model confirmed none of the features, so their values may not mean what "
             "they say. Read the texts that score highest."

@@ -1,133 +1,99 @@
-"""Finds small groups of sentences that share something predictive."""
+"""Finds groups of passages whose texts have labels that the list does not yet explain."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
-from sklearn.neighbors import kneighbors_graph
+from scipy.sparse import csr_array, vstack
+from sklearn.cluster import KMeans
 
-from featopt.data.dataset import Dataset
-from featopt.engines.helper_models import Embedder
-from featopt.search.pooled.terms import distinct_sentences, excerpt, term_table
+from featopt.evaluation.residual import Residual
+from featopt.features.words import stems
+from featopt.search.pooled.passages import Passages
+from featopt.search.pooled.pattern import FEWEST, SHOWN, Pattern, pattern_of
 
-_SENTENCES_SHOWN = 4
-_FEWEST = 3  # different sentences in a pattern, and rows
-_MIN_REPEATS = 12  # rows, if they all repeat a sentence or two
-_NEIGHBOURS = 8
-_MAX_EMBEDDED = 10_000
-
-
-@dataclass(frozen=True)
-class Pattern:
-    rows: tuple[int, ...]
-    excerpts: tuple[str, ...]
-    term: str
+_MIN_REPEATS = 12  # rows, if they all repeat a passage or two
+_CLUSTER_COUNTS = (12, 24, 48, 96, 192, 384)
+_PASSAGES_PER_CLUSTER = 8  # with repeats
+_UNDER_LUCK = (
+    1.0  # a pattern is a part of its cause, so its z-score may be that far under luck's best
+)
+_SAME_GROUP = 0.5  # Jaccard's index, by rows
 
 
-class _Groups:
-    """Sets of sentences, each of which can become a pattern once."""
+def _term_groups(passages: Passages, labels: Sequence[object]) -> tuple[csr_array, list[str]]:
+    """A label's own name is no term: what is named from it would only be rejected as a leak."""
+    banned = [words for label in labels if len(words := stems(str(label))) == 1]
+    spellings = passages.terms.spellings
+    kept = [at for at, x in enumerate(spellings) if not any(y <= stems(x) for y in banned)]
+    return passages.terms.holds[kept], [spellings[at] for at in kept]
 
-    def __init__(self, sentences: csr_array, rows_of_sentences: csr_array) -> None:
-        self.sentences = sentences
-        self.rows = ((sentences @ rows_of_sentences) > 0).astype(float)
-        self.unused = np.ones(sentences.shape[0], dtype=bool)
+
+def _clusters(passages: Passages, seed: int) -> csr_array:
+    """A mask (clusters, passages). A cause may be broad or narrow, so there are several sizes."""
+    found, places = [csr_array((0, len(passages)))], np.arange(len(passages))
+    for count in _CLUSTER_COUNTS if passages.vectors.any() else ():
+        if count <= min(passages.rows.sum() / _PASSAGES_PER_CLUSTER, len(passages) / FEWEST):
+            own = KMeans(count, n_init=1, max_iter=20, random_state=seed).fit_predict(
+                passages.vectors
+            )
+            found.append(csr_array((np.ones(len(own)), (own, places)), (count, len(own))))
+    return csr_array(vstack(found)) > 0
 
 
 class Miner:
-    """Each pattern is judged on the rows that earlier ones left uncovered, so that they differ."""
+    """Offers each group of passages, with a term or in a cluster, once at most. It sees only the
+    first `n_rows`."""
 
-    def __init__(self, data: Dataset, embed: Embedder | None) -> None:
-        self._sides = data.target.sides(data.targets)
-        self._sentences, self._rows = distinct_sentences(data.texts)
-        holds, terms = term_table(self._sentences, data.target.classes)
-        usable = np.flatnonzero(_is_varied(holds.sum(axis=1), holds @ self._rows.sum(axis=1)))
-        self._terms, self._spellings = _Groups(holds[usable], self._rows), np.array(terms)[usable]
+    def __init__(
+        self, passages: Passages, n_rows: int, labels: Sequence[object], seed: int
+    ) -> None:
+        self.passages, self._rows = passages, passages.rows[:, :n_rows].astype(float)
+        self._is_seen = self._rows.sum(axis=1) > 0
+        by_term, self._terms = _term_groups(passages, labels)
+        self._groups = groups = csr_array(vstack([by_term, _clusters(passages, seed)]), dtype=float)
+        self._unused = np.ones(groups.shape[0], dtype=bool)
 
-        near = csr_array((0, len(self._sentences)))
-        if embed and self._sentences:
-            self._vectors = embed(self._sentences[:_MAX_EMBEDDED])
-            count = min(_NEIGHBOURS, len(self._vectors))
-            near = csr_array(kneighbors_graph(self._vectors, count, include_self=True))
-            near.resize((len(self._vectors), len(self._sentences)))
-        self._neighbourhoods = _Groups(near, self._rows)
-        self.uncover()
+    def patterns(self, residual: Residual, explained: np.ndarray) -> Iterator[Pattern]:
+        """The strongest first, among the passages that are not `explained`. Each is judged on what
+        those before it leave, so that they differ."""
+        is_open = self._is_seen & ~explained
+        while best := self._strongest(residual, is_open):
+            group, leaning = best
+            columns = self._columns(is_open)
+            column, sizes = columns[:, [group]].toarray(), columns.sum(axis=0)
+            shared = (columns.T @ column)[:, 0]
+            self._unused &= shared < _SAME_GROUP * (sizes + sizes[group] - shared)
+            own = np.flatnonzero(self._groups[[group]].toarray()[0] * is_open)
+            term = self._terms[group] if group < len(self._terms) else None
+            yield (pattern := pattern_of(self.passages, own, leaning, term))
+            is_open[list(pattern.extent)] = False
+            residual = residual.after(column)
 
-    def patterns(self, errors: np.ndarray | None = None) -> Iterator[Pattern]:
-        """The strongest first. Given `errors`, a mask of rows, each pattern holds some of those.
+    def has_more(self, residual: Residual, explained: np.ndarray) -> bool:
+        return self._strongest(residual, self._is_seen & ~explained) is not None
 
-        Terms get two turns in three, since a model names them more exactly than neighbourhoods.
-        """
-        finders = (self._by_term, self._by_neighbourhood, self._by_term)
-        while True:
-            found = False
-            for pattern in filter(None, (find(errors) for find in finders)):
-                found = True
-                yield pattern
-            if not found:
-                return
+    def skip(self, shown: Sequence[int]) -> None:
+        """Leave out the groups that a finished search may have named from these rows."""
+        columns = self._columns(self._is_seen)
+        self._unused &= columns[list(shown)].sum(axis=0) < np.minimum(columns.sum(axis=0), SHOWN)
 
-    def uncover(self) -> None:
-        """Let later patterns hold rows that earlier ones did."""
-        self._uncovered = self._sides.copy()
+    def _columns(self, is_open: np.ndarray) -> csr_array:
+        """A mask (rows, groups)."""
+        return csr_array((self._groups.multiply(is_open) @ self._rows).T > 0).astype(float)
 
-    def _by_term(self, errors: np.ndarray | None) -> Pattern | None:
-        if (best := self._strongest(self._terms, errors)) is None:
+    def _strongest(self, residual: Residual, is_open: np.ndarray) -> tuple[int, np.ndarray] | None:
+        """A group, and how far each row's label leans its way."""
+        columns = self._columns(is_open)
+        # Shown one passage, a model names its details. Only stock wording is worth that.
+        is_varied = (self._groups @ is_open >= FEWEST) | (columns.sum(axis=0) >= _MIN_REPEATS)
+        if not (usable := self._unused & is_varied).any():
             return None
-        term, _, row_of = best
-        return self._pattern(list(row_of), row_of, str(self._spellings[term]))
-
-    def _by_neighbourhood(self, errors: np.ndarray | None) -> Pattern | None:
-        if (best := self._strongest(self._neighbourhoods, errors)) is None:
+        scores = residual.z_scores(columns) * usable[:, None]
+        # Among many classes, a sign of one is plainer than a sign against one.
+        strength = (np.abs(scores) if scores.shape[1] == 1 else scores).round(6)
+        group, side = map(int, np.unravel_index(strength.argmax(), strength.shape))
+        if strength[group, side] < max(
+            np.sqrt(2 * np.log(usable.sum())) - _UNDER_LUCK, _UNDER_LUCK
+        ):
             return None
-        centre, side, row_of = best
-        nearest = sorted(row_of, key=lambda at: -self._vectors[at] @ self._vectors[centre])
-        # A term that most of them share, and that tells for their side, keeps the naming on course.
-        shown = nearest[:_SENTENCES_SHOWN]
-        shared = self._terms.sentences[:, shown].sum(axis=1) - len(shown) / 2
-        telling = shared.clip(0) * self._lift(self._terms, self._sides)[:, side]
-        term = str(self._spellings[telling.argmax()]) if telling.max(initial=0) > 0 else ""
-        return self._pattern(nearest, row_of, term)
-
-    def _strongest(
-        self, groups: _Groups, errors: np.ndarray | None
-    ) -> tuple[int, int, dict[int, int]] | None:
-        """Use up the best group. Returns it, its side, and a covered row for each sentence."""
-        uncovered = self._uncovered
-        inside = groups.rows @ uncovered
-        # Unlike a z-score, coverage times log ratio does not favour common words.
-        strength = np.sqrt(inside) * self._lift(groups, uncovered) * (inside >= _FEWEST)
-        # Turn to the sides that earlier patterns have explained least.
-        strength *= uncovered.sum(axis=0) / np.maximum(self._sides.sum(axis=0), 1)
-        strength *= groups.unused[:, None]
-        if errors is not None:
-            strength *= np.sqrt(groups.rows @ (uncovered & errors[:, None]))
-        while strength.max(initial=0) > 0:
-            group, side = map(int, np.unravel_index(strength.argmax(), strength.shape))
-            strength[group] = groups.unused[group] = False
-            own = groups.sentences[[group]].nonzero()[1]
-            pairs = zip(*self._rows[own].nonzero(), strict=True)
-            covered = {int(row): int(own[at]) for at, row in pairs if uncovered[row, side]}
-            row_of = {covered[row]: row for row in sorted(covered)}
-            if _is_varied(len(row_of), len(covered)):
-                uncovered[list(covered)] = False
-                return group, side, row_of
-        return None
-
-    def _lift(self, groups: _Groups, rows: np.ndarray) -> np.ndarray:
-        """Above zero where a group is twice as common in a side's `rows` as on other sides."""
-        others = ~self._sides
-        rate = np.maximum(groups.rows @ rows, 1e-9) / np.maximum(rows.sum(axis=0), 1)
-        other_rate = (groups.rows @ others + 1) / (others.sum(axis=0) + 2)
-        return np.log(rate / other_rate / 2)
-
-    def _pattern(self, sentences: list[int], row_of: dict[int, int], term: str) -> Pattern:
-        shown = sentences[:_SENTENCES_SHOWN]
-        excerpts = (excerpt(self._sentences[at], term) for at in shown)
-        return Pattern(tuple(row_of[at] for at in shown), tuple(excerpts), term)
-
-
-def _is_varied(n_sentences: Any, n_rows: Any) -> Any:
-    """Shown one sentence, a model names its details. Only stock wording is worth that."""
-    return (n_sentences >= _FEWEST) | (n_rows >= _MIN_REPEATS)
+        return group, residual.left[:, side] * np.sign(scores[group, side])

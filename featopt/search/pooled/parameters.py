@@ -11,6 +11,7 @@ from featopt.runtime.cost import Workload
 from featopt.search.base import RememberingMethod, by_effort, from_effort, share_of_rows
 
 _READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
+_MOST_CLASSES, _FEATURES_PER_PATTERN = 100, 6
 
 
 class PooledParameters(RememberingMethod, frozen=True):
@@ -18,12 +19,13 @@ class PooledParameters(RememberingMethod, frozen=True):
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
         ("quick", "standard", "thorough"),
         n_features=(10, 10, 10),
-        rounds=(2, 3, 4),
+        rounds=(3, 3, 4),
+        reflect=(False, True, True),
         mined_sets=(3, 4, 6),
-        patterns_per_set=(6, 8, 8),
+        patterns_per_set=(4, 8, 8),
         uniform_sets=(0, 2, 6),
-        signs_per_label=(6, 8, 10),
-        opposites=(4, 8, 10),
+        signs_per_label=(0, 8, 10),
+        opposites=(5, 8, 10),
         personas=(0, 2, 4),
         code_tools=(0, 0, 8),
         recalled_tasks=(2, 3, 4),
@@ -41,7 +43,7 @@ class PooledParameters(RememberingMethod, frozen=True):
 
     reading: Literal["probabilities"] = "probabilities"
     rounds: int = from_effort(ge=1)
-    reflect: bool = True
+    reflect: bool = from_effort()
     mined_sets: int = from_effort(ge=0)
     patterns_per_set: int = from_effort(ge=1)
     uniform_sets: int = from_effort(ge=0)
@@ -55,6 +57,21 @@ class PooledParameters(RememberingMethod, frozen=True):
     screen_rows: int = from_effort(ge=10)
     error_rows: int = from_effort(ge=0)
     rate_features: bool = from_effort()
+
+    def at_effort(
+        self, effort: str, n_features: int | None, texts: Sequence[str], n_classes: int = 0
+    ) -> Self:
+        """Each of many classes needs a feature, and a long list needs more patterns."""
+        usual = self.efforts[effort]
+        most = (
+            n_features or self.n_features or max(min(n_classes, _MOST_CLASSES), usual["n_features"])
+        )
+        patterns = self.patterns_per_set or max(
+            most // _FEATURES_PER_PATTERN, usual["patterns_per_set"]
+        )
+        return (
+            super().at_effort(effort, most, texts).model_copy(update={"patterns_per_set": patterns})
+        )
 
     def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
         usual, share = self.efforts[effort], share_of_rows(effort, texts)

@@ -1,226 +1,233 @@
-"""Every trial's features in one place: which get in, how far they are read, and which are kept."""
+"""Every trial's features in one place: how far each is read, and which are on the list."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from featopt.data.splits import folds
 from featopt.evaluation.association import correlations
-from featopt.evaluation.linear import to_log_odds
-from featopt.evaluation.selection import most_promising
-from featopt.features.encoding import is_scored
-from featopt.features.feature import Feature, Rejection
-from featopt.features.naming import unused_name
+from featopt.evaluation.linear import out_of_fold, to_log_odds
+from featopt.features.encoding import DEFAULT_CUT
+from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
-from featopt.readers.value_source import ValueSource
-from featopt.runtime.budget import Stop
+from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Discovery, Problem
-from featopt.search.pooled.fidelity import confirmed_values, fidelity_fault
+from featopt.search.pooled.admission import Admission, Candidate
+from featopt.search.pooled.fidelity import fidelity_fault
 from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate
+from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.selection import Selector
-from featopt.search.toolmaking import failure_of, sameness_of
-from featopt.search.wording import same_meaning, wording_fault
+from featopt.search.pooled.stand_in import PassageStandIn, RowStandIn, StandIn
+from featopt.search.pooled.training_rows import TrainingRows
 
-_SAME_COLUMN, _SAME_SCORES = 0.95, 0.85
-_MIN_GROUNDING = 0.7
-_LABELS_MOOD = 0.91  # the correlation of a feature's scores with asking for the label
-_SHORTLISTS = (2.5, 2.0)  # times n_features: read on half of the select rows, then on all
+# The promise that takes a candidate past each rung. Few reads understate it.
+_BARS = (0.55, 0.8)
+_MOODS = [
+    Feature(name="is_displeased", description="The writer is displeased."),
+    Feature(name="is_pleased", description="The writer is pleased."),
+]
 
-
-@dataclass(frozen=True)
-class Candidate:
-    feature: Feature
-    shown: Sequence[str]  # the texts that the model saw
-    holds_for_shown: bool  # it was named from them, so they must have it
+Pruner = Callable[[int, float], bool]  # from a rung and the best promise over its bar: stop?
 
 
 class Pool:
-    """A `second_reader`, if there is one, must confirm the finalists' values."""
-
-    def __init__(
-        self, problem: Problem, gate: LeakGate, screen_rows: int, second_reader: ValueSource | None
-    ) -> None:
-        self._problem, self.gate, self._second_reader = problem, gate, second_reader
-        screen_rows = max(screen_rows, 2 * len(problem.select.target.poles))
+    def __init__(self, in_full: Problem, settings: PooledParameters, gate: LeakGate) -> None:
+        problem = in_full.drafted
+        self._problem, self._settings, self.gate = problem, settings, gate
+        self.rows, self.admission = TrainingRows(problem), Admission(problem)
+        n_screened = min(
+            max(settings.screen_rows, 2 * len(problem.select.target.poles)), len(problem.select)
+        )
         # The select rows come class by class in turn, so their start is as even as the whole.
-        self.screening_rows = problem.select.take(range(min(screen_rows, len(problem.select))))
+        self.screening_rows = problem.select.take(range(n_screened))
+        least = settings.screen_rows
+        self._rungs = (least, 2 * least, max(settings.select_rows, 2 * least))
+        judge, self._second_reader = problem.evaluator.judge, None
+        if problem is not in_full:
+            self._second_reader = in_full.values
+        # A chat model may well read better than the judge does, so only its peers are checked.
+        elif judge and problem.needs_statements:
+            self._second_reader = problem.values.beside(EntailmentReader(judge, settings.windows))
         self.members: list[Feature] = []
-        self.rejected: list[Rejection] = []
-        self.unconfirmed: set[Feature] = set()  # kept only since none was confirmed
-        self._confirmed_once = False
-        self.broad: set[Feature] = set()  # finalists whose scores follow the label's closely
+        self.chosen: list[Feature] = []  # with the user's own; each was read in full and checked
+        self._agreements: dict[Feature, float] = {}  # of those past the last rung
+        self.unconfirmed: dict[Feature, str] = {}  # by the second reader, and why
+        self.stand_ins: dict[Feature, StandIn] = {}
+        self._climbed: dict[Feature, int] = {}  # rungs
+        self._examined: set[Feature] = set()  # by the leak gate
+        self._checked: set[Feature] = set()
 
-    def warm_start(self, earlier: Discovery) -> None:
-        """Start with what a finished search admitted, less what the user has since overruled."""
-        self.rejected, taken = list(earlier.rejected), {x.name for x in self._problem.required}
-        members = [
-            x for x in earlier.candidates if x not in TEXT_STATISTICS and x.name not in taken
-        ]
-        self.members = self._problem.exclusions(members, self.rejected)
+    @property
+    def selector(self) -> Selector:
+        blocks = {feature: each.values for feature, each in self.stand_ins.items()}
+        weight = self._settings.score_weight
+        merits = {x: weight + (1 - weight) * self.gate.interpretability([x]) for x in self.members}
+        # Of two wordings of a cause, the one that takes on more of the mood predicts better.
+        for feature, agreement in self._agreements.items():
+            merits[feature] = merits.get(feature, 1) * np.sqrt(1.01 - agreement**2)
+        return Selector(self.rows.labels, blocks, self.broad, merits)
 
-    def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
-        """The members that these candidates became, or were merged into. Cheap checks go first."""
-        known = [each for each in candidates if self._twin_in_words(each.feature)]
-        fresh: list[Candidate] = []
-        for candidate in candidates:
-            earlier = [x.feature for x in self.rejected if x.feature] + [x.feature for x in fresh]
-            if candidate not in known and not _paraphrase_among(candidate.feature, earlier):
-                fresh.append(self._renamed(candidate, earlier))
-        fresh = [
-            each
-            for each in fresh
-            if self._passes(each.feature, wording_fault(each.feature.description, each.shown))
-        ]
-        wanted = self._problem.exclusions([each.feature for each in fresh], self.rejected)
-        fresh = [each for each in fresh if each.feature in wanted]
-        # A count of words or marks cannot restate a label, though the judge often says it does.
-        asked = [each.feature for each in fresh if not each.feature.code]
-        self.gate.examine(asked)
-        leaks = [each for each in asked if not self._passes(each, self.gate.fault(each))]
-        fresh = [each for each in fresh if each.feature not in leaks]
-        with suppress(Stop):  # together, in full batches; or below, as many as a budget allows
-            if unread := [each for each in asked if each not in leaks]:
-                self._scores(self._problem.label_features)
-                self._scores(unread)
+    @property
+    def broad(self) -> set[Feature]:
+        return {x for x, agreement in self._agreements.items() if agreement >= CLOSE_AGREEMENT}
 
-        admitted = [self._twin_in_words(each.feature) for each in known]
-        for candidate in fresh:
-            if self._passes(candidate.feature, self._fault_in_values(candidate)):
-                admitted.append(self._merge_or_add(candidate.feature))
-        return list(dict.fromkeys(filter(None, admitted)))
+    @property
+    def narrow(self) -> list[Feature]:
+        """What a broad feature explains is still open to the causes within it."""
+        return [each for each in self.chosen if each not in self.broad]
 
-    def choose(self, n_features: int) -> list[Feature]:
-        """The user's features and the best of the pool.
+    @property
+    def passages_found(self) -> dict[Feature, np.ndarray]:
+        """A mask for each narrow feature on the list that is read by passage."""
+        own = {feature: self.stand_ins[feature] for feature in self.narrow}
+        return {x: y.scores > DEFAULT_CUT for x, y in own.items() if isinstance(y, PassageStandIn)}
 
-        The label's own mood predicts better than any one of its causes, and explains nothing. So
-        it competes only where it beats them together.
-        """
+    def start(self, earlier: Discovery | None) -> None:
+        """With the user's features, and what a finished search admitted and they still allow."""
         problem = self._problem
-        select, required = problem.select, problem.required
-        moods = [each for each in self.members if self._agreement(each) >= _LABELS_MOOD]
-        running = [each for each in self.members if each not in moods]
-        finalists = self._finalists(running, n_features - len(required))
-        chosen = self._choose_among(finalists, n_features)
-        selector = Selector(problem.evaluator, select)
-        if rival := selector.add_by_gain(self._finalists(moods, 1), required, 1):
-            alone = problem.evaluator.cross_validated(required + rival, select)
-            if not chosen or alone > problem.evaluator.cross_validated(chosen, select):
-                return self._choose_among(finalists + rival, n_features)
-        return chosen
+        for feature in problem.required:
+            self._stand_in_for(Candidate(feature, is_of_whole_text=not problem.needs_statements))
+            self.stand_ins[feature].grow(self._rungs[-1])
+        self.chosen = list(problem.required)
+        if earlier:
+            self.admission.rejected += earlier.rejected
+            taken = {each.name for each in problem.required}
+            known = [
+                x for x in earlier.candidates if x not in TEXT_STATISTICS and x.name not in taken
+            ]
+            for feature in problem.exclusions(known, self.admission.rejected):
+                self._add(
+                    Candidate(feature, is_of_whole_text=feature.question != feature.description)
+                )
+            self.settle()
 
-    def choose_on_screening_rows(self, n_features: int) -> list[Feature]:
-        """From the values that every member already has."""
-        required = self._problem.required
-        selector = Selector(self._problem.evaluator, self.screening_rows)
-        return required + selector.add_by_gain(self.members, required, n_features - len(required))
+    def offer(self, candidates: Sequence[Candidate], prune: Pruner | None = None) -> list[Feature]:
+        """The members that these became. Each is read for as long as it shows promise."""
+        admitted = self.admission.admit(candidates, self.members)
+        for candidate in admitted:
+            self._add(candidate)
+        self._climb([each.feature for each in admitted], prune)
+        self._choose()
+        return [each.feature for each in admitted if each.feature in self.members]
 
-    def columns(self, features: Sequence[Feature], rows: int) -> np.ndarray:
-        """The linear model's inputs for the first select rows."""
-        return self._problem.evaluator.inputs(features, self._problem.select.texts[:rows])
+    def settle(self) -> None:
+        """Look again at those that were read little: a weak cause shows once the strong are in."""
+        self._choose()
+        self._climb(list(self.members), None)
+        self._choose()
 
-    def _choose_among(self, finalists: list[Feature], n_features: int) -> list[Feature]:
-        problem, second = self._problem, self._second_reader
-        checked = [x for x in finalists if not x.code and x not in self.unconfirmed]
-        values = {
-            x: confirmed_values(x, problem.select, problem.evaluator, second)
-            for x in checked
-            if second
-        }
-        broad = [each for each in finalists if self._agreement(each) >= CLOSE_AGREEMENT]
-        self.broad.update(broad)
-        selector = Selector(problem.evaluator, problem.select, values=values)
-        return selector.narrow_first(problem.required, finalists, broad, n_features)
+    def predictive_statistics(self) -> list[Feature]:
+        """They cost no read. They stay out of the search, lest one hide why it works."""
+        problem, most = self._problem, self._settings.text_statistics
+        taken = {feature.name for feature in problem.required}
+        offered = [each for each in TEXT_STATISTICS if most and each.name not in taken]
+        for feature in offered:
+            self._stand_in_for(Candidate(feature))
+            self._raise(feature)
+        return problem.exclusions(self.selector.choose([], offered, most), self.admission.rejected)
 
-    def _finalists(self, running: list[Feature], room: int) -> list[Feature]:
-        """Only a shortlist is read on more rows."""
-        problem, rows = self._problem, len(self.screening_rows)
-        select = problem.select
-        for multiple, more_rows in zip(_SHORTLISTS, (len(select) // 2, len(select)), strict=True):
-            first = select.take(range(rows))
-            blocks, kept = Selector(problem.evaluator, first).blocks_of(running, problem.required)
-            places = most_promising(blocks, kept, first, round(multiple * room))
-            running, rows = [running[at] for at in places], max(rows, more_rows)
-        return self._confirmed(running)
+    def score(self, features: list[Feature]) -> float:
+        """By the user's metric, of these alone, on the stand-ins' values for the select rows."""
+        select = self._problem.select
+        values = np.hstack([self.stand_ins[x].values for x in features])[self.rows.places(select)]
+        outputs = out_of_fold(values, select, folds(select))
+        return self._problem.evaluator.score(select.targets, outputs)
+
+    def _selected(self, offered: list[Feature]) -> list[Feature]:
+        return self.selector.choose(self._problem.required, offered, self._settings.n_features)
+
+    def _add(self, candidate: Candidate) -> None:
+        self._stand_in_for(candidate)
+        self._raise(candidate.feature)
+        self.members.append(candidate.feature)
+
+    def _stand_in_for(self, candidate: Candidate) -> None:
+        feature, rows, evaluator = candidate.feature, self.rows, self._problem.evaluator
+        if feature.code or feature.type != "bool" or candidate.is_of_whole_text:
+            order = rows.places(self._problem.select)
+            self.stand_ins[feature] = RowStandIn(feature, rows.data.texts, order, evaluator)
+        else:
+            self.stand_ins[feature] = PassageStandIn(
+                feature, rows.passages, evaluator, candidate.passages
+            )
+
+    def _raise(self, feature: Feature) -> None:
+        rung = self._climbed.get(feature, 0)
+        self.stand_ins[feature].grow(self._rungs[rung])
+        if rung + 1 == len(self._rungs) and not feature.code:
+            self._agreements[feature] = self._agreement(feature)
+        self._climbed[feature] = rung + 1
+
+    def _climb(self, features: list[Feature], prune: Pruner | None) -> None:
+        for rung, bar in enumerate(_BARS, 1):
+            selector = self.selector
+            waiting = [
+                each for each in features if self._climbed[each] == rung and each in self.members
+            ]
+            promises = {each: selector.promise(each, self.narrow) / bar for each in waiting}
+            if prune and prune(rung, max(promises.values(), default=0)):
+                return
+            for feature in self._honest([each for each in waiting if promises[each] >= 1]):
+                self._raise(feature)
+
+    def _honest(self, features: list[Feature]) -> list[Feature]:
+        """The leak gate costs more than the first reads, so only the promising go before it."""
+        # A count of words or marks cannot restate a label, though the judge often says it does.
+        new = [each for each in features if not each.code and each not in self._examined]
+        self.gate.examine(new)
+        self._examined.update(new)
+        for feature in new:
+            if not self.admission.passes(feature, self.gate.fault(feature)):
+                self.members.remove(feature)
+        return [each for each in features if each in self.members]
+
+    def _choose(self) -> None:
+        """Only a feature that is about to be listed is worth the last reads and the checks."""
+        while True:
+            best = self._selected([each for each in self.members if each not in self.unconfirmed])
+            if not (
+                new := [x for x in best[len(self._problem.required) :] if x not in self._checked]
+            ):
+                break
+            for feature in self._honest(new):
+                if self._climbed[feature] < len(self._rungs):
+                    self._raise(feature)
+                else:
+                    self._check(feature)
+        # Where the second reader confirms nothing at all, a flagged list is better than none.
+        is_blind = self._checked <= set(self.unconfirmed)
+        self.chosen = self._selected(list(self.unconfirmed)) if is_blind else best
+
+    def _check(self, feature: Feature) -> None:
+        if not feature.code:
+            if not self.admission.passes(feature, self._fault(feature)):
+                self.members.remove(feature)
+                return
+            found_in, second = self.stand_ins[feature].found_in, self._second_reader
+            if second and (fault := fidelity_fault(feature, found_in, second)):
+                self.unconfirmed[feature] = fault
+        self._checked.add(feature)
+
+    def _fault(self, feature: Feature) -> str | None:
+        values = self._problem.values.table(self.screening_rows.texts, [feature])
+        if values.isna().to_numpy().mean() > 0.5:
+            return "the reader could not read it from most texts"
+        return self.gate.fault(feature, self._agreements[feature])
 
     def _agreement(self, feature: Feature) -> float:
-        """How closely its scores follow those from asking the reader for the label itself."""
-        if feature.code:
-            return 0
-        labels = self._scores(self._problem.label_features)
-        return np.abs(correlations(self._scores([feature]), labels)).max(initial=0)
+        """How closely its scores follow those from asking the reader for the label, or for a mood.
 
-    def _scores(self, features: list[Feature]) -> np.ndarray:
-        """Raw, on the screen rows, which are too few to compare rare features by their values."""
-        raw = self._problem.values.table(self.screening_rows.texts, features).to_numpy()
+        On passages, where it can be: in a whole text, every cause takes on some of the mood.
+        """
+        texts, passages = self.screening_rows.texts, self.rows.passages.texts
+        if isinstance(self.stand_ins[feature], PassageStandIn):
+            texts = passages[:: max(len(passages) // len(texts), 1)]
+        asked = ([feature], self._problem.label_features + _MOODS)
+        own, labels = (self._scores(texts, each) for each in asked)
+        return np.abs(correlations(own, labels)).max(initial=0)
+
+    def _scores(self, texts: list[str], features: list[Feature]) -> np.ndarray:
+        """Raw, since the texts are too few to compare rare features by their values."""
+        raw = self._problem.values.table(texts, features).to_numpy()
         is_number = any(each.type in ("int", "float") for each in features)
         return raw if is_number else to_log_odds(raw)
-
-    def _confirmed(self, finalists: list[Feature]) -> list[Feature]:
-        """Those that the second reader confirms or, if it has confirmed none, all of them."""
-        if self._second_reader is None:
-            return finalists
-        rows, values = self._problem.select, self._problem.values
-        values.table(rows.texts, finalists)  # together, in full batches
-        asked = [each for each in finalists if not each.code]
-        faults = {x: fidelity_fault(x, rows, values, self._second_reader) for x in asked}
-        if faults and all(faults.values()) and not self._confirmed_once:
-            self.unconfirmed |= set(faults)
-            return finalists
-        self._confirmed_once |= bool(faults)
-        self.members = [each for each in self.members if self._passes(each, faults.get(each))]
-        return [each for each in finalists if not faults.get(each)]
-
-    def _renamed(self, candidate: Candidate, others: list[Feature]) -> Candidate:
-        taken = {
-            each.name
-            for each in (*self._problem.required, *TEXT_STATISTICS, *self.members, *others)
-        }
-        name = unused_name(candidate.feature.name, taken)
-        return replace(candidate, feature=candidate.feature.model_copy(update={"name": name}))
-
-    def _passes(self, feature: Feature, fault: str | None) -> bool:
-        if fault:
-            self.rejected.append(Rejection(name=feature.name, reason=fault, feature=feature))
-        return not fault
-
-    def _twin_in_words(self, feature: Feature) -> Feature | None:
-        return _paraphrase_among(feature, [*self._problem.required, *self.members])
-
-    def _fault_in_values(self, candidate: Candidate) -> str | None:
-        feature, values = candidate.feature, self._problem.values
-        if feature.code:
-            checked = (feature, values, self._problem.select.texts)
-            return failure_of(*checked) or sameness_of(*checked)
-        usual = values.table(self.screening_rows.texts, [feature]).to_numpy()
-        if np.isnan(usual).mean() > 0.5:
-            return "the reader could not read it from most texts"
-        if candidate.holds_for_shown:
-            own = values.table(candidate.shown, [feature]).to_numpy()
-            # By rank: a small reader orders texts well, but its 0.5 is no cut.
-            if np.mean((own > usual.T) + (own == usual.T) / 2) < _MIN_GROUNDING:
-                return "it does not hold for the texts that it was named from"
-        return self.gate.fault(feature, self._agreement(feature))
-
-    def _merge_or_add(self, feature: Feature) -> Feature:
-        """Signs count: a statement and its opposite tell a reader different things."""
-        own = self.columns([feature], len(self.screening_rows))
-        for member in (*self._problem.required, *self.members):
-            likeness = correlations(own, self.columns([member], len(self.screening_rows)))
-            if likeness.max(axis=1).min() >= _SAME_COLUMN and self._ranks_alike(feature, member):
-                reason = f"its values are nearly those of {member.name}"
-                self.rejected.append(Rejection(name=feature.name, reason=reason, feature=feature))
-                return member
-        self.members.append(feature)
-        return feature
-
-    def _ranks_alike(self, feature: Feature, member: Feature) -> bool:
-        """Two rare features can hold for the same one or two screen rows by chance."""
-        if not (is_scored(feature) and is_scored(member)):
-            return True
-        return correlations(self._scores([feature]), self._scores([member])).item() >= _SAME_SCORES
-
-
-def _paraphrase_among(feature: Feature, others: Sequence[Feature]) -> Feature | None:
-    alike = (other for other in others if other.type == feature.type)
-    return next((x for x in alike if same_meaning(x.description, feature.description)), None)

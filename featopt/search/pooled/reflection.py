@@ -2,38 +2,40 @@
 
 from featopt.features.feature import Feature, Rejection
 from featopt.modules import PerformanceFeedback, ReflectiveProposer
-from featopt.search.base import Discovery, Problem
+from featopt.modules.prompting import LabelledText
+from featopt.search.base import Problem
 
-_EXAMPLES_SHOWN = 8
 _REJECTIONS_FED_BACK = 6
 
 
-def feedback_on(
-    problem: Problem, chosen: list[Feature], rejected: list[Rejection], reasoning_chars: int
-) -> list[str]:
+def revised_instruction(
+    problem: Problem,
+    instruction: str,
+    chosen: list[Feature],
+    unexplained: list[LabelledText],
+    rejected: list[Rejection],
+    scorer_feedback: str,
+    reasoning_chars: int,
+) -> str:
     feedback = [
         f"Rejected: {each.feature.description} Reason: {each.reason}."
         for each in rejected[-_REJECTIONS_FED_BACK:]
         if each.feature
     ]
+    score = problem.evaluator.cross_validated(chosen, problem.select) if chosen else 0
     if chosen:
         review = PerformanceFeedback(reasoning_chars)(
             task=problem.task,
             metric=problem.evaluator.metric.name,
-            score=problem.evaluator.cross_validated(chosen, problem.select),
+            score=score,
             importance=problem.evaluator.importance(chosen, problem.select),
+            unexplained=unexplained,
         )
         feedback.append(review.feedback)
-    return feedback
-
-
-def revised_instruction(
-    problem: Problem, discovery: Discovery, score: float, feedback: list[str], reasoning_chars: int
-) -> str:
     return ReflectiveProposer(reasoning_chars)(
         data_summary=problem.spec.data_summary,
-        examples=(discovery.examples or problem.propose.examples)[:_EXAMPLES_SHOWN],
-        current_instruction=discovery.instruction,
+        examples=unexplained,
+        current_instruction=instruction,
         score=score,
-        feedback="\n".join(feedback).strip(),
+        feedback="\n".join([*feedback, scorer_feedback]).strip(),
     ).new_instruction.strip()

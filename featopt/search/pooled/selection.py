@@ -1,85 +1,143 @@
-"""Forward selection of features, on whichever rows a step of the search can afford."""
+"""Stepwise selection of the features that each explain something of their own."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
-from featopt.data.dataset import Dataset
-from featopt.data.splits import folds
-from featopt.evaluation.association import ranks
-from featopt.evaluation.selection import forward_selection
-from featopt.features.encoding import column_places
+from featopt.evaluation.association import correlations
+from featopt.evaluation.residual import Residual, scaled
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
-from featopt.search.base import Problem
-from featopt.search.evaluator import Evaluator
 
-NULL_GAIN = 1.5
-_PLACES_FOR_BROAD = 0.2  # of the list, so that weak narrow features cannot fill it
-_NULL_GAIN_AMONG_STATISTICS = 3.0  # the luckiest of twenty: about the logarithm of their number
-
-
-def predictive_statistics(problem: Problem, most: int) -> list[Feature]:
-    """They cost no read, so they are judged on the propose rows, which are many."""
-    if not most:
-        return []
-    taken = {feature.name for feature in problem.required}
-    offered = [each for each in TEXT_STATISTICS if each.name not in taken]
-    selector = Selector(problem.evaluator, problem.propose, _NULL_GAIN_AMONG_STATISTICS)
-    return selector.add_by_gain(offered, [], most, may_be_empty=True)
+MIN_EVIDENCE = 3.0  # a z-score that the luckiest of a hundred candidates seldom reaches
+TWIN = 0.6  # a correlation
+_WITHIN = 0.55  # the share of a feature's texts that another holds too, beyond chance
+_STRONG_EVIDENCE = 2 * MIN_EVIDENCE
+_ONE_SIDED = 3  # features that all lean one way
+_GROWTH_FOR_LATE = 1.1  # of what the list explains
+_PLACES_FOR_LATE = 0.2  # of the list, so that weak narrow features cannot fill it
+_LEAD = 1.02  # by which one feature takes another's place
+_PASSES = 3
 
 
 @dataclass(frozen=True)
 class Selector:
-    evaluator: Evaluator
-    rows: Dataset
-    null_gain: float = 0
-    values: Mapping[Feature, np.ndarray] = field(default_factory=dict)  # in place of the reader's
+    labels: np.ndarray
+    blocks: Mapping[Feature, np.ndarray]  # each feature's columns
+    broad: Collection[Feature] = ()  # they follow the label itself, or a general mood
+    merits: Mapping[Feature, float] = field(default_factory=dict)  # weights on gains
 
-    def narrow_first(
-        self,
-        required: list[Feature],
-        finalists: list[Feature],
-        broad: list[Feature],
-        n_features: int,
+    def choose(
+        self, required: list[Feature], offered: Sequence[Feature], most: int
     ) -> list[Feature]:
-        """The user's features, and the finalists that hold up on these rows.
+        """A broad feature or a text statistic would crowd out the causes within it, and explain
+        less. So those join last, and only for a large gain."""
+        late = [x for x in offered if x in self.broad or x in TEXT_STATISTICS]
+        chosen = self._stepwise(required, [x for x in offered if x not in late], most)
+        kept = len(required) + math.floor((1 - _PLACES_FOR_LATE) * (most - len(required)))
+        added: list[Feature] = []
+        broad = [each for each in late if each in self.broad]
+        while best := self._best(chosen + added, broad) or self._best(chosen + added, late):
+            before, after = (self.residual(chosen + added + x).explained for x in ([], [best]))
+            room = max(most - len(added) - 1, min(kept, len(chosen)))
+            if after < _GROWTH_FOR_LATE * before or min(room, len(chosen)) + len(added) >= most:
+                break
+            chosen, added = chosen[:room], [*added, best]
+        return chosen + added
 
-        The `broad` ones join last, since one of them would crowd out the narrower causes within it.
-        Text statistics wait with them, since one that goes first could take a true cause's place.
-        """
-        chosen = list(required)
-        room = n_features - len(chosen)
-        narrow = [x for x in finalists if x not in broad and not (broad and x in TEXT_STATISTICS)]
-        steps = [(narrow, room - min(len(broad), math.ceil(_PLACES_FOR_BROAD * room)))]
-        for offered, most in steps + [(finalists, room)] * bool(broad):
-            count = most - (len(chosen) - len(required))
-            others = [each for each in offered if each not in chosen]
-            may_be_empty = bool(broad) and offered is narrow
-            chosen += self.add_by_gain(others, chosen, count, may_be_empty)
+    def residual(self, features: Sequence[Feature]) -> Residual:
+        return Residual(self.labels, *(self.blocks[each] for each in features))
+
+    def promise(self, feature: Feature, chosen: Sequence[Feature]) -> float:
+        """1 or more if it could join the list, or take the place of its twin there."""
+        block = self.blocks[feature]
+        chances = [self.residual(chosen).evidence(block) / MIN_EVIDENCE]
+        for twin in (x for x in chosen if self._overlaps(feature, x) or self._overlaps(x, feature)):
+            rest = self.residual([x for x in chosen if x != twin])
+            chances.append(
+                rest.evidence(block) / max(rest.evidence(self.blocks[twin]), MIN_EVIDENCE)
+            )
+        return max(chances)
+
+    def likeness(self, one: Feature, other: Feature) -> float:
+        """Signs count: a statement and its opposite tell a reader different things."""
+        return float(correlations(self.blocks[one], self.blocks[other]).max(axis=1).min())
+
+    def _stepwise(self, given: list[Feature], offered: list[Feature], most: int) -> list[Feature]:
+        chosen: list[Feature] = []
+        for _ in range(_PASSES):
+            before = list(chosen)
+            while len(given + chosen) < most and (best := self._best(given + chosen, offered)):
+                chosen.append(best)
+            # Those chosen early were chosen for what later ones may explain better.
+            for member in chosen[::-1]:
+                others = [each for each in chosen if each != member]
+                best = self._best(given + others, offered, member)
+                chosen = [best if each == member else each for each in chosen] if best else others
+            for member in chosen[::-1]:
+                if len(given + chosen) < most:
+                    chosen = self._split(member, given, chosen, offered)
+            if chosen == before:
+                break
+        return given + chosen
+
+    def _split(
+        self, member: Feature, given: list[Feature], chosen: list[Feature], offered: list[Feature]
+    ) -> list[Feature]:
+        """A vague feature that spans two causes beats each of them alone, but not both."""
+        others = [each for each in chosen if each != member]
+        spare = [each for each in offered if each not in chosen]
+        parts = [each for each in spare if self._overlaps(each, member)]
+        if (first := self._best(given + others, parts)) and (
+            second := self._best([*given, *others, first], spare)
+        ):
+            split = [*others, first, second]
+            whole, apart = (self.residual(given + x).explained for x in (chosen, split))
+            return split if apart > _LEAD * whole else chosen
         return chosen
 
-    def add_by_gain(
-        self, features: list[Feature], given: list[Feature], count: int, may_be_empty: bool = False
-    ) -> list[Feature]:
-        (blocks, kept), rows = self.blocks_of(features, given), self.rows
-        # Where only the order is scored, a few extreme scores must not decide.
-        if rows.target.is_ordered and self.evaluator.metric.score == rows.target.score:
-            rows = replace(rows, targets=ranks(rows.targets))
-        places = forward_selection(
-            blocks, kept, rows, folds(rows), count, self.null_gain, may_be_empty
-        )
-        return [features[at] for at in places]
+    def _best(
+        self, chosen: list[Feature], offered: list[Feature], holder: Feature | None = None
+    ) -> Feature | None:
+        if not (others := [each for each in offered if each not in chosen]):
+            return None
+        gains, evidence = self.residual(chosen).strengths([self._scaled[x] for x in others])
+        gains *= [self.merits.get(x, 1) * (_LEAD if x == holder else 1) for x in others]
+        for at in np.argsort(-gains.round(6), kind="stable"):
+            feature = others[at]
+            if evidence[at] < MIN_EVIDENCE or any(
+                self.likeness(feature, x) >= TWIN for x in chosen
+            ):
+                continue
+            if evidence[at] >= _STRONG_EVIDENCE or not self._mends_others(feature, chosen):
+                return feature
+        return None
 
-    def blocks_of(
-        self, features: list[Feature], given: list[Feature]
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Each feature's columns, and those of the `given` ones together."""
-        read = self.evaluator.inputs(every := given + features, self.rows.texts)
-        blocks = [
-            self.values.get(x, read[:, at])
-            for x, at in zip(every, column_places(every), strict=True)
-        ]
-        return blocks[len(given) :], np.hstack([read[:, :0], *blocks[: len(given)]])
+    def _mends_others(self, feature: Feature, chosen: list[Feature]) -> bool:
+        """A reader misses some texts, so two kinds of feature predict without being causes: one
+        that lies within a cause, and one that marks the texts where none of them can be."""
+        if any(self._overlaps(feature, each) for each in chosen):
+            return True
+        if self.labels.shape[1] > 1 or len(chosen) < _ONE_SIDED:
+            return False
+        return not any(self._lean_alike(feature, each) for each in chosen)
+
+    def _lean_alike(self, feature: Feature, other: Feature) -> bool:
+        own, theirs = (self._scaled[x].T @ self.labels for x in (feature, other))
+        return bool((normalize(own) @ normalize(theirs).T).max() >= TWIN)
+
+    @cached_property
+    def _scaled(self) -> dict[Feature, np.ndarray]:
+        return {feature: scaled(block) for feature, block in self.blocks.items()}
+
+    def _overlaps(self, feature: Feature, other: Feature) -> bool:
+        """Whether it mostly holds where the other does, and leans the same way."""
+        if not feature.type == other.type == "bool":
+            return self.likeness(feature, other) >= TWIN
+        own, theirs = self._scaled[feature][:, 0], self._scaled[other][:, 0]
+        is_within = own @ theirs / len(own) > _WITHIN * -own.min() * theirs.max()
+        return bool(is_within) and self._lean_alike(feature, other)

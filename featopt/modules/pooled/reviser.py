@@ -1,0 +1,29 @@
+"""StatementReviser: from a statement that predicts to those next to it."""
+
+from typing import Annotated
+
+import dspy
+import pydantic
+
+from featopt.modules.few_shot import FewShot
+
+_Statement = Annotated[
+    str, pydantic.Field(pattern=r"""^The (text|writer) [a-z][^"\\\n.]{3,120}\.$""")
+]
+
+
+class ReviseStatement(dspy.Signature):
+    claim: str = dspy.InputField()
+    opposite: _Statement = dspy.OutputField(desc="one short sentence")
+    wider: _Statement = dspy.OutputField(desc="one short sentence")
+    sibling: _Statement = dspy.OutputField(desc="one short sentence")
+
+
+class StatementReviser(FewShot):
+    """Praise and complaint need a feature each, and a name from a few texts is often too narrow.
+
+    `reviser(claim=...)` returns an `opposite`, a `wider` and a `sibling`.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(ReviseStatement, "revise_statement", 240)

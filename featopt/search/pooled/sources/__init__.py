@@ -1,0 +1,1 @@
+"""The ways in which the pooled search comes by candidates."""

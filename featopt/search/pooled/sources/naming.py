@@ -1,0 +1,71 @@
+"""From patterns to candidates: the model gives each several names, and the reader tries them."""
+
+import numpy as np
+
+from featopt.errors import BadReplyError
+from featopt.features.feature import Rejection
+from featopt.modules.pooled.namer import PatternNamer
+from featopt.modules.role import Role
+from featopt.search.base import Problem
+from featopt.search.pooled.admission import UNGROUNDED, Candidate
+from featopt.search.pooled.passages import Passages
+from featopt.search.pooled.pattern import Pattern
+from featopt.search.pooled.sources.base import Proposal, statement_feature
+from featopt.search.wording import same_meaning
+
+_MIN_MATCH = 0.6  # the chance that a passage in the pattern outscores one outside it
+_NEARLY_AS_GOOD = 0.15
+_SAME_ANSWERS = 0.9
+
+
+class Naming:
+    def __init__(
+        self, problem: Problem, passages: Passages, role: Role, rejected: list[Rejection]
+    ) -> None:
+        self.problem, self.passages, self.role, self.rejected = problem, passages, role, rejected
+        # Even a name that proved to be of no use need not be found again.
+        self.named = np.zeros(len(passages), dtype=bool)
+
+    def propose(self, patterns: list[Pattern], guidance: str) -> Proposal:
+        namer = PatternNamer(guidance)
+        replies = self.role.ask_each(
+            lambda x: namer(texts=x.excerpts, unlike=x.unlike, key_word=x.term), patterns
+        )
+        if not any(replies):
+            raise BadReplyError("The model named none of the patterns in a valid reply.")
+        candidates = [
+            candidate
+            for pattern, reply in zip(patterns, replies, strict=True)
+            if reply
+            for candidate in self._best_names(pattern, [reply.claim, reply.act, reply.topic])
+        ]
+        return Proposal(candidates, [row for pattern in patterns for row in pattern.rows])
+
+    def _best_names(self, pattern: Pattern, names: list[str]) -> list[Candidate]:
+        """The name whose values best match the pattern, and any as good that draws another line."""
+        names = [x for at, x in enumerate(names) if not any(same_meaning(x, y) for y in names[:at])]
+        features, tried = list(map(statement_feature, names)), pattern.inside + pattern.outside
+        texts = [self.passages.texts[at] for at in tried]
+        scores = [self.problem.values.table(texts, [x]).to_numpy()[:, 0] for x in features]
+        matches = np.array([_match(*np.split(x, [len(pattern.inside)])) for x in scores])
+        kept: list[int] = []
+        for at in np.argsort(-matches, kind="stable"):
+            alike = (
+                np.mean((scores[at] > 0.5) == (scores[x] > 0.5)) >= _SAME_ANSWERS for x in kept
+            )
+            if matches[at] >= max(_MIN_MATCH, matches.max() - _NEARLY_AS_GOOD) and not any(alike):
+                kept.append(at)
+        self.named[list(pattern.extent)] |= bool(kept)
+        if not kept:
+            best = features[matches.argmax()]
+            self.rejected.append(Rejection(name=best.name, reason=UNGROUNDED, feature=best))
+        shown = [self.problem.propose.texts[row] for row in pattern.rows]
+        return [Candidate(features[at], shown, tried) for at in kept]
+
+
+def _match(inside: np.ndarray, outside: np.ndarray) -> float:
+    """By rank, since a small reader's 0.5 is no cut, and by that cut, since a rank may be mood."""
+    outside = outside if len(outside) else np.array([0.5])
+    by_rank = np.mean((inside[:, None] > outside) + (inside[:, None] == outside) / 2)
+    by_cut = (1 + np.mean(inside > 0.5) - np.mean(outside > 0.5)) / 2
+    return float(by_rank + by_cut) / 2

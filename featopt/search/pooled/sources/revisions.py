@@ -1,0 +1,36 @@
+"""From the features on the list to their opposites, wider forms and siblings."""
+
+from dataclasses import dataclass, field
+
+from featopt.errors import BadReplyError
+from featopt.features.feature import Feature
+from featopt.modules.pooled.reviser import StatementReviser
+from featopt.modules.role import Role
+from featopt.search.pooled.admission import Candidate
+from featopt.search.pooled.sources.base import Brief, Proposal, statement_feature
+
+
+@dataclass
+class Revisions:
+    role: Role
+    size: int
+    name: str = "revisions"
+    _revised: set[Feature] = field(default_factory=set)
+
+    def has_more(self, brief: Brief) -> bool:
+        return bool(self._next(brief))
+
+    def propose(self, brief: Brief) -> Proposal:
+        self._revised.update(features := self._next(brief))
+        reviser = StatementReviser()
+        replies = self.role.ask_each(lambda x: reviser(claim=x.description), features)
+        if not any(replies):
+            raise BadReplyError("The model revised no feature in a valid reply.")
+        statements = [
+            x for each in replies if each for x in (each.wider, each.opposite, each.sibling)
+        ]
+        return Proposal([Candidate(statement_feature(each)) for each in statements])
+
+    def _next(self, brief: Brief) -> list[Feature]:
+        statements = [each for each in brief.chosen if each.type == "bool" and not each.code]
+        return [each for each in statements if each not in self._revised][: self.size]

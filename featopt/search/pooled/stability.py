@@ -1,0 +1,40 @@
+"""How often a feature would be chosen if the rows had been others."""
+
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from featopt.data.dataset import rows_by_group
+from featopt.features.feature import Feature
+from featopt.search.base import Stability
+from featopt.search.pooled.selection import TWIN, Selector
+
+_RESAMPLES = 25
+
+
+def stability_of(
+    chosen: list[Feature],
+    required: list[Feature],
+    offered: list[Feature],
+    selector: Selector,
+    most: int,
+    group_ids: np.ndarray,
+    seed: int,
+) -> dict[str, Stability]:
+    """Chooses again from the same candidates, on bootstrap resamples of the rows."""
+    groups, random, lists = rows_by_group(group_ids), np.random.default_rng(seed), []
+    for _ in range(_RESAMPLES):
+        rows = np.concatenate([groups[at] for at in random.integers(len(groups), size=len(groups))])
+        blocks = {feature: block[rows] for feature, block in selector.blocks.items()}
+        resampled = replace(selector, labels=selector.labels[rows], blocks=blocks)
+        lists.append(set(resampled.choose(required, offered, most)))
+    found = {}
+    for feature in (each for each in chosen if each not in required):
+        twins = [x for x in offered if x not in chosen and selector.likeness(feature, x) >= TWIN]
+        twins.sort(key=lambda twin: -selector.likeness(feature, twin))
+        found[feature.name] = Stability(
+            frequency=fmean(not each.isdisjoint([feature, *twins]) for each in lists),
+            equivalents=[each.description for each in twins],
+        )
+    return found
