@@ -33,7 +33,7 @@ from featopt.fitted.state import State, state_from_attributes, state_from_folder
 from featopt.inference.files import FileJob
 from featopt.inference.ray_cluster import is_ray_dataset, transform_dataset
 from featopt.inference.texts import class_probabilities, outputs_for, read_texts
-from featopt.report.explanation import explain_values
+from featopt.report.explanation import explain_values, shap_explanation
 from featopt.report.study import as_study
 from featopt.report.tables import agreement_table, all_tables, review_table, trial_table
 from featopt.report.text import describe_run
@@ -50,6 +50,7 @@ from featopt.targets.labels import Label
 
 if TYPE_CHECKING:
     import optuna
+    import shap
     from matplotlib.figure import Figure
 
 
@@ -237,11 +238,21 @@ class Result:
         `prediction`, and the `base` that they add to.
         """
         values = self.transform([text])
-        if values.isna().all(axis=None):
+        if self.features and values.isna().all(axis=None):
             raise InputError("No value could be read from this text, so it has no prediction.")
         with progress.display(verbose=self._state.live.verbose):
             evidence = evidence_in(self._state, as_texts([text])[0], values)
         return explain_values(self._record, values, evidence)
+
+    def shap_values(self, texts: Any = None) -> "shap.Explanation":
+        """For `shap.plots`: of these texts or, with no model time, of those in `values`.
+
+        They are in points of the score, or in log-odds of the second class. With more classes,
+        the last axis has one for each against the others.
+        """
+        return shap_explanation(
+            self._record, self.values if texts is None else self.transform(texts)
+        )
 
     @overload
     def review(
@@ -364,7 +375,7 @@ class Result:
         """The report's plots, by name."""
         from featopt.report.plots import all_plots  # matplotlib is slow to import
 
-        return dict(all_plots(self._state))
+        return dict(all_plots(self._state, all_tables(self._state)))
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write what a notebook shows as one file that needs no network. It quotes your texts.

@@ -1,11 +1,16 @@
-"""Why one text got its prediction."""
+"""Why texts get their predictions."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from featopt.evaluation.importance import against_other_classes, feature_shap_values
+from featopt.evaluation.importance import against_other_classes, feature_shap_values, main_columns
 from featopt.features.encoding import typed_table
 from featopt.fitted.record import RunRecord
+
+if TYPE_CHECKING:
+    import shap
 
 
 def explain_values(
@@ -35,3 +40,21 @@ def explain_values(
     base = against_other_classes(np.array(model.intercepts))[chosen]
     table.attrs = {"prediction": prediction, "base": float(base)}
     return table.rename_axis(columns=f"Predicted: {record.target.prediction_in_words(outputs)}")
+
+
+def shap_explanation(record: RunRecord, values: pd.DataFrame) -> "shap.Explanation":
+    import shap  # it takes seconds
+
+    features, model, numbers = record.discovery.features, record.model, values.to_numpy()
+    pushes = against_other_classes(feature_shap_values(features, model, numbers))
+    base = np.tile(against_other_classes(np.array(model.intercepts)), (len(numbers), 1))
+    names = list(map(str, record.target.output_names))
+    # shap's plots take one output, and of two classes each is the other's mirror.
+    is_single = len(names) <= 2
+    return shap.Explanation(
+        values=pushes[..., -1] if is_single else pushes,
+        base_values=base[:, -1] if is_single else base,
+        data=numbers[:, main_columns(features, model)],
+        feature_names=[each.name for each in features],
+        output_names=None if is_single else names,
+    )

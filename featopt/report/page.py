@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from featopt.data.task import FEW_LABELS
 from featopt.evaluation.holdout import SIGNIFICANCE
 from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
@@ -17,6 +18,7 @@ from featopt.report import verdict
 from featopt.report.plots import all_plots
 from featopt.report.tables import all_tables
 from featopt.report.text import describe_contrast, describe_kind
+from featopt.report.unexplained import unexplained_shares
 from featopt.runtime.displays import duration
 
 _MAX_CONFUSIONS = 8
@@ -50,15 +52,17 @@ _TEMPLATES.filters |= {
 
 def render(state: State, whole_page: bool) -> str:
     record, tables = state.record, all_tables(state)
-    pictures = {name: plot.png() for name, plot in all_plots(state).items()}
+    pictures = {name: plot.png() for name, plot in all_plots(state, tables).items()}
     return _TEMPLATES.get_template("page.html" if whole_page else "report.html").render(
         record=record,
         headline=verdict.headline(record),
-        comparison=verdict.comparison(record.holdout) if record.holdout else [],
+        comparison=verdict.comparison(record.holdout) if record.holdout and state.features else [],
         warnings=verdict.warnings_about(record),
         label_names={x: verdict.label_in_words(record, at) for at, x in enumerate(record.classes)},
         model_names=verdict.MODEL_NAMES,
         cards=list(_cards(state, tables)),
+        is_by_class=len(record.classes) > FEW_LABELS,
+        unexplained=unexplained_shares(state),
         tables=tables,
         confusions=_commonest_confusions(tables.get("confusion")),
         pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},

@@ -15,7 +15,6 @@ from featopt.evaluation.association import ranks
 from featopt.evaluation.importance import against_other_classes, feature_shap_values
 from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
-from featopt.report.tables import all_tables
 from featopt.report.verdict import MODEL_NAMES, label_in_words, metric_name
 
 _WIDTH = 4.6  # inches; narrow enough to read on a phone
@@ -39,9 +38,8 @@ class Plot(Figure):
         return picture.getvalue()
 
 
-def all_plots(state: State) -> dict[str, Plot]:
-    tables = all_tables(state)
-    plots = {"shap": _shap(state, tables["features"])}
+def all_plots(state: State, tables: Mapping[str, pd.DataFrame]) -> dict[str, Plot]:
+    plots = {"shap": _shap(state, tables["features"])} if state.features else {}
     if holdout := state.record.holdout:
         plots["scores"] = _scores(tables["scores"], metric_name(holdout))
     if "confusion" in tables:

@@ -9,7 +9,6 @@ from featopt.search.tpe import quiet_optuna
 
 
 def as_study(discovery: Discovery) -> optuna.Study | None:
-    """One study for all rounds, which each had their own while their choices were growing."""
     if not any(discovery.instructions):
         return None
     n_sets = 1 + max((trial.example_set for trial in discovery.trials), default=0)
@@ -17,6 +16,8 @@ def as_study(discovery: Discovery) -> optuna.Study | None:
         "instruction": CategoricalDistribution(range(len(discovery.instructions))),
         "example_set": CategoricalDistribution(range(n_sets)),
     }
+    if sources := list(dict.fromkeys(filter(None, (x.source for x in discovery.trials)))):
+        choices["source"] = CategoricalDistribution([*sources, ""])  # an older trial has none
     with quiet_optuna():
         study = optuna.create_study(study_name="featopt", direction="maximize")
     study.set_user_attr("instructions", discovery.instructions)
@@ -24,7 +25,7 @@ def as_study(discovery: Discovery) -> optuna.Study | None:
         create_trial(
             state=TrialState.FAIL if trial.objective is None else TrialState.COMPLETE,
             value=trial.objective,
-            params=dict(zip(choices, trial.pair, strict=True)),
+            params=trial.model_dump(include=set(choices)),
             distributions=choices,
             user_attrs={"stage": trial.stage, "features": [x.name for x in trial.features]},
         )

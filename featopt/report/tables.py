@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from featopt.data.task import FEW_LABELS
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.evaluation.importance import Contrast, against_other_classes, main_columns
 from featopt.evaluation.review import Review
@@ -10,6 +11,7 @@ from featopt.features.encoding import all_columns, is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
 from featopt.fitted.state import QUOTED_TEXTS, State
+from featopt.report.unexplained import unexplained_table
 from featopt.report.verdict import label_in_words
 
 _NEAR_THE_CUT = 2  # texts on each side
@@ -24,7 +26,9 @@ def all_tables(state: State) -> dict[str, pd.DataFrame]:
         "examples": example_table(state),
         "predictions": (predictions := prediction_table(state)),
         "confusion": None if predictions is None else confusion_table(record, predictions),
+        "unexplained": unexplained_table(state),
         "trials": trial_table(record),
+        "unchosen": unchosen_table(record),
         "rejected": rejection_table(record),
         "cost": pd.DataFrame([dict(record.cost)]),
     }
@@ -36,7 +40,8 @@ def strongest_first(record: RunRecord) -> list[Feature]:
 
 
 def feature_table(record: RunRecord) -> pd.DataFrame:
-    """A literal is described by its category that weighs most."""
+    """Strongest first, and class by class if those are many. A literal is described by its
+    category that weighs most."""
     features = record.discovery.features
     weights = against_other_classes(np.transpose(record.model.weights))
     rows = {}
@@ -44,6 +49,7 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
         column, effects = all_columns(features)[place], weights[place]
         found = record.holdout.associations.get(column) if record.holdout else None
         side = output_of(record, found) if found else int(effects.argmax())
+        stability = record.discovery.stability.get(feature.name)
         rows[feature.name] = {
             "description": feature.description,
             "type": feature.type,
@@ -58,8 +64,13 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
             **dict(record.importance[feature.name]),
             **_rates(record.contrasts.get(feature.name), side),
             "cut": (record.cuts or {}).get(feature.name, np.nan),
+            "frequency": stability.frequency if stability else np.nan,
+            "equivalents": " ".join(stability.equivalents) if stability else "",
         }
     order = [each.name for each in strongest_first(record)]
+    if len(record.classes) > FEW_LABELS:
+        labels = list(dict.fromkeys(rows[name]["label"] for name in order))
+        order.sort(key=lambda name: labels.index(rows[name]["label"]))
     return pd.DataFrame.from_dict(rows, orient="index").loc[order].rename_axis("feature")
 
 
@@ -102,7 +113,8 @@ def example_table(state: State) -> pd.DataFrame | None:
         return None
     record, fit, values = state.record, state.rows.fit, state.values_on(state.rows)
     by_name, labels, rows = {each.name: each for each in state.features}, fit.labels, []
-    for name, column in feature_table(record)["column"].items():
+    for name, row in feature_table(record).iterrows():
+        column = row["column"]
         scores = state.distinct_scores(column)
         ends = {
             "highest": state.highest_rows(column),
@@ -149,6 +161,19 @@ def trial_table(record: RunRecord) -> pd.DataFrame:
         }
         for trial in discovery.trials
     )
+
+
+def unchosen_table(record: RunRecord) -> pd.DataFrame:
+    """With the feature on the list that has much the same values, if one does."""
+    found = record.discovery
+    listed = {x.name: found.stability[x.name] for x in found.features if x.name in found.stability}
+    like = {words: name for name, each in listed.items() for words in each.equivalents}
+    rows = [
+        (each.name, each.description, like.get(each.description, ""))
+        for each in found.candidates
+        if each not in found.features
+    ]
+    return pd.DataFrame(rows, columns=["feature", "description", "equivalent_to"])
 
 
 def rejection_table(record: RunRecord) -> pd.DataFrame:

@@ -5,12 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from featopt.data.task import FEW_LABELS
 from featopt.evaluation.holdout import Association, Holdout
 from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
 from featopt.fitted.record import RunRecord
 from featopt.report.tables import feature_table, output_of
-from featopt.report.verdict import label_in_words, review_in_words, warnings_about
+from featopt.report.verdict import NO_FEATURE, label_in_words, review_in_words, warnings_about
 
 _WIDTH = 100
 
@@ -18,7 +19,9 @@ _WIDTH = 100
 def describe_run(record: RunRecord) -> str:
     cost = record.cost
     origin = f"Features found by {record.method} at effort {record.effort}"
-    lines = [f"{origin if record.discovery.trials else 'Features'}, strongest first:"]
+    order = "by class" if len(record.classes) > FEW_LABELS else "strongest first"
+    lines = [f"{origin if record.discovery.trials else 'Features'}, {order}:"]
+    lines = lines if record.discovery.features else [NO_FEATURE]
     associations = record.holdout.associations if record.holdout else {}
     by_name = {each.name: each for each in record.discovery.features}
     for name, row in feature_table(record).iterrows():
@@ -67,7 +70,8 @@ def describe_contrast(record: RunRecord, feature: Feature, row: Any) -> str:
 def _describe_coverage(record: RunRecord, feature: Feature, row: Any) -> str:
     category = f"{row['column'].partition('=')[2]}: " * (feature.type == "literal")
     share = f"{category}in {row['coverage']:.0%} of texts"
-    return "; ".join(filter(None, [share, describe_contrast(record, feature, row)]))
+    chosen = f"chosen in {row['frequency']:.0%} of resamples" if pd.notna(row["frequency"]) else ""
+    return "; ".join(filter(None, [share, describe_contrast(record, feature, row), chosen]))
 
 
 def _describe_association(record: RunRecord, found: Association) -> str:

@@ -8,6 +8,7 @@ from featopt.readers.distilled import DistilledRecord
 
 _WEAK_AGREEMENT, _FEW_CHECKED = 0.7, 100
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
+NO_FEATURE = "No feature was found that goes with the label more than chance would allow."
 MODEL_NAMES = {
     "features": "these features",
     "with_encoder": "with the encoder",
@@ -44,6 +45,8 @@ def review_in_words(review: Review) -> str:
 
 def headline(record: RunRecord) -> str:
     count, holdout = len(record.discovery.features), record.holdout
+    if not count:
+        return NO_FEATURE
     subject = "One feature" if count == 1 else f"{count} features"
     if holdout is None:
         return f"{subject}, with no holdout score: how well that predicts new texts is unknown."
@@ -72,7 +75,7 @@ def comparison(holdout: Holdout) -> list[str]:
 
 def warnings_about(record: RunRecord) -> list[str]:
     found = []
-    if (holdout := record.holdout) and not holdout.beats_chance:
+    if (holdout := record.holdout) and record.discovery.features and not holdout.beats_chance:
         found.append(
             f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
         )
