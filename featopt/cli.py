@@ -114,7 +114,11 @@ def fit(
     max_seconds: Annotated[float | None, _option("A cap on this command's time.")] = None,
     max_trials: Annotated[int | None, _option("A cap on the search's trials.")] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only estimate the reads, tokens and time.")
+        bool,
+        typer.Option("--dry-run", help="Only check the call, and estimate its reads and tokens."),
+    ] = False,
+    timed: Annotated[
+        bool, typer.Option("--time", help="With --dry-run: load the models, and estimate the time.")
     ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
     force: Force = False,
@@ -130,6 +134,8 @@ def fit(
     from featopt.tables.table import read_table
     from featopt.targets.parsing import parse_holdout_labels, parse_labels
 
+    if timed and not dry_run:
+        raise InputError("--time goes with --dry-run.")
     if out is None and not dry_run:
         raise InputError("Name a folder for the result with --out.")
     if any("=" not in entry for entry in describe or ()):
@@ -168,7 +174,7 @@ def fit(
         **options,
     )
     if dry_run:
-        print(forecast(texts, labels, config))
+        print(forecast(texts, labels, config, timed))
         return
     with run(texts, labels, config, text_column=text) as result:
         print(result)

@@ -1,9 +1,11 @@
 """What a job will cost, told before it runs."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import dspy
@@ -24,6 +26,7 @@ from featopt.runtime.displays import duration
 
 _TEXTS_TIMED = 8
 _PROMPT_WORDS, _REPLY_TOKENS = 300, 24
+_CHARS_PER_TOKEN, _TOKENS_TO_STATE, _TOKENS_TO_ASK = 4, 12, 70
 _USUAL_BATCH = 6  # requests that a search has in flight
 # What a cascade adds to a read, in reads by its first model. No stand-in would reach the others.
 _CASCADE_TOKENS, _CASCADE_SECONDS = 2, 4
@@ -37,32 +40,44 @@ class Estimate:
     effort: str
     reads: int
     tokens: int
-    seconds: float
+    seconds: float  # NaN if no model was timed
 
     def __repr__(self) -> str:
-        return (
-            f"Method {self.method} at effort {self.effort}: about {self.reads:,} reads, "
-            f"{self.tokens:,} tokens and {duration(self.seconds)}."
-        )
+        start = f"Method {self.method} at effort {self.effort}: about {self.reads:,} reads"
+        if math.isnan(self.seconds):
+            return (
+                f"{start} and {self.tokens:,} tokens. To load the models and time them, add --time."
+            )
+        return f"{start}, {self.tokens:,} tokens and {duration(self.seconds)}."
 
 
-def forecast(texts: Any, labels: Any, config: Config) -> Estimate:
+def forecast(texts: Any, labels: Any, config: Config, is_timed: bool = True) -> Estimate:
     job = prepare(texts, labels, config)
     with progress.display(verbose=config.verbose), closing(job.models):
         for note in job.notes:
             progress.say(note)
-        return _estimate(job)
+        return _estimate(job, *(_timed_rates(job) if is_timed else _usual_rates(job)))
 
 
-def _estimate(job: Job) -> Estimate:
-    """Counts follow from the settings, and rates from timing a few requests."""
-    work = job.workload
-    reads = min(job.expected_reads, job.config.caps.reads or job.expected_reads)
+def _timed_rates(job: Job) -> tuple[float, ...]:
     progress.show_activity("timing the reader")
-    read_tokens, read_seconds = _time_a_read(job, max(1, round(work.features)))
+    per_read = _time_a_read(job, max(1, round(job.workload.features)))
     progress.show_activity("timing the model")
     lm = job.models.lms["proposer"]
-    per_prompt_token, per_reply_token = _time_the_lm(lm) if work.requests else (0, 0)
+    return *per_read, *(_time_the_lm(lm) if job.workload.requests else (0, 0))
+
+
+def _usual_rates(job: Job) -> tuple[float, ...]:
+    text = fmean(map(len, job.splits.select.texts)) / _CHARS_PER_TOKEN
+    question = _TOKENS_TO_ASK if job.models.reader.lm else _TOKENS_TO_STATE
+    return text + question, math.nan, math.nan, math.nan
+
+
+def _estimate(job: Job, *rates: float) -> Estimate:
+    """`rates`: a read's tokens and seconds, and the seconds of a prompt's token and a reply's."""
+    read_tokens, read_seconds, per_prompt_token, per_reply_token = rates
+    work = job.workload
+    reads = min(job.expected_reads, job.config.caps.reads or job.expected_reads)
     in_full = work.features * (len(job.splits.fit) + len(job.splits.holdout or ()))
     in_full = min(in_full, reads) * bool(job.models.reader.record.checked_by)
     request_seconds = (work.prompt_tokens - work.shared_tokens) * per_prompt_token
@@ -71,7 +86,7 @@ def _estimate(job: Job) -> Estimate:
     tokens += work.requests * (work.prompt_tokens + work.reply_tokens)
     seconds = (reads + _CASCADE_SECONDS * in_full) * read_seconds + work.requests * request_seconds
     caps = [(job.config.caps.tokens, tokens), (job.config.caps.seconds, seconds)]
-    share = min([1, *(cap / needed for cap, needed in caps if cap and needed)])
+    share = min([1, *(cap / needed for cap, needed in caps if cap and needed > 0)])
     counts = (rounded(share * reads), rounded(share * tokens), round(share * seconds, 1))
     return Estimate(job.settings.name, job.effort, *counts)
 

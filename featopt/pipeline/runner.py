@@ -21,6 +21,7 @@ from featopt.pipeline.final_reads import (
     search_and_read,
     too_small,
 )
+from featopt.pipeline.first_look import first_look
 from featopt.pipeline.job import Job, preflight, prepare
 from featopt.pipeline.resume import RunFolder, opened
 from featopt.pipeline.task_memory import recall, save_experience
@@ -44,6 +45,8 @@ def run_pipeline(texts: Any, labels: Any, config: Config, text_column: str | Non
 
     with progress.display(share_done, config.verbose):
         job = _in_time(config.caps, started, lambda: prepare(texts, labels, config))
+        if progress.is_shown():
+            progress.say("\n".join(first_look(job.splits.train, job.metric, config.seed)))
         meter = Meter(config.caps, cost, started)
         expected = max(min(job.expected_reads, config.caps.reads or job.expected_reads), 1)
         probe = partial(_in_time, config.caps, started, lambda: preflight(job))

@@ -128,8 +128,12 @@ def making_room() -> Iterator[None]:
         yield
 
 
+def is_shown() -> bool:
+    return not (shown := context.current().progress) or bool(shown.display)
+
+
 def say(message: str) -> None:
     """A line that stays, above the display."""
-    if not (shown := context.current().progress) or shown.display:
+    if is_shown():
         with making_room():
             print(printable(message), file=sys.stderr)
