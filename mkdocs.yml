@@ -21,6 +21,8 @@ nav:
   - tutorial.md
   - How-to guides:
       - how-to/fitting.md
+      - how-to/columns.md
+      - how-to/labels.md
       - how-to/texts.md
       - how-to/results.md
       - how-to/editing.md

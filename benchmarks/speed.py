@@ -23,7 +23,7 @@ from matrix_rate import MatrixWork, matrix_rate
 from tiers import sample
 
 import featopt
-from featopt.data.dataset import training_data
+from featopt.data.intake import training_data
 from featopt.data.splits import folds
 from featopt.engines.connect import DEFAULT_MODEL
 from featopt.engines.helper_models import open_helper

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from featopt.data.dataset import training_data
+from featopt.data.intake import training_data
 from featopt.tables.table import read_table
 from featopt.tables.writing import write_table
 from featopt.targets.parsing import parse_labels

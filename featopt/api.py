@@ -36,6 +36,10 @@ def optimize(
     label_order: Sequence[Any] | None = None,
     scoring: str | Callable[..., float] | None = None,
     groups: Any = None,
+    controls: Any = None,
+    sample_weight: Any = None,
+    time: Any = None,
+    segments: Any = None,
     holdout: Any = "auto",
     budget: Budget | None = None,
     run_dir: str | os.PathLike[str] | None = None,
@@ -46,8 +50,10 @@ def optimize(
     """Discover features of `texts` that a person can read and that predict `labels`.
 
     Args:
-        texts: Strings: a list, an array, or a pandas, Polars or Hugging Face column.
-        labels: A class or a score for each text.
+        texts: Strings: a list, an array, or a pandas, Polars or Hugging Face column. A row may
+            also be a chat or, for a preference, two texts.
+        labels: A class, a score or a list of tags for each text. For a preference, the side that
+            won, or None if the first always did.
         task: What the label means, in a sentence.
         method: "pooled", "apo" or "autoqual", or its settings, such as `Pooled(rounds=4)`.
         effort: "quick", "standard", "thorough" or, for a published method, "paper". Defaults to
@@ -68,13 +74,22 @@ def optimize(
         avoid: Topics that no feature may be about, such as "the writer's age".
         label_descriptions: What each class means, or "low" and "high" for a score. Defaults to
             the names of a Hugging Face `ClassLabel`.
-        kind: "classification", "regression" or "ordinal"; inferred from the labels by default.
+        kind: "classification", "regression", "ordinal", "multilabel" or "preference". All but the
+            last are inferred from the labels.
         label_order: The labels from lowest to highest, which makes them ordinal. Defaults to the
-            order of an ordered pandas `Categorical`.
-        scoring: A scikit-learn scorer or its name. Defaults to macro F1, or Spearman for a score.
-        groups: An id per row. Rows with one id stay on the same side of every split.
-        holdout: A share up to 0.5, (texts, labels), (texts, labels, groups), or None. By default
-            a quarter, up to a number of rows that the effort sets.
+            order of an ordered pandas `Categorical`. For a preference, the labels of its two sides.
+        scoring: A scikit-learn scorer or its name. Defaults to macro F1, to Spearman for a score,
+            and to accuracy for a preference.
+        groups: An id per row. Rows with one id stay on the same side of every split. With
+            under 20 ids, that holds only for the holdout.
+        controls: Other columns, as a table or a dict. The features explain what these do not.
+        sample_weight: A weight per row, for the selection, the model, its scores and prevalence.
+        time: A date or a number per row. The holdout is then the latest rows, and the report
+            shows each feature over time.
+        segments: A name per row, such as its market. The report shows each feature by segment.
+        holdout: A share up to 0.5, (texts, labels), (texts, labels, groups), a dict of those and
+            any of the four above, or None. By default a quarter, up to a number of rows that the
+            effort sets.
         budget: Hard caps on reads, tokens, seconds and trials.
         run_dir: A folder for the result. The same call resumes a run that stopped there.
         seed: Fixes the splits, the example sets and the sampling.
@@ -88,9 +103,9 @@ def optimize(
     return run(texts, labels, Config(**options))
 
 
-def run(texts: Any, labels: Any, config: Config, text_column: str | None = None) -> Result:
+def run(texts: Any, labels: Any, config: Config, text_columns: Sequence[str] = ()) -> Result:
     try:
-        return Result(run_pipeline(texts, labels, config, text_column))
+        return Result(run_pipeline(texts, labels, config, text_columns))
     except KeyboardInterrupt as interruption:
         state = vars(interruption).pop("state", None)
         vars(interruption)["result"] = state and Result(state)

@@ -95,7 +95,10 @@ def fit(
         Path | None, _option("The folder for the result. The same command resumes it.")
     ] = None,
     text: Annotated[str, _option("The column of texts.")] = "text",
-    label: Annotated[str, _option("The column of labels.")] = "label",
+    versus: Annotated[str | None, _option("A second column of texts, for a preference.")] = None,
+    label: Annotated[
+        str, _option("The column of labels or, with --versus, none if --text always wins.")
+    ] = "label",
     test: Annotated[Path | None, _option("A file to score on, in place of a holdout.")] = None,
     describe: Annotated[
         list[str] | None, _option("LABEL=MEANING, once for each class, or for low and high.")
@@ -107,6 +110,14 @@ def fit(
     ] = None,
     codebook: Annotated[Path | None, _option("A table of features to keep in any case.")] = None,
     groups: Annotated[str | None, _option("A column of ids that must not be split.")] = None,
+    control: Annotated[
+        list[str] | None, _option("A column that the features must add to. Repeatable.")
+    ] = None,
+    sample_weight: Annotated[str | None, _option("A column of weights.")] = None,
+    dates: Annotated[
+        str | None, _option("A column of dates or numbers. The latest rows are held out.")
+    ] = None,
+    segments: Annotated[str | None, _option("A column to break the report down by.")] = None,
     memory: Annotated[Path | None, _option("A folder of earlier tasks, to use and add to.")] = None,
     encoder: Annotated[str | None, _option("Also fit with an encoder: frozen or trained.")] = None,
     max_reads: Annotated[int | None, _option("A cap on the values that are read.")] = None,
@@ -131,8 +142,7 @@ def fit(
     from featopt.pipeline.config import Config, check_method
     from featopt.pipeline.estimate import forecast
     from featopt.tables.codebook import as_codebook
-    from featopt.tables.table import read_table
-    from featopt.targets.parsing import parse_holdout_labels, parse_labels
+    from featopt.tables.labelled import Layout
 
     if timed and not dry_run:
         raise InputError("--time goes with --dry-run.")
@@ -150,33 +160,31 @@ def fit(
     if out and not dry_run:
         check_run_output(out.expanduser(), [file, *filter(None, [test, codebook])])
     dialect = {each.name: options.pop(each.name) for each in fields(Dialect)}
-    columns = [text, label, *filter(None, [groups])]
-    _, (texts, cells, *ids) = read_table(file, columns, **dialect)
     if len(order := options["label_order"] or []) == 1:
         options["label_order"] = order[0].split(",")
-    labels = parse_labels(cells, options["kind"] or ("classification" if order else None))
-    holdout: Any = "auto"
-    if test is not None:
-        _, (test_texts, test_labels, *test_ids) = read_table(test, columns, **dialect)
-        holdout = (test_texts, parse_holdout_labels(test_labels, labels), *test_ids)
+    named = {"groups": groups, "sample_weight": sample_weight, "time": dates, "segments": segments}
+    layout = Layout([text, *filter(None, [versus])], label, named, control or [], dialect)
+    rows, options["kind"] = layout.read(file, options["kind"], is_ordered=bool(order))
+    texts, labels = rows.pop("texts"), rows.pop("labels")
+    holdout = "auto" if test is None else layout.read_holdout(test, labels, options["kind"])
     options["lm"], options["reader"] = with_vllm_flags(vllm_flags, options["lm"], options["reader"])
     config = Config(
         task=task,
         method=settings,
         features=[*as_codebook(codebook, dialect["encoding"]).features, *(require or ())],
         label_descriptions=dict(entry.split("=", 1) for entry in describe or ()),
-        groups=ids[0] if ids else None,
         holdout=holdout,
         budget=budget,
         run_dir=out,
         overwrite=force,
         verbose=not quiet,
+        **rows,
         **options,
     )
     if dry_run:
         print(forecast(texts, labels, config, timed))
         return
-    with run(texts, labels, config, text_column=text) as result:
+    with run(texts, labels, config, text_columns=layout.texts) as result:
         print(result)
     if out and not featopt.load(out)._record.has_users_work:  # an edited result there is kept
         print(f"Saved in {out}. For the full report: featopt report {out}", file=sys.stderr)
@@ -285,6 +293,9 @@ def predict(
     file: Table,
     out: OutFile,
     text: TextColumn = None,
+    versus: Annotated[
+        str | None, _option("The second column of texts. Default: the same as in `fit`.")
+    ] = None,
     with_encoder: Annotated[
         bool, typer.Option("--with-encoder", help="Use the encoder that `fit --encoder` added.")
     ] = False,
@@ -309,6 +320,8 @@ def predict(
             overwrite=force,
             exact=exact,
             cluster=_cluster(ray, workers),
+            predicts=True,
+            versus=versus,
         )
         print(f"Wrote {job.predict(with_encoder):,} rows to {out}", file=sys.stderr)
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import as_texts
+from featopt.data.columns import as_rows
+from featopt.data.pairs import are_pairs
 from featopt.editing.base import Editor
 from featopt.editing.change_reader import distilled, with_other_reader
 from featopt.editing.continue_search import continue_search
@@ -32,7 +33,7 @@ from featopt.fitted.record import RunRecord
 from featopt.fitted.state import State, state_from_attributes, state_from_folder, state_from_json
 from featopt.inference.files import FileJob
 from featopt.inference.ray_cluster import is_ray_dataset, transform_dataset
-from featopt.inference.texts import class_probabilities, outputs_for, read_texts
+from featopt.inference.texts import class_probabilities, outputs_for, read_texts, rows_to_predict
 from featopt.report.explanation import explain_values, shap_explanation
 from featopt.report.study import as_study
 from featopt.report.tables import agreement_table, all_tables, review_table, trial_table
@@ -69,7 +70,10 @@ class Result:
 
     @property
     def values(self) -> pd.DataFrame:
-        """The values that the model was fitted on, indexed by position in the input."""
+        """The values that the model was fitted on, indexed by position in the input.
+
+        For pairs, each text has a row: twice the pair's position, and one more for its second text.
+        """
         return self._state.values.copy()
 
     @property
@@ -175,6 +179,7 @@ class Result:
         Columns are numbers: 0 or 1 for a bool, and for each category of a literal. With `typed`,
         each feature is one column of its own type. `raw` gives the reader's own scores, which
         rank texts, but also carry their mood: a model fitted on them explains nothing.
+        For a preference, a row of two texts gives the second's values less the first's.
 
         A Ray dataset gives a Ray dataset, with these columns beside its own. `text` names its
         column of texts, and `ray_options` go to `map_batches`.
@@ -184,6 +189,8 @@ class Result:
             return transform_dataset(state, texts, text, typed, ray_options)
         if text is not None or ray_options is not None:
             raise InputError("`text` and `ray_options` are for a Ray dataset. Pass one column.")
+        if typed and self._record.target.is_paired and are_pairs(as_rows(texts, "texts")):
+            raise InputError("The values of a pair are differences, which have no types.")
         table = read_texts(state, texts)
         return typed_table(self.features, table) if typed else table
 
@@ -213,21 +220,23 @@ class Result:
         job = FileJob(state, file, out, text, how, overwrite=overwrite, exact=exact)
         return job.transform(typed)
 
-    def predict(self, texts: Any, *, with_encoder: bool = False) -> pd.Series:
-        """The likeliest class, or the score. Missing where none of a text's values was read.
+    def predict(self, texts: Any, *, with_encoder: bool = False, controls: Any = None) -> pd.Series:
+        """The likeliest class, the score, the tags or the preferred side. Missing where none of a
+        text's values was read, and where the two texts of a pair tie.
 
+        A result with `controls` takes those of these texts, or else holds them at their means.
         `with_encoder` uses the stronger, partly opaque model that a method's `encoder` fitted.
         """
-        return self._state.predictions(outputs_for(self._state, texts, with_encoder))
+        return self._state.predictions(outputs_for(self._state, texts, with_encoder, controls))
 
     def predict_proba(
-        self, texts: Any, *, with_encoder: bool = False, balanced: bool = True
+        self, texts: Any, *, with_encoder: bool = False, balanced: bool = True, controls: Any = None
     ) -> pd.DataFrame:
         """A column per class, as if all classes were equally common, which `predict` assumes.
 
         With `balanced=False` they are in the training data's own class proportions.
         """
-        return class_probabilities(self._state, texts, with_encoder, balanced)
+        return class_probabilities(self._state, texts, with_encoder, balanced, controls)
 
     def explain(self, text: str | list[str]) -> pd.DataFrame:
         """Each feature's value, and its contribution to this text's prediction, largest first.
@@ -235,13 +244,19 @@ class Result:
         A contribution is the feature's SHAP value: in points of the score, or in log-odds of the
         predicted class. A negative one speaks against the prediction. `share` is its part of them
         all, signs aside. `evidence` is the sentence that makes a feature true. `attrs` holds the
-        `prediction`, and the `base` that they add to.
+        `prediction`, and the `base` that they add to. Controls are held at their means.
         """
-        values = self.transform([text])
+        (row,) = rows_to_predict(self._state, [text])
+        values = self.transform([row])
         if self.features and values.isna().all(axis=None):
             raise InputError("No value could be read from this text, so it has no prediction.")
         with progress.display(verbose=self._state.live.verbose):
-            evidence = evidence_in(self._state, as_texts([text])[0], values)
+            evidence = (
+                evidence_in(self._state, row, values)
+                if isinstance(row, str)
+                else evidence_in(self._state, row[0], -values)
+                | evidence_in(self._state, row[1], values)
+            )
         return explain_values(self._record, values, evidence)
 
     def shap_values(self, texts: Any = None) -> "shap.Explanation":

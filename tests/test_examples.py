@@ -104,6 +104,12 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
         "new_texts": texts[:2],
         "unlabelled_texts": make_rows(100, seed=1)[0],
         "orders": pd.DataFrame({"review": texts, "price": 1.0, "returned": labels}),
+        "table": pd.DataFrame({"text": texts, "label": labels, "price": range(1, 61)}).assign(
+            market=["DE", "US"] * 30,
+            source=list("abcd") * 15,
+            day=pd.date_range("2024-01-01", periods=60),
+        ),
+        "own": {"features": own[:1], "n_features": 1},
         "examples": examples[:60],
         "held_out": examples[60:],
     }

@@ -36,13 +36,13 @@ class Baseline(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
 
 class Length(Baseline, frozen=True):
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
-        return length_outputs(task.train, task.test.texts)
+        return length_outputs(task.train, task.test)
 
 
 class TfIdf(Baseline, frozen=True):
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
         train, metric = task.train, choose_metric(None, task.train.target)
-        return tuned_outputs(train, *tfidf_vectors(train.texts, task.test.texts), metric)
+        return tuned_outputs(train, task.test, *tfidf_vectors(train.texts, task.test.texts), metric)
 
 
 class Encoder(Baseline, frozen=True):

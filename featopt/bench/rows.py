@@ -10,7 +10,8 @@ import pydantic
 
 from featopt.bench.truth import Truth, parse_marks, read_attributes
 from featopt.data.columns import class_names
-from featopt.data.dataset import Dataset, check_learnable, training_data
+from featopt.data.dataset import Dataset, check_learnable
+from featopt.data.intake import training_data
 from featopt.data.splits import DEFAULT_HOLDOUT_SHARE, check_holdout, sample, split_off_holdout
 from featopt.data.task import describe_task
 from featopt.errors import InputError
@@ -64,6 +65,8 @@ def load_task(
     """`folder` is where the names of files start from."""
     notes: list[str] = []
     texts, labels, groups = _columns(entry, entry.train, folder)
+    if entry.kind in ("multilabel", "preference"):
+        raise InputError(f"A grid takes one text and one label a row, so no kind {entry.kind!r}.")
     data = training_data(texts, labels, groups, entry.kind, notes)
     wanted = _columns(entry, entry.test, folder) if entry.test else DEFAULT_HOLDOUT_SHARE
     held = check_holdout(wanted, data, groups, notes)

@@ -1,7 +1,9 @@
 """Columns as users pass them: lists, arrays, Series and other iterables."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 
 from featopt.data.chats import is_list, is_log, transcript
 from featopt.errors import InputError
+from featopt.targets.labels import is_missing
+from featopt.targets.tags import split_tags
 
 LONGEST_TEXT = 5_000_000  # characters: longer than almost any book
 
@@ -26,14 +30,52 @@ def as_list(column: Any, name: str) -> list[Any]:
         raise InputError(f"`{name}` must be a list or a column, but got {type(column).__name__}.")
     if len(shape := getattr(column, "shape", ())) > 1:
         if shape[1:] != (1,):
+            pairs = ' For pairs, pass kind="preference".' * (shape[1:] == (2,) and name == "texts")
             raise InputError(
                 f"`{name}` must be one column, but got a table of shape {shape}. Pass table[NAME]."
+                + pairs
             )
         column = _only_column(column)
     if hasattr(column, "to_pylist"):  # Arrow's items are objects of its own
         column = column.to_pylist()
     items = [item.item() if isinstance(item, np.generic) else item for item in column]
     return [None if pd.api.types.is_scalar(item) and pd.isna(item) else item for item in items]
+
+
+def as_rows(table: Any, name: str) -> list[Any]:
+    """As `as_list`, but each row of a table of several columns is a list."""
+    if len(shape := getattr(table, "shape", ())) != 2 or shape[1:] == (1,):
+        return as_list(table, name)
+    if names := getattr(table, "column_names", None):
+        columns = [table[each] for each in names]
+    else:
+        cells = table.toarray() if hasattr(table, "toarray") else np.asarray(table, dtype=object)
+        columns = list(cells.T)
+    return list(map(list, zip(*(as_list(column, name) for column in columns), strict=True)))
+
+
+def as_tags(labels: Any, name: str, may_be_joined: bool) -> list[list[Any] | None] | None:
+    """Each row's tags: from lists, from a table of 0 and 1, or from joined names. None if the
+    labels are none of those."""
+    rows = [sorted(x, key=str) if isinstance(x, Set) else x for x in as_rows(labels, name)]
+    if not (lists := [as_list(row, name) for row in rows if is_list(row)]) and not may_be_joined:
+        return None
+    names = list(getattr(labels, "column_names", None) or getattr(labels, "columns", ()))
+    is_marks = len(set(map(len, lists))) == 1 and len(lists[0]) > 1
+    if is_marks and all(x in (0, 1) for row in lists for x in row) and len(lists) == len(rows):
+        names = names if names[1:] else list(range(len(lists[0])))
+        return [list(compress(names, row)) for row in lists]
+    if getattr(labels, "shape", ())[1:] > (1,):
+        raise InputError(
+            f"`{name}` must be one column, or a table of 0 and 1 with one for each tag."
+        )
+
+    def tags_of(row: Any) -> list[Any]:
+        if isinstance(row, str):
+            return split_tags(row)
+        return [x for x in as_list(row, name) if not is_missing(x)] if is_list(row) else [row]
+
+    return [None if row is None else tags_of(row) for row in rows]
 
 
 def _only_column(table: Any) -> Any:
@@ -90,11 +132,16 @@ def category_order(labels: Any) -> list[Any] | None:
     return None
 
 
-def is_shuffled(first: Any, second: Any) -> bool:
-    """Whether two pandas columns have the same index, but in different orders."""
-    if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (first, second)):
-        return False
-    return not first.index.equals(second.index) and set(first.index) == set(second.index)
+def note_if_shuffled(texts: Any, column: Any, name: str, notes: list[str]) -> None:
+    """Two pandas columns may have the same index, but in different orders."""
+    if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (texts, column)):
+        return
+    if not texts.index.equals(column.index) and set(texts.index) == set(column.index):
+        notes.append(
+            f"The texts and {name} have the same index in different orders, but are "
+            f"paired by position. To pair them by index, pass {name}.loc[texts.index]."
+        )
+        warnings.warn(notes[-1], stacklevel=3)
 
 
 def index_of(column: Any, length: int) -> pd.Index:

@@ -1,23 +1,27 @@
 """Three disjoint parts: rows to propose from, rows to select on, and the holdout."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from featopt.data.controls import Control
+from featopt.data.covariates import COVARIATES, SOURCE, TIME, check_covariates, moment_in_words
 from featopt.data.dataset import (
     Dataset,
     check_learnable,
     group_keys,
-    holdout_data,
     rows_by_group,
     text_key,
 )
+from featopt.data.intake import holdout_data
 from featopt.errors import InputError
 from featopt.targets.labels import name_some
 
 DEFAULT_HOLDOUT_SHARE = 0.25
 _FOLDS = 5
+_HELD_KEYS = ("texts", "labels", "groups")
 _MIN_GROUPS = 30
 _MIN_HELD = 5  # rows of each class in the holdout
 _MIN_TESTED = 10  # groups in the holdout
@@ -46,15 +50,28 @@ class Splits:
 
 
 def check_holdout(
-    holdout: Any, data: Dataset, groups: Any, notes: list[str]
+    holdout: Any, data: Dataset, groups: Any, notes: list[str], controls: Sequence[Control] = ()
 ) -> Dataset | float | str | None:
     if holdout is None or (isinstance(holdout, str) and holdout == "auto"):
         return holdout
     if isinstance(holdout, tuple | list) and len(holdout) in (2, 3):
-        texts, labels, held_groups = (*holdout, None)[:3]
+        holdout = dict(zip(_HELD_KEYS, holdout, strict=False))
+    if isinstance(holdout, Mapping):
+        needed = ["texts", "labels", *(name for name in COVARIATES if name in data.covariates)]
+        if set(holdout) - {"groups"} != set(needed):
+            raise InputError(
+                f"Your own `holdout` needs what the training rows have: a dict with the keys "
+                f"{', '.join(needed)}. It has {', '.join(map(str, holdout))}."
+            )
+        texts, labels, held_groups = map(holdout.get, _HELD_KEYS)
         if groups is not None:
             _check_groups_apart(groups, held_groups, notes)
-        return holdout_data(texts, labels, held_groups, data.target, notes)
+        covariates = check_covariates(holdout, texts, controls, notes)
+        if TIME in needed and covariates[TIME].dtype != data.covariates[TIME].dtype:
+            raise InputError(
+                "`time` must hold dates, or numbers, in the training rows and the holdout alike."
+            )
+        return holdout_data(texts, labels, held_groups, data, notes, covariates)
     if isinstance(holdout, int | float) and 0 <= holdout <= 0.5:
         return holdout or None
     raise InputError(
@@ -80,6 +97,7 @@ def split(
     n_classes = len(data.target.classes)
     plan = replace(
         plan,
+        propose=plan.propose * (1 + data.target.is_paired),  # these are mined, and not read
         select=max(plan.select, _MIN_SCORED * n_classes),
         holdout=max(plan.holdout, _MIN_HELD * n_classes),
     )
@@ -136,24 +154,75 @@ def split_off_holdout(
     if holdout is None:
         return data, None
     if isinstance(holdout, Dataset):
-        held_texts = set(map(text_key, holdout.texts))
-        kept = [row for row, text in enumerate(data.texts) if text_key(text) not in held_texts]
-        if not kept:
-            raise InputError("Every training text is also in the holdout. They must differ.")
-        if repeats := len(data) - len(kept):
-            notes.append(f"Training rows left out because the holdout has their text: {repeats}.")
-            check_learnable(data.take(kept))
-        return data.take(kept), holdout
-    if isinstance(holdout, str):
-        size = min(cap, round(len(data) * DEFAULT_HOLDOUT_SHARE))
-    else:
-        size = max(1, round(len(data) * holdout))
+        return _apart_from(holdout, data, notes), holdout
+    share = DEFAULT_HOLDOUT_SHARE if isinstance(holdout, str) else holdout
+    size = (
+        min(cap, round(len(data) * share))
+        if holdout == "auto"
+        else max(1, round(len(data) * share))
+    )
+    if TIME in data.covariates or SOURCE in data.covariates:
+        choose = _latest if TIME in data.covariates else _whole_sources
+        is_held = choose(data, share, seed, notes)
+        part = data.take(np.flatnonzero(is_held))
+        is_free = ~np.isin(data.group_ids, part.group_ids)
+        if not is_free.any():
+            raise InputError("Every other row repeats a holdout row, or shares a group with one.")
+        train = data.take(np.flatnonzero(is_free & ~is_held))
+        check_learnable(train)
+        part = sample(part, cap if holdout == "auto" else None, seed, balanced=False)
+        if unused := len(data) - len(train) - len(part):
+            notes.append(
+                f"Rows unused, as the holdout is full or has their text or group: {unused}."
+            )
+        return train, part
     held, rest = _draw(
         data, size, seed, balanced=False, largest_share=0.6, whole_groups=holdout != "auto"
     )
     if unused := len(data) - len(held) - len(rest):
         notes.append(f"Rows unused, as they repeat or share a group with a holdout row: {unused}.")
     return data.take(np.sort(rest)), data.take(held)
+
+
+def _apart_from(holdout: Dataset, data: Dataset, notes: list[str]) -> Dataset:
+    held_texts = set(map(text_key, holdout.texts))
+    kept = data.take_whole([at for at, x in enumerate(data.texts) if text_key(x) not in held_texts])
+    if not kept:
+        raise InputError("Every training text is also in the holdout. They must differ.")
+    if repeats := len(data) - len(kept):
+        notes.append(f"Training rows left out because the holdout has their text: {repeats}.")
+        check_learnable(kept)
+    return kept
+
+
+def _latest(data: Dataset, share: float, seed: int, notes: list[str]) -> np.ndarray:
+    """Rows of one moment stay together."""
+    times = data.covariates[TIME]
+    moments, counts = np.unique(times, return_counts=True)
+    if len(moments) == 1:
+        raise InputError("Every row has the same `time`, so there are no latest rows to hold out.")
+    later = 1 - np.cumsum(counts)[:-1] / len(data)
+    start = moments[1 + np.abs(later - share).argmin()]
+    notes.append(f"The holdout is the latest rows, from {moment_in_words(start)} on.")
+    return times >= start
+
+
+def _whole_sources(data: Dataset, share: float, seed: int, notes: list[str]) -> np.ndarray:
+    """In a random order, each that brings the holdout nearer to its share."""
+    sources = data.covariates[SOURCE]
+    names, counts = np.unique(sources, return_counts=True)
+    held, lack = list[str](), share * len(data)
+    for at in np.random.default_rng(seed).permutation(len(names)):
+        if counts[at] < 2 * lack and len(held) < len(names) - 1:
+            held.append(names[at])
+            lack -= counts[at]
+    if lack > share * len(data) / 2:  # a few small groups are no holdout
+        held = [names[np.abs(counts - share * len(data)).argmin()]]
+    notes.append(
+        f"With only {len(names)} groups, whole ones are held out ({name_some(sorted(held))}), and "
+        "the others are mixed for the search."
+    )
+    return np.isin(sources, held)
 
 
 def _draw_two(
@@ -173,18 +242,30 @@ def _draw(
     largest_share: float = 1,
     whole_groups: bool = False,
     preferred: int = 0,
+    is_one_side: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """About `size` random rows, and the rows of all the groups that they leave untouched.
 
     Classes come in equal numbers if `balanced`, and otherwise in their own proportions, after a
     few of each. No class gives more than `largest_share` of its groups. Within a class, the first
-    `preferred` rows are drawn before the others.
+    `preferred` rows are drawn before the others. A pair is drawn by one of its texts.
     """
     if size <= 0:
         return np.array([], dtype=int), np.arange(len(data))
-    # Rare classes are favoured, so that a few rows say something of each. Rare scores are not:
-    # that would shift every prediction.
-    balanced = balanced and not data.target.is_ordered
+    if data.target.is_paired and not is_one_side:
+        parts = _draw(
+            data.take(range(0, len(data), 2)),
+            -(-size // 2),
+            seed,
+            balanced=False,
+            largest_share=largest_share,
+            whole_groups=whole_groups,
+            preferred=preferred // 2,
+            is_one_side=True,
+        )
+        drawn_rows, other_rows = ((2 * pairs[:, None] + [0, 1]).ravel() for pairs in parts)
+        return drawn_rows, other_rows
+    balanced = balanced and data.target.is_drawn_evenly
     random, strata = np.random.default_rng(seed), data.strata
     members = rows_by_group(data.group_ids)
     members = [members[group] for group in random.permutation(len(members))]

@@ -7,6 +7,7 @@ import numpy as np
 import pydantic
 
 from featopt.data.chats import is_chat
+from featopt.data.controls import Control
 from featopt.data.dataset import Dataset
 from featopt.errors import InputError
 from featopt.features.feature import Feature
@@ -27,6 +28,7 @@ class TaskSpec(pydantic.BaseModel, frozen=True):
     dropped: list[Feature] = []
     scoring: str | None  # None for the user's own function
     class_shares: list[float] = []  # of the data as it came; empty for a score
+    controls: list[Control] = []
     hints: list[str] = []  # what else whoever proposes should know of the data
 
     @property

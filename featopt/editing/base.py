@@ -108,7 +108,8 @@ class Editor:
             raise InputError(
                 "Your own scorer was not saved with this result. Pass it as `scoring`."
             )
-        return choose_metric(scoring or self.spec.scoring, self.record.target)
+        is_weighted = self.rows.fit.weights is not None
+        return choose_metric(scoring or self.spec.scoring, self.record.target, is_weighted)
 
     def after(self, change: Change, state: State, **updates: Any) -> State:
         """`state` says how the new result reads, and `updates` are fields of its record."""

@@ -11,7 +11,7 @@ import pandas as pd
 from featopt.editing.base import Editor
 from featopt.errors import InputError
 from featopt.evaluation.cuts import cut_from_answers
-from featopt.evaluation.importance import class_weights, main_columns
+from featopt.evaluation.importance import main_columns
 from featopt.evaluation.review import Review, draw_sample, estimates, score_bands
 from featopt.features.encoding import DEFAULT_CUT, all_columns, typed_table
 from featopt.features.feature import Feature
@@ -69,7 +69,7 @@ class Reviewable:
         return cls(
             texts=fit.texts,
             rows=fit.rows,
-            weights=class_weights(fit.targets, record.class_shares),
+            weights=fit.population_weights(record.class_shares),
             features=state.features,
             main_columns=[names[at] for at in main_columns(state.features, record.model)],
             raw=state.raw_on(state.rows),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.linear_model import LinearRegression
 
 from featopt.data.dataset import Dataset
 
@@ -18,13 +19,39 @@ def correlations(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return unit_columns(left).T @ unit_columns(right)
 
 
-def unit_columns(table: np.ndarray) -> np.ndarray:
-    """Centred and of length 1, with a missing value at the mean."""
+def unit_columns(table: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Centred and of length 1, with a missing value at the mean. Each row is scaled by the root of
+    its weight, so that products of columns are weighted."""
     known = ~np.isnan(table)
-    means = np.nansum(table, axis=0) / np.maximum(known.sum(axis=0), 1)
-    centred = np.where(known, table - means, 0)
+    if weights is None:
+        means = np.nansum(table, axis=0) / np.maximum(known.sum(axis=0), 1)
+        centred = np.where(known, table - means, 0)
+    else:
+        means = weights @ np.nan_to_num(table) / np.maximum(weights @ known, 1e-12)
+        centred = np.where(known, table - means, 0) * np.sqrt(weights)[:, None]
     lengths = np.linalg.norm(centred, axis=0)
     return centred / np.where(lengths > 1e-9, lengths, np.inf)
+
+
+def net_of_controls(table: np.ndarray, data: Dataset) -> np.ndarray:
+    """What a least-squares fit on the controls leaves of each column."""
+    if not data.controls.size:
+        return table
+    columns, controls = unit_columns(table), unit_columns(data.controls)
+    return columns - LinearRegression().fit(controls, columns, data.weights).predict(controls)
+
+
+def compared_columns(values: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """The values and the label's columns, as they are correlated: by rank, and net of controls."""
+    own, labels = ranks(data.inputs(values)), label_columns(data)
+    return net_of_controls(own, data), net_of_controls(labels, data)
+
+
+def strongest_outputs(values: np.ndarray, data: Dataset) -> np.ndarray:
+    """For each column, the output that it is reported against."""
+    own, labels = (unit_columns(x, data.weights) for x in compared_columns(values, data))
+    found = own.T @ labels
+    return (found if data.target.is_two_sided else np.abs(found)).argmax(axis=1)
 
 
 def ranks(table: np.ndarray) -> np.ndarray:

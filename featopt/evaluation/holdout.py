@@ -88,19 +88,37 @@ class Holdout(_Figures, frozen=True):
 class HoldoutRows:
     """One set of resamples and shuffles, so that all comparisons are paired.
 
-    `group_ids` gives the rows that belong together one number.
+    `group_ids` gives the rows that belong together one number. The two rows of a pair are
+    neighbours.
     """
 
-    def __init__(self, targets: np.ndarray, group_ids: np.ndarray, seed: int) -> None:
+    def __init__(
+        self,
+        targets: np.ndarray,
+        group_ids: np.ndarray,
+        seed: int,
+        weights: np.ndarray | None = None,
+        is_paired: bool = False,
+    ) -> None:
         random, members = np.random.default_rng(seed), rows_by_group(group_ids)
 
         def rows_of(chosen: np.ndarray) -> np.ndarray:
             return np.concatenate([members[group] for group in chosen])
 
         count, in_place = len(members), np.argsort(np.concatenate(members))
-        self._targets = targets
+        self._targets, self._weights, self._width = targets, weights, 1 + is_paired
         self._resamples = [rows_of(random.integers(count, size=count)) for _ in range(_RESAMPLES)]
-        self._shuffles = [rows_of(random.permutation(count))[in_place] for _ in range(_RESAMPLES)]
+        if is_paired:  # by chance, either text would win
+            rows, groups = np.arange(len(targets)), np.unique(group_ids, return_inverse=True)[1]
+            self._shuffles = [
+                rows ^ x[groups] for x in random.integers(2, size=(_RESAMPLES, count))
+            ]
+        else:
+            orders = (random.permutation(count) for _ in range(_RESAMPLES))
+            self._shuffles = [rows_of(order)[in_place] for order in orders]
+
+    def _weights_of(self, rows: np.ndarray | slice) -> np.ndarray | None:
+        return None if self._weights is None else self._weights[rows]
 
     def score(
         self,
@@ -112,10 +130,13 @@ class HoldoutRows:
     ) -> Holdout:
         targets = self._targets
 
-        def resampled(predicted: np.ndarray) -> np.ndarray:
-            return np.array([metric.score(targets[at], predicted[at]) for at in self._resamples])
+        def scored(predicted: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
+            return metric.score(targets[rows], predicted, self._weights_of(rows))
 
-        score, spread = metric.score(targets, outputs), resampled(outputs)
+        def resampled(predicted: np.ndarray) -> np.ndarray:
+            return np.array([scored(predicted[at], at) for at in self._resamples])
+
+        score, spread = scored(outputs), resampled(outputs)
 
         def baseline(own_score: float, own_spread: np.ndarray, paired: bool = True) -> Baseline:
             return Baseline(
@@ -127,19 +148,19 @@ class HoldoutRows:
 
         def shuffled(predicted: np.ndarray) -> np.ndarray:
             """Chance is the same predictions, handed to the wrong rows."""
-            return np.array([metric.score(targets[rows], predicted) for rows in self._shuffles])
+            return np.array([scored(predicted, rows) for rows in self._shuffles])
 
         by_chance = shuffled(outputs)
         p_value = _share_reaching(by_chance, score)
         compared = {"chance": baseline(float(by_chance.mean()), by_chance, paired=False)}
         for name, predicted in baselines.items():
-            compared[name] = baseline(metric.score(targets, predicted), resampled(predicted))
+            compared[name] = baseline(scored(predicted), resampled(predicted))
         placebo_p_value = None
         if PLACEBO in baselines:
             placebo_p_value = _share_reaching(shuffled(baselines[PLACEBO]), compared[PLACEBO].score)
         with_encoder = None
         if outputs_with_encoder is not None:
-            both = metric.score(targets, outputs_with_encoder)
+            both = scored(outputs_with_encoder)
             both_spread = resampled(outputs_with_encoder)
             with_encoder = EncoderGain(
                 score=both,
@@ -149,13 +170,15 @@ class HoldoutRows:
             )
         return Holdout(
             metric=metric.name,
-            rows=len(targets),
+            rows=len(targets) // self._width,
             score=score,
             interval=_interval(spread),
             baselines=compared,
             p_value=p_value,
             beats_chance=p_value <= SIGNIFICANCE,
-            mean_absolute_error=np.abs(outputs - targets).mean() if outputs.ndim == 1 else None,
+            mean_absolute_error=np.average(np.abs(outputs - targets), weights=self._weights)
+            if outputs.ndim == 1
+            else None,
             associations=associations,
             with_encoder=with_encoder,
             placebo_p_value=placebo_p_value,
@@ -167,7 +190,11 @@ class HoldoutRows:
         """Each column of `values` against the same column of `labels`."""
 
         def paired(value_rows: np.ndarray | slice, label_rows: np.ndarray | slice) -> np.ndarray:
-            return (unit_columns(values[value_rows]) * unit_columns(labels[label_rows])).sum(axis=0)
+            weights = self._weights_of(label_rows)
+            own, theirs = (
+                unit_columns(x, weights) for x in (values[value_rows], labels[label_rows])
+            )
+            return (own * theirs).sum(axis=0)
 
         found = paired(slice(None), slice(None))
         spread = np.array([paired(rows, rows) for rows in self._resamples])

@@ -32,13 +32,6 @@ class Contrast(pydantic.BaseModel, frozen=True):
     without_feature: list[float]
 
 
-def class_weights(targets: np.ndarray, class_shares: Sequence[float]) -> np.ndarray:
-    """Make rows that were drawn evenly from the classes stand for the data as it came."""
-    if not class_shares:
-        return np.ones(len(targets))
-    return np.array(class_shares)[targets] / np.bincount(targets)[targets]
-
-
 def importance_of(
     features: list[Feature],
     model: LinearModel,
@@ -46,9 +39,11 @@ def importance_of(
     data: Dataset,
     class_shares: Sequence[float] = (),
 ) -> dict[str, Importance]:
-    shap_values = feature_shap_values(features, model, values)
+    shap_values = feature_shap_values(features, model, data.inputs(values))
     labels = _binned(data.targets) if data.target.is_ordered else data.targets
-    coverages = coverage_of(features, model, values, class_weights(data.targets, class_shares))
+    if labels.ndim > 1:  # each set of tags is one label
+        labels = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+    coverages = coverage_of(features, model, values, data.population_weights(class_shares))
     found = {}
     for at, (feature, own) in enumerate(zip(features, column_places(features), strict=True)):
         read = ~np.isnan(values[:, own]).any(axis=1)
@@ -65,18 +60,22 @@ def importance_of(
 
 def main_columns(features: list[Feature], model: LinearModel) -> list[int]:
     """The place of the column that stands for each feature: a literal's weightiest category."""
-    weights = np.abs(against_other_classes(np.transpose(model.weights))).max(axis=1)
+    weights = np.abs(model.relative(np.transpose(model.weights))).max(axis=1)
     return [own.start + int(weights[own].argmax()) for own in column_places(features)]
+
+
+def holds(feature: Feature, column: np.ndarray) -> np.ndarray:
+    """A text has a count or an amount that is not zero, and an ordinal above its lowest level."""
+    return column != (1 if feature.type == "int" and feature.values else 0)
 
 
 def coverage_of(
     features: list[Feature], model: LinearModel, values: np.ndarray, weights: np.ndarray
 ) -> dict[str, float]:
-    """A text has a count or an amount that is not zero, and an ordinal above its lowest level."""
     found = {}
     for feature, place in zip(features, main_columns(features, model), strict=True):
         column, read = values[:, place], ~np.isnan(values[:, place])
-        has = column != (1 if feature.type == "int" and feature.values else 0)
+        has = holds(feature, column)
         found[feature.name] = np.average(has[read], weights=weights[read]) if read.any() else 0
     return found
 
@@ -89,7 +88,7 @@ def contrasts_of(
     class_shares: Sequence[float],
 ) -> dict[str, Contrast]:
     """A number is split at its median."""
-    weights = class_weights(data.targets, class_shares)
+    weights = data.population_weights(class_shares)
     labels = data.target.ideal_outputs(data.targets).reshape(len(data), -1)
 
     def mean(rows: np.ndarray) -> list[float]:
@@ -116,13 +115,6 @@ def feature_shap_values(
     """(rows, features, outputs). They add up, so a categorical's is the sum over its columns."""
     starts = np.array([own.start for own in column_places(features)], dtype=int)
     return np.add.reduceat(model.shap_values(values), starts, axis=1)
-
-
-def against_other_classes(shap_values: np.ndarray) -> np.ndarray:
-    """Each class's less the mean of the others: with two classes, the change in log-odds."""
-    if (count := shap_values.shape[-1]) == 1:
-        return shap_values
-    return (shap_values - shap_values.mean(axis=-1, keepdims=True)) * count / (count - 1)
 
 
 def _levels(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, int]:

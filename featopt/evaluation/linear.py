@@ -1,6 +1,7 @@
 """The linear model over feature values."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pydantic
@@ -28,11 +29,25 @@ class LinearModel(pydantic.BaseModel, frozen=True, serialize_by_alias=True):
     )
     # Up to format 3: which columns are probabilities, and enter as their log-odds.
     is_probability: list[bool] = pydantic.Field(default=[], alias="chances")
+    # Over the controls' columns. Its sums are added, and are 0 at their means.
+    controls: "LinearModel | None" = None
 
-    def outputs(self, values: np.ndarray) -> np.ndarray:
+    def outputs(self, values: np.ndarray, controls: np.ndarray | None = None) -> np.ndarray:
         """Class probabilities (rows, classes), or predicted scores (rows,)."""
-        sums = self.standardised(values) @ np.array(self.weights).T + self.intercepts
+        sums = self._sums(values)
+        if self.controls and controls is not None:
+            sums += self.controls._sums(controls)
         return TARGETS[self.kind].link(sums)
+
+    def outputs_on(self, values: np.ndarray, data: Dataset) -> np.ndarray:
+        return self.outputs(data.inputs(values), data.controls)
+
+    def relative(self, sums: np.ndarray) -> np.ndarray:
+        """Weights or SHAP values, with the outputs last, in the target's `effect_unit`."""
+        return TARGETS[self.kind].relative(sums)
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        return self.standardised(values) @ np.array(self.weights).T + self.intercepts
 
     def shap_values(self, values: np.ndarray) -> np.ndarray:
         """Exact SHAP values (rows, columns, outputs), with the training rows as background."""
@@ -48,26 +63,47 @@ def to_log_odds(probabilities: np.ndarray) -> np.ndarray:
     return logit(np.clip(probabilities, _PROBABILITY_EPS, 1 - _PROBABILITY_EPS))
 
 
-def fit_linear(values: np.ndarray, targets: np.ndarray, target: Target) -> LinearModel:
-    observed = np.ma.masked_invalid(values)
+def fit_linear(
+    values: np.ndarray,
+    targets: np.ndarray,
+    target: Target,
+    sample_weight: np.ndarray | None = None,
+    controls: np.ndarray | None = None,
+) -> LinearModel:
+    columns = values if controls is None else np.hstack([values, controls])
+    observed = np.ma.masked_invalid(columns)
     means, scales = observed.mean(axis=0).filled(0), observed.std(axis=0).filled(0)
     scales[scales < 1e-9] = 1
-    inputs = np.nan_to_num((values - means) / scales)
     # scikit-learn needs a column, even for a model of intercepts alone.
-    weights, intercepts = target.fit(inputs if inputs.size else np.zeros((len(inputs), 1)), targets)
-    return LinearModel(
-        means=means.tolist(),
-        scales=scales.tolist(),
-        weights=weights[:, : len(means)].tolist(),
-        intercepts=intercepts.tolist(),
-        kind=target.kind,
+    inputs = (
+        np.nan_to_num((columns - means) / scales) if len(means) else np.zeros((len(targets), 1))
     )
+    weights, intercepts = target.fit(inputs, targets, sample_weight=sample_weight)
+
+    def part(own: slice, intercepts: np.ndarray, **more: Any) -> LinearModel:
+        return LinearModel(
+            means=means[own].tolist(),
+            scales=scales[own].tolist(),
+            weights=weights[:, own].tolist(),
+            intercepts=intercepts.tolist(),
+            kind=target.kind,
+            **more,
+        )
+
+    width = values.shape[1]
+    of_controls = part(slice(width, None), intercepts * 0) if len(means) > width else None
+    return part(slice(width), intercepts, controls=of_controls)
+
+
+def fit_on(values: np.ndarray, data: Dataset) -> LinearModel:
+    """With the rows' own pairs, weights and controls."""
+    return fit_linear(data.inputs(values), data.targets, data.target, data.weights, data.controls)
 
 
 def out_of_fold(values: np.ndarray, data: Dataset, folds: Iterable[np.ndarray]) -> np.ndarray:
     """Each row's outputs from a model that did not see it. A fold is a mask of its rows."""
     outputs = np.zeros_like(data.target.ideal_outputs(data.targets))
     for held in folds:
-        model = fit_linear(values[~held], data.targets[~held], data.target)
-        outputs[held] = model.outputs(values[held])
+        known, unseen = (data.take(np.flatnonzero(mask)) for mask in (~held, held))
+        outputs[held] = fit_on(values[~held], known).outputs_on(values[held], unseen)
     return outputs

@@ -15,31 +15,37 @@ from featopt.targets.labels import name_some
 
 @dataclass(frozen=True)
 class Metric:
-    """`score` takes class numbers and their probabilities, or true and predicted scores."""
+    """`score` takes class numbers and their probabilities, or true and predicted scores, and
+    then any weights of the rows."""
 
     name: str
-    score: Callable[[np.ndarray, np.ndarray], float]
+    score: Callable[..., float]
 
 
-def choose_metric(scoring: str | Callable[..., float] | None, target: Target) -> Metric:
+def choose_metric(
+    scoring: str | Callable[..., float] | None, target: Target, is_weighted: bool = False
+) -> Metric:
     """The target's default, or any scikit-learn scorer, tried out on made-up rows."""
     if scoring is None or scoring == target.metric:
         return Metric(target.metric, target.score)
 
-    def score(targets: np.ndarray, outputs: np.ndarray) -> float:
+    def score(targets: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None) -> float:
+        more = {} if weights is None else {"sample_weight": weights}
         with warnings.catch_warnings(action="ignore"):  # a resample may lack a class
-            return float(scorer(*target.for_scorer(targets, outputs)))
+            return float(scorer(*target.for_scorer(targets, outputs), **more))
 
     try:
         scorer = get_scorer(scoring)
-        trial = np.arange(len(target.classes) or 3).repeat(2)
-        score(trial, target.ideal_outputs(trial))
+        trial = target.made_up()
+        score(trial, target.ideal_outputs(trial), np.ones(len(trial)) if is_weighted else None)
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"scoring={scoring!r} cannot score these labels: {error}") from None
 
-    def score_or_nan(targets: np.ndarray, outputs: np.ndarray) -> float:
+    def score_or_nan(
+        targets: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None
+    ) -> float:
         try:
-            return score(targets, outputs)
+            return score(targets, outputs, weights)
         except ValueError:
             return np.nan
 

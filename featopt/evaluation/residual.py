@@ -1,34 +1,86 @@
 """What a list of features leaves unexplained, by least squares, which is quick for thousands."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.sparse import csr_array, diags_array
 
 from featopt.data.dataset import Dataset
+from featopt.data.pairs import less_partner
 from featopt.evaluation.association import label_columns, unit_columns
 
 _PRIOR_ROWS = 2.0  # without them, a column that holds for two odd rows looks strong
 
 
-def outcomes(data: Dataset) -> np.ndarray:
-    """The label as columns: one for two classes or a score, and else one for each class."""
+@dataclass(frozen=True)
+class Outcomes:
+    """The label as columns: one for two classes or a score, and else one for each class or tag.
+    With them goes all that makes the rows' least squares other than plain."""
+
+    columns: np.ndarray
+    controls: np.ndarray
+    weights: np.ndarray | None
+    pair_ids: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Outcomes":
+        weights, pair_ids = (x if x is None else x[rows] for x in (self.weights, self.pair_ids))
+        return Outcomes(self.columns[rows], self.controls[rows], weights, pair_ids)
+
+    def weighed(self, columns: Any) -> Any:
+        """In the form on which plain least squares gives the right fit."""
+        return columns if self._matrix is None else self._matrix @ columns
+
+    @cached_property
+    def base(self) -> np.ndarray:
+        """What is given before any feature."""
+        return self.weighed(np.hstack([np.ones((len(self), 1)), unit_columns(self.controls)]))
+
+    @cached_property
+    def to_explain(self) -> np.ndarray:
+        labels, basis = self.weighed(self.columns), orth(self.base)
+        return labels - basis @ (basis.T @ labels)
+
+    @cached_property
+    def design_effect(self) -> float:
+        """By which a variance is more than these rows suggest. A pair is one row, listed twice."""
+        weights = np.ones(1) if self.weights is None else self.weights
+        return np.mean(weights**2) / weights.mean() ** 2 * (1 + (self.pair_ids is not None))
+
+    @cached_property
+    def _matrix(self) -> csr_array | None:
+        matrix = None if self.pair_ids is None else less_partner(self.pair_ids) / np.sqrt(2)
+        if self.weights is None:
+            return matrix
+        roots = csr_array(diags_array(np.sqrt(self.weights / self.weights.mean())))
+        return roots if matrix is None else roots @ matrix
+
+
+def outcomes(data: Dataset) -> Outcomes:
     columns = unit_columns(label_columns(data))
-    return columns[:, -1:] if columns.shape[1] == 2 else columns
+    columns = columns[:, -1:] if data.target.is_two_sided else columns
+    return Outcomes(columns, data.controls, data.weights, data.pair_ids)
 
 
 class Residual:
-    """Of the `labels`, once the `given` columns have explained what they can."""
+    """Of the `labels` that the controls leave, once the `given` columns explain what they can."""
 
-    def __init__(self, labels: np.ndarray, *given: np.ndarray) -> None:
-        self.labels, self._given = labels, given
-        self._basis = orth(np.hstack([np.ones((len(labels), 1)), *map(unit_columns, given)]))
-        self.left = labels - self._basis @ (self._basis.T @ labels)
-        self._spread = np.maximum(self.left.std(axis=0), 1e-3 / np.sqrt(len(labels)))
+    def __init__(self, outcomes: Outcomes, *given: np.ndarray) -> None:
+        self._outcomes, self._given, self.labels = outcomes, given, outcomes.to_explain
+        weighed = (outcomes.weighed(unit_columns(each)) for each in given)
+        self._basis = orth(np.hstack([outcomes.base, *weighed]))
+        self.left = self.labels - self._basis @ (self._basis.T @ self.labels)
+        spread = self.left.std(axis=0) * np.sqrt(outcomes.design_effect)
+        self._spread = np.maximum(spread, 1e-3 / np.sqrt(len(outcomes)))
 
     def after(self, *more: np.ndarray) -> "Residual":
-        return Residual(self.labels, *self._given, *more)
+        return Residual(self._outcomes, *self._given, *more)
 
     @property
     def explained(self) -> float:
@@ -40,6 +92,7 @@ class Residual:
 
     def z_scores(self, columns: Any) -> np.ndarray:
         """Signed, of each column (dense or sparse, from 0 to 1) with each of the label's."""
+        columns = self._outcomes.weighed(columns)
         own = (columns * columns).sum(axis=0) - np.sum((columns.T @ self._basis) ** 2, axis=1)
         return columns.T @ self.left / self._spread / np.sqrt(own.clip(0) + _PRIOR_ROWS)[:, None]
 

@@ -22,8 +22,8 @@ def evidence_in(state: State, text: str, values: pd.DataFrame) -> dict[str, str]
     for feature in state.features:
         if feature.code or pd.isna(value := typed[feature.name]):
             continue
-        if feature.type == "literal" or (feature.type == "bool" and value):
-            column = feature.name if feature.type == "bool" else f"{feature.name}={value}"
+        column = f"{feature.name}={value}" if feature.type == "literal" else feature.name
+        if feature.type in ("bool", "literal") and values[column].iloc[0] > 0 and value:
             (span,) = _rationales(state, feature, column, [text], Cost())
             found[feature.name] = text[slice(*span)]
     return found

@@ -7,8 +7,10 @@ from typing import Any
 import pandas as pd
 import pydantic
 
+from featopt.data.controls import Control
 from featopt.data.sentences import Span
 from featopt.data.task import TaskSpec
+from featopt.evaluation.analysis import Analysis
 from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.importance import Contrast, Importance
 from featopt.evaluation.linear import LinearModel
@@ -27,7 +29,7 @@ FORMAT_VERSION = 5
 
 _NOT_IN_SUMMARY = (
     "model", "hybrid", "importance", "contrasts", "rationales", "text_column", "brief", "call",
-    "read_together",
+    "read_together", "versus_column",
 )  # fmt: skip
 
 
@@ -60,6 +62,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     cost: Cost
     notes: list[str]
     text_column: str | None = None  # set by the command line, for its later commands
+    versus_column: str | None = None  # likewise: a pair's second text
     brief: TaskSpec | None = None
     call: dict[str, Any] = {}  # what decided the outcome, with the data as hashes
     sources: dict[str, str | None] = {}  # open each role's model again
@@ -73,6 +76,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     contrasts: dict[str, Contrast] = {}
     rationales: dict[str, dict[int, Span]] = {}  # by feature, and then by position in the input
     reviews: dict[str, Review] = {}  # by column
+    analysis: Analysis = Analysis()
 
     def check_whole(self, stored_columns: Iterable[str]) -> None:
         """Raises a ValueError if its parts do not fit each other, as after an edit by hand."""
@@ -99,6 +103,10 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     @property
     def class_shares(self) -> list[float]:
         return self.brief.class_shares if self.brief else []
+
+    @property
+    def controls(self) -> list[Control]:
+        return self.brief.controls if self.brief else []
 
     @property
     def has_users_work(self) -> bool:

@@ -9,7 +9,7 @@ from featopt.data.dataset import Dataset
 from featopt.targets.base import Target
 
 _PARTS = ("propose", "select", "fit", "holdout")
-_VALUE, _BASELINE = "value:", "baseline:"
+_VALUE, _BASELINE, _COVARIATE = "value:", "baseline:", "covariate:"
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,13 @@ class Rows:
 def to_table(rows: Rows) -> pd.DataFrame:
     tables = {
         part: pd.DataFrame(
-            {"text": data.texts, "target": data.targets, "unit": data.group_ids, "row": data.rows}
+            {
+                "text": data.texts,
+                "target": _as_column(data.targets),
+                "unit": data.group_ids,
+                "row": data.rows,
+                **{_COVARIATE + name: _as_column(x) for name, x in data.covariates.items()},
+            }
         )
         for part in _PARTS
         if (data := getattr(rows, part)) is not None
@@ -43,8 +49,10 @@ def to_table(rows: Rows) -> pd.DataFrame:
 def from_table(table: pd.DataFrame, target: Target) -> Rows:
     def dataset(part: str) -> Dataset:
         own = table[table["part"] == part]
-        targets, group_ids, places = (own[name].to_numpy() for name in ("target", "unit", "row"))
-        return Dataset(own["text"].tolist(), targets, target, group_ids, places)
+        targets, group_ids, places = (_as_array(own[name]) for name in ("target", "unit", "row"))
+        names = table.columns[table.columns.str.startswith(_COVARIATE)]
+        covariates = {name.removeprefix(_COVARIATE): _as_array(own[name]) for name in names}
+        return Dataset(own["text"].tolist(), targets, target, group_ids, places, covariates)
 
     def held_columns(prefix: str) -> pd.DataFrame:
         own = table.loc[table["part"] == "holdout", table.columns.str.startswith(prefix)]
@@ -56,3 +64,12 @@ def from_table(table: pd.DataFrame, target: Target) -> Rows:
         for name, outputs in held_columns(_BASELINE).items()
     }
     return Rows(propose, select, fit, holdout or None, held_columns(_VALUE), baselines)
+
+
+def _as_column(array: np.ndarray) -> np.ndarray | list[list[float]]:
+    return array.tolist() if array.ndim > 1 else array
+
+
+def _as_array(column: pd.Series) -> np.ndarray:
+    is_table = len(column) and isinstance(column.iloc[0], np.ndarray)
+    return np.stack(column.tolist()) if is_table else column.to_numpy()

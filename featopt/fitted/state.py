@@ -130,17 +130,27 @@ class State:
                 'This result has no encoder. Fit one, as with method=Pooled(encoder="frozen").'
             )
 
-    def outputs(self, table: pd.DataFrame, to_encode: list[str] | None = None) -> pd.DataFrame:
+    def outputs(
+        self,
+        table: pd.DataFrame,
+        to_encode: list[str] | None = None,
+        controls: np.ndarray | None = None,
+    ) -> pd.DataFrame:
         """Class probabilities or scores. With `to_encode`, those of the model with an encoder."""
         if to_encode is not None and self.hybrid:
             outputs = self.hybrid.outputs(table.to_numpy(), to_encode)
         else:
-            outputs = self.record.model.outputs(table.to_numpy())
+            outputs = self.record.model.outputs(table.to_numpy(), controls)
         outputs[table.isna().all(axis=1).to_numpy() & bool(self.features)] = np.nan
-        return pd.DataFrame(outputs, index=table.index, columns=self.record.target.output_names)
+        target = self.record.target
+        return pd.DataFrame(
+            outputs, index=table.index, columns=target.classes or target.output_names
+        )
 
     def predictions(self, outputs: pd.DataFrame) -> pd.Series:
         target, read = self.record.target, outputs.notna().all(axis=1).to_numpy()
+        if target.is_paired:  # a tie favours neither side
+            read = read & ~np.isclose(outputs.iloc[:, 0], 0.5, rtol=0, atol=1e-9)
         labels = target.decode(target.predict(outputs.to_numpy()))
         predictions = pd.Series(labels, index=outputs.index, name="prediction")
         if read.all() or target.is_ordered:

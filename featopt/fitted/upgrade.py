@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from featopt.evaluation.importance import class_weights, contrasts_of, coverage_of
+from featopt.evaluation.importance import contrasts_of, coverage_of
 from featopt.features.encoding import apply_cuts
 from featopt.fitted.record import RunRecord
 from featopt.fitted.rows import Rows
@@ -20,7 +20,7 @@ def upgraded(record: RunRecord, raw: pd.DataFrame, rows: Rows | None) -> RunReco
         # Only the holdout was drawn in the data's own proportions.
         shares = rows.holdout.class_shares if rows.holdout else []
         brief = brief.model_copy(update={"class_shares": shares if all(shares) else []})
-        weights = class_weights(rows.fit.targets, brief.class_shares)
+        weights = rows.fit.population_weights(brief.class_shares)
         contrasts = contrasts_of(features, model, values, rows.fit, brief.class_shares)
     coverages = coverage_of(features, model, values, weights)
     importance = {

@@ -4,16 +4,20 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from featopt.data.columns import as_texts
+from featopt.data.controls import encode_controls
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns, typed_table
 from featopt.fitted.outputs import table_output
 from featopt.fitted.state import State
 from featopt.inference.checkpoints import Checkpoints, checkpoints_for
 from featopt.inference.ray_cluster import Cluster
+from featopt.inference.texts import differences
 from featopt.runtime import progress
 from featopt.runtime.files import replacing
 from featopt.tables.dialect import Dialect
@@ -21,6 +25,12 @@ from featopt.tables.table import TableFile
 from featopt.tables.writing import check_fits, write_table
 
 _MAX_WARNINGS = 5
+
+
+class _Chunk(NamedTuple):
+    table: pd.DataFrame
+    texts: list[str]  # two a row, for pairs
+    controls: np.ndarray | None
 
 
 class FileJob:
@@ -35,10 +45,21 @@ class FileJob:
         overwrite: bool,
         exact: bool,
         cluster: Cluster | None = None,
+        predicts: bool = False,
+        versus: str | None = None,
     ) -> None:
         self._state, self._out, self._cluster = state, Path(out).expanduser(), cluster
         self._overwrite, self._exact = overwrite, exact
-        wanted = [state.record.column_of_texts(text)]
+        record = state.record
+        wanted = [record.column_of_texts(text)]
+        if predicts and record.target.is_paired:
+            if not (second := versus or record.versus_column):
+                raise InputError("This result compares two texts. Name the second with --versus.")
+            wanted.append(second)
+        elif versus:
+            raise InputError("--versus is for a result that was fitted on pairs.")
+        self._width, self._controls = len(wanted), record.controls if predicts else []
+        wanted += [each.name for each in self._controls]
         self._source = TableFile(Path(file).expanduser(), wanted, dialect)
 
     def transform(self, typed: bool) -> int:
@@ -46,7 +67,7 @@ class FileJob:
         features = self._state.features
         self._check_output([x.name for x in features] if typed else all_columns(features))
         check_fits((table[[]] for table, _ in self._source.chunks()), self._out)
-        return self._run(lambda _, __, values: typed_table(features, values) if typed else values)
+        return self._run(lambda _, values: typed_table(features, values) if typed else values)
 
     def predict(self, with_encoder: bool) -> int:
         self._state.check_has_encoder(with_encoder)
@@ -56,20 +77,28 @@ class FileJob:
                 f"{self._source.path} already has a column named 'prediction'. Rename it."
             )
         check_fits((table for table, _ in self._source.chunks()), self._out)
+        for _ in self._chunks() if self._controls else ():  # a wrong cell shows before any read
+            pass
 
-        def predicted(table: pd.DataFrame, texts: list[str], values: pd.DataFrame) -> pd.DataFrame:
-            outputs = self._state.outputs(values, texts if with_encoder else None)
-            return table.assign(prediction=self._state.predictions(outputs))
+        def predicted(chunk: _Chunk, values: pd.DataFrame) -> pd.DataFrame:
+            state = self._state
+            outputs = state.outputs(values, chunk.texts if with_encoder else None, chunk.controls)
+            labels = state.predictions(outputs)
+            if state.record.target.is_multilabel:
+                labels = labels.map(lambda tags: "; ".join(map(str, tags)), na_action="ignore")
+            return chunk.table.assign(prediction=labels)
 
         return self._run(predicted)
 
     def _check_output(self, columns: list[str]) -> None:
         table_output(self._out, columns, [self._source.path], self._overwrite)
 
-    def _run(self, finish: Callable[[pd.DataFrame, list[str], pd.DataFrame], pd.DataFrame]) -> int:
+    def _run(self, finish: Callable[[_Chunk, pd.DataFrame], pd.DataFrame]) -> int:
         def finished() -> Iterator[pd.DataFrame]:
-            for table, texts in self._chunks():
-                yield finish(table, texts, parts.get(parts.name_for(texts)).set_axis(table.index))
+            for chunk in self._chunks():
+                values = parts.get(parts.name_for(chunk.texts))
+                values = differences(values) if self._width == 2 else values
+                yield finish(chunk, values.set_axis(chunk.table.index))
 
         out, state = self._out, self._state
         with (
@@ -82,14 +111,17 @@ class FileJob:
                 write_table(finished, staged, self._exact)
         return self._source.n_rows
 
-    def _chunks(self) -> Iterator[tuple[pd.DataFrame, list[str]]]:
-        return ((table, as_texts(texts)) for table, (texts,) in self._source.chunks())
+    def _chunks(self) -> Iterator[_Chunk]:
+        for table, columns in self._source.chunks():
+            texts = as_texts(np.column_stack(columns[: self._width]).ravel())
+            cells = dict(zip((x.name for x in self._controls), columns[self._width :], strict=True))
+            yield _Chunk(table, texts, encode_controls(self._controls, cells) if cells else None)
 
     def _read_into(self, parts: Checkpoints) -> None:
         gaps: dict[str, list[int]] = {}  # of the parts that an earlier call left
 
         def unread() -> Iterator[tuple[str, list[str]]]:
-            for _, texts in self._chunks():
+            for _, texts, _ in self._chunks():
                 rows = list(range(len(texts)))
                 if parts.has(name := parts.name_for(texts)):
                     has_failed = parts.get(name).isna().any(axis=1).to_numpy()
@@ -98,7 +130,7 @@ class FileJob:
                 if rows:
                     yield name, [texts[row] for row in rows]
 
-        with progress.counter("Rows", self._source.n_rows) as advance:
+        with progress.counter("Rows", self._source.n_rows * self._width) as advance:
             read = (
                 self._cluster.read(self._state, unread()) if self._cluster else self._read(unread())
             )

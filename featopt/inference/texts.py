@@ -5,37 +5,60 @@ from typing import Any
 
 import pandas as pd
 
-from featopt.data.columns import as_texts, index_of
+from featopt.data.columns import as_list, as_rows, as_texts, index_of, note_if_shuffled
+from featopt.data.controls import encode_controls
+from featopt.data.pairs import are_pairs, as_pairs
 from featopt.errors import InputError
 from featopt.fitted.state import State
 from featopt.runtime import progress
 
 
 def read_texts(state: State, texts: Any) -> pd.DataFrame:
-    checked = as_texts(texts)
+    """Of pairs, for a preference: the second text's values less the first's."""
+    rows = as_rows(texts, "texts") if state.record.target.is_paired else as_list(texts, "texts")
+    is_paired = state.record.target.is_paired and are_pairs(rows)
     with progress.display(verbose=state.live.verbose):
-        table, problems = state.read(checked)
+        table, problems = state.read(as_pairs(rows) if is_paired else as_texts(rows))
     for problem in problems:
         warnings.warn(problem, stacklevel=3)
-    return table.set_axis(index_of(texts, len(checked)))
+    return (differences(table) if is_paired else table).set_axis(index_of(texts, len(rows)))
 
 
-def outputs_for(state: State, texts: Any, with_encoder: bool) -> pd.DataFrame:
+def differences(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[1::2].reset_index(drop=True) - table.iloc[::2].reset_index(drop=True)
+
+
+def rows_to_predict(state: State, texts: Any) -> list[Any]:
+    if not state.record.target.is_paired:
+        return as_texts(texts)
+    both = as_pairs(texts)
+    return list(zip(both[::2], both[1::2], strict=True))
+
+
+def outputs_for(state: State, texts: Any, with_encoder: bool, controls: Any) -> pd.DataFrame:
     state.check_has_encoder(with_encoder)
-    checked = as_texts(texts)
-    table = read_texts(state, checked).set_axis(index_of(texts, len(checked)))
-    return state.outputs(table, checked if with_encoder else None)
+    rows, encoded = rows_to_predict(state, texts), None
+    if known := state.record.controls:
+        if controls is None:
+            warnings.warn("With no `controls`, they are held at their means.", stacklevel=3)
+        elif len(encoded := encode_controls(known, controls)) != len(rows):
+            raise InputError(f"There are {len(rows)} texts and {len(encoded)} rows of `controls`.")
+        note_if_shuffled(texts, controls, "controls", [])
+    elif controls is not None:
+        raise InputError("This result was fitted without `controls`.")
+    table = read_texts(state, rows).set_axis(index_of(texts, len(rows)))
+    return state.outputs(table, rows if with_encoder else None, encoded)
 
 
 def class_probabilities(
-    state: State, texts: Any, with_encoder: bool, balanced: bool
+    state: State, texts: Any, with_encoder: bool, balanced: bool, controls: Any
 ) -> pd.DataFrame:
-    if state.record.target.is_ordered:
+    record = state.record
+    if record.target.is_ordered:
         raise InputError("This result predicts a score, not classes. Use `predict`.")
-    if not (balanced or state.record.class_shares):
+    if not (balanced or record.class_shares):
         raise InputError("This result is from before class proportions were stored.")
-    outputs = outputs_for(state, texts, with_encoder)
-    if balanced:
-        return outputs
-    weighted = outputs * state.record.class_shares
-    return weighted.div(weighted.sum(axis=1), axis=0)
+    outputs = outputs_for(state, texts, with_encoder, controls)
+    if not balanced:
+        outputs[:] = record.target.unbalanced(outputs.to_numpy(), record.class_shares)
+    return outputs

@@ -29,14 +29,22 @@ class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
     """Turns one column of texts into the values of features that it discovers in `fit`.
 
     The parameters are those of `featopt.optimize`. There is no holdout by default, since
-    scikit-learn does the splitting.
+    scikit-learn does the splitting. For a preference, a row is two texts, and its values are the
+    second's less the first's.
 
     Attributes:
         result_: The `featopt.Result`, with its report.
     """
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        if y is None:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        controls: Any = None,
+    ) -> Self:
+        if y is None and self.kind != "preference":
             raise InputError("FeatureDiscoverer requires y to be passed, but the target y is None.")
         options = self.get_params(deep=False)
         if lost := [name for name, value in options.items() if isinstance(value, NotPickled)]:
@@ -44,8 +52,10 @@ class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
                 f"`{lost[0]}` held a model object, which is never pickled. Set it again with "
                 "set_params or, to fit in other processes, name the model by a string."
             )
-        self.result_ = optimize(X, y, groups=groups, **options)
-        self.n_features_in_ = 1
+        self.result_ = optimize(
+            X, y, groups=groups, sample_weight=sample_weight, controls=controls, **options
+        )
+        self.n_features_in_ = X.shape[1] if len(getattr(X, "shape", ())) == 2 else 1
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and isinstance(X.columns[0], str):
             self.feature_names_in_ = X.columns.to_numpy(dtype=object)

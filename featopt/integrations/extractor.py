@@ -11,6 +11,7 @@ from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.features.encoding import typed_table
 from featopt.fitted.state import state_from_json
+from featopt.inference.texts import rows_to_predict
 from featopt.result import Result
 from featopt.runtime import progress
 
@@ -48,8 +49,10 @@ class FeatureExtractor(dspy.Module):
             raise InputError(f"Pass one text, or name it `text`. Got {len(given)} inputs.")
         result = self.result
         with progress.display(verbose=False):  # the program around it has its own
-            table = result.transform(given)
+            table = result.transform(rows_to_predict(result._state, given))
         typed, outputs = typed_table(result.features, table), result._state.outputs(table)
+        if result._record.target.is_paired:  # differences have no types
+            typed = table
         return dspy.Prediction(
             features={name: _plain(column) for name, column in typed.items()},
             prediction=_plain(result._state.predictions(outputs)),

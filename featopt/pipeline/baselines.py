@@ -3,11 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from featopt.data.covariates import CONTROLS
 from featopt.data.dataset import Dataset
-from featopt.evaluation.association import correlations, label_columns, ranks
-from featopt.evaluation.baselines import length_outputs, tfidf_vectors, tuned_outputs
+from featopt.evaluation.association import compared_columns
+from featopt.evaluation.baselines import (
+    controls_outputs,
+    length_outputs,
+    tfidf_vectors,
+    tuned_outputs,
+)
 from featopt.evaluation.holdout import PLACEBO, Holdout, HoldoutRows
-from featopt.evaluation.linear import LinearModel, fit_linear
+from featopt.evaluation.linear import LinearModel, fit_on
 from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import apply_cuts
 from featopt.features.feature import Feature
@@ -28,34 +34,29 @@ _MIN_PLACEBO_ROWS = 96
 
 def score_holdout(
     rows: Rows,
-    fit_values: pd.DataFrame,
-    values: np.ndarray,
+    values: pd.DataFrame,
+    outputs: np.ndarray,
     model: LinearModel,
     hybrid: Hybrid | None,
     metric: Metric,
     seed: int,
 ) -> Holdout:
-    """`values` are the holdout's."""
-    holdout = rows.holdout
+    """`values` are the holdout's. The training rows say which of the `outputs` each column is
+    tested against, so the test is not chosen to pass."""
+    holdout, numbers = rows.holdout, values.to_numpy()
     assert holdout is not None
     progress.show_activity("scoring the holdout")
-
-    # The training rows say which class a column is tested against, so the test is not chosen
-    # to pass.
-    trained = correlations(ranks(fit_values.to_numpy()), label_columns(rows.fit))
-    sides = (np.abs(trained) if trained.shape[1] > 2 else trained).argmax(axis=1)
-    resampled = HoldoutRows(holdout.targets, holdout.group_ids, seed)
+    target, (own, labels) = holdout.target, compared_columns(numbers, holdout)
+    resampled = HoldoutRows(
+        holdout.targets, holdout.group_ids, seed, holdout.weights, target.is_paired
+    )
+    against = [str(target.output_names[output]) for output in outputs]
     return resampled.score(
         metric,
-        model.outputs(values),
+        model.outputs_on(numbers, holdout),
         rows.baselines,
-        resampled.associations(
-            list(fit_values.columns),
-            [str(holdout.target.output_names[side]) for side in sides],
-            ranks(values),
-            label_columns(holdout)[:, sides],
-        ),
-        hybrid.outputs(values, holdout.texts) if hybrid else None,
+        resampled.associations(list(values.columns), against, own, labels[:, outputs]),
+        hybrid.outputs(numbers, holdout.texts) if hybrid else None,
     )
 
 
@@ -68,17 +69,18 @@ def placebo_outputs(calibration: Calibration, n_features: int, rows: Rows) -> np
     """The holdout's predictions from off-topic statements, read and fitted as features are."""
     assert rows.holdout is not None
     source, title = calibration.source, "Reading placebos"
-    fit = rows.fit.take(range(placebo_rows(len(rows.fit))))
+    # With the controls, it would beat chance without any leak.
+    fit = rows.fit.take_whole(range(placebo_rows(len(rows.fit)))).without(CONTROLS)
     statements = placebos(max(n_features, 2), rows.fit.texts)  # two, for both moods
     raw = source.table(fit.texts, statements, title)
     cuts = calibration.cuts(statements, fit.texts, raw)
     values = apply_cuts(statements, raw, cuts)
-    model = fit_linear(values.to_numpy(), fit.targets, fit.target)
+    model = fit_on(values.to_numpy(), fit)
     # One that never varied has no weight, and need not be read again.
     varied = [each for each in statements if values[each.name].nunique() > 1]
     asked = statements if varied and source.reader.joint else varied
     held = source.table(rows.holdout.texts, asked, title).reindex(columns=raw.columns)
-    return model.outputs(apply_cuts(statements, held, cuts).to_numpy())
+    return model.outputs_on(apply_cuts(statements, held, cuts).to_numpy(), rows.holdout)
 
 
 def baseline_outputs(
@@ -91,16 +93,21 @@ def baseline_outputs(
         found[PLACEBO] = placebo_outputs(problem.evaluator.calibration, n_features, rows)
     except Stop:
         problem.notes.append("The budget left no room for the placebo baseline.")
-    found["length"] = length_outputs(train, holdout.texts)
-    found["tfidf"] = tuned_outputs(train, *tfidf_vectors(train.texts, holdout.texts), metric)
+    if train.controls.size:
+        found[CONTROLS] = controls_outputs(train, holdout)
+    found["length"] = length_outputs(train, holdout)
+    found["tfidf"] = tuned_outputs(
+        train, holdout, *tfidf_vectors(train.texts, holdout.texts), metric
+    )
     if (embed := problem.embed) and current_meter().seconds_left <= 0:
         problem.notes.append("The budget left no room for the embeddings baseline.")
     elif embed:
         if len(train) > _MAX_ROWS_EMBEDDED:
             problem.notes.append(f"The embeddings baseline uses {_MAX_ROWS_EMBEDDED:,} rows.")
-            order = np.random.default_rng(problem.seed).permutation(len(train))
-            train = train.take(order[:_MAX_ROWS_EMBEDDED])
-        found["embeddings"] = tuned_outputs(train, embed(train.texts), embed(holdout.texts), metric)
+            train = train.shuffled(problem.seed).take(range(_MAX_ROWS_EMBEDDED))
+        found["embeddings"] = tuned_outputs(
+            train, holdout, embed(train.texts), embed(holdout.texts), metric
+        )
     try:
         return found | asked_outputs(problem.values, problem.label_features, train, holdout)
     except Stop:
@@ -115,6 +122,5 @@ def asked_outputs(
     if not (questions and source.reader.record.is_soft):
         return {}
     asked = source.draft.table(holdout.texts, questions, "Asking for the label")
-    probabilities = np.nan_to_num(asked.to_numpy()) + 1e-12
-    shares = probabilities / probabilities.sum(axis=1, keepdims=True)
-    return {ASK_LABEL: train.target.from_poles(shares, train.targets)}
+    beliefs = np.nan_to_num(asked.to_numpy()) + 1e-12
+    return {ASK_LABEL: train.target.from_poles(beliefs, train.targets)}

@@ -24,6 +24,10 @@ class Config(Options):
     """The options, and those of `optimize` that scikit-learn passes in its own way."""
 
     groups: Any = None
+    controls: Any = None
+    sample_weight: Any = None
+    time: Any = None
+    segments: Any = None
     holdout: Any = "auto"
     run_dir: str | os.PathLike[str] | None = None
     overwrite: bool = False

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from featopt.evaluation.analysis import Analyst, ReadRows
+from featopt.evaluation.association import strongest_outputs
 from featopt.evaluation.importance import contrasts_of, importance_of
-from featopt.evaluation.linear import fit_linear
+from featopt.evaluation.linear import fit_on
 from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import all_columns, apply_cuts
 from featopt.features.feature import Feature
@@ -57,16 +59,17 @@ class Fitter:
         """
         values, fit = apply_cuts(features, raw, cuts), rows.fit
         numbers = values.to_numpy()
-        model = fit_linear(numbers, fit.targets, fit.target)
+        model, outputs = fit_on(numbers, fit), strongest_outputs(numbers, fit)
         hybrid = None
         if self.encoder:
             hybrid = fit_hybrid(
                 self.encoder, self.train_encoder, model, numbers, fit, self.metric, self.seed
             )
-        holdout = None
+        holdout, read = None, ReadRows.of(fit, numbers, self.class_shares)
         if rows.holdout is not None:
-            held = apply_cuts(features, rows.holdout_raw, cuts).to_numpy()
-            holdout = score_holdout(rows, values, held, model, hybrid, self.metric, self.seed)
+            held = apply_cuts(features, rows.holdout_raw, cuts)
+            holdout = score_holdout(rows, held, outputs, model, hybrid, self.metric, self.seed)
+            read = read.with_holdout(rows.holdout, held.to_numpy())
         fitted = (features, model, numbers, fit, self.class_shares)
         return {
             "cuts": cuts,
@@ -74,6 +77,7 @@ class Fitter:
             "hybrid": hybrid.record if hybrid else None,
             "importance": importance_of(*fitted),
             "contrasts": contrasts_of(*fitted),
+            "analysis": Analyst(features, model, outputs, self.metric)(read),
             "holdout": holdout.model_copy(update={"looks": look}) if holdout else None,
         }, hybrid
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from featopt.data.dataset import Dataset
@@ -65,7 +64,7 @@ def search_and_read(
             found, fit = list(read), rows.fit
             discovery = discovery.model_copy(update={"features": found})
         elif len(drafted) > len(fit):
-            problem, fit = _in_draft(problem), rows.fit.take(drafted)
+            problem, fit = _in_draft(problem), rows.fit.take_whole(drafted)
     if stop and len(fit) < _MIN_ROWS:
         raise too_small(stop, meter)
     raw = _checked_values(problem, fit, found)
@@ -95,7 +94,7 @@ def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> Sea
     )
     if len(known) < min(len(drafted), len(rows.select)):
         problem, known = _in_draft(problem), drafted
-    if len(fit := rows.fit.take(known)) < _MIN_ROWS:
+    if len(fit := rows.fit.take_whole(known)) < _MIN_ROWS:
         return None
     problem.notes.append("The run was interrupted. These are its best features until then.")
     raw = problem.values.table(fit.texts, features)
@@ -153,7 +152,7 @@ def _affordable(
         with suppress(Stop):
             for start in range(0, len(data), _ROWS_AT_ONCE):
                 problem.values.table(data.texts[start : start + _ROWS_AT_ONCE], features, title)
-        return data.take(problem.values.known_rows(data.texts, features)), stop
+        return data.take_whole(problem.values.known_rows(data.texts, features)), stop
 
 
 def _affordable_holdout(
@@ -162,7 +161,7 @@ def _affordable_holdout(
     if holdout is None:
         return None, None
     # A user's holdout may be sorted by label, and a part of it must be a fair sample.
-    shuffled = holdout.take(np.random.default_rng(problem.seed).permutation(len(holdout)))
+    shuffled = holdout.shuffled(problem.seed)
     read, stop = _affordable(problem, shuffled, features, "Reading the holdout")
     if stop is None:
         return holdout, None

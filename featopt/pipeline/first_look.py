@@ -5,7 +5,7 @@ import numpy as np
 from featopt.data.dataset import Dataset
 from featopt.data.splits import folds, sample
 from featopt.data.task import FEW_LABELS
-from featopt.evaluation.baselines import tfidf_vectors
+from featopt.evaluation.baselines import held_out_outputs, tfidf_vectors
 from featopt.evaluation.metrics import Metric
 from featopt.evaluation.residual import Residual, outcomes
 from featopt.search.pooled.selection import MIN_EVIDENCE
@@ -19,19 +19,17 @@ _STRENGTH = 3.0  # the inverse penalty
 def first_look(train: Dataset, metric: Metric, seed: int) -> list[str]:
     data = sample(train, _MAX_ROWS, seed, balanced=False)
     texts, target = [text[:_MAX_CHARS] for text in data.texts], data.target
-    vectors, outputs = tfidf_vectors(texts, texts[:1])[0], target.ideal_outputs(data.targets) * 0.0
-    for held in (fold for fold in folds(data) if not fold.all()):
-        weights, intercepts = target.fit(vectors[~held], data.targets[~held], _STRENGTH)
-        outputs[held] = target.link(vectors[held] @ weights.T + intercepts)
+    vectors = data.inputs(tfidf_vectors(texts, texts[:1])[0])
+    outputs = held_out_outputs(data, vectors, folds(data), _STRENGTH)
     shuffled = np.random.default_rng(seed).permutation(outputs)
-    score, chance = (metric.score(data.targets, each) for each in (outputs, shuffled))
+    score, chance = (metric.score(data.targets, x, data.weights) for x in (outputs, shuffled))
     lines = [
         f"On training rows, TF-IDF scores {score:z.2f} ({metric.name}), and chance {chance:z.2f}."
     ]
 
     terms = Terms(texts)
     scores = Residual(outcomes(data)).z_scores(terms.holds.T.astype(float))
-    scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+    scores = np.hstack([-scores, scores]) if scores.shape[1] < len(target.poles) else scores
     for pole, own in list(zip(target.poles, scores.T, strict=True))[:FEW_LABELS]:
         best = [at for at in np.argsort(-own, kind="stable")[:_TERMS] if own[at] >= MIN_EVIDENCE]
         if best:

@@ -5,11 +5,15 @@ from functools import partial
 from typing import Any
 
 from featopt.data.columns import class_names
-from featopt.data.dataset import Dataset, training_data
+from featopt.data.controls import controls_of
+from featopt.data.covariates import check_covariates
+from featopt.data.dataset import Dataset
+from featopt.data.intake import training_data
 from featopt.data.splits import Splits, check_holdout
 from featopt.data.task import TaskSpec, describe_task, hints_about, label_wordings, summarise_data
 from featopt.engines.connect import is_served
 from featopt.engines.helper_models import open_helpers
+from featopt.errors import InputError
 from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
 from featopt.fitted.outputs import check_run_output
 from featopt.pipeline.config import Config
@@ -45,11 +49,16 @@ class Job:
 
 def prepare(texts: Any, labels: Any, config: Config) -> Job:
     settings, required, notes = config.settings, config.required, list[str]()
-    data = training_data(texts, labels, config.groups, config.kind, notes, config.label_order)
-    held = check_holdout(config.holdout, data, config.groups, notes)
+    controls = controls_of(config.controls, notes)
+    covariates = check_covariates(vars(config), texts, controls, notes)
+    data = training_data(
+        texts, labels, config.groups, config.kind, notes, config.label_order, covariates
+    )
+    _check_served(settings, data)
+    held = check_holdout(config.holdout, data, config.groups, notes, controls)
     meanings = config.label_descriptions or class_names(labels, data.target.classes)
     described_task = describe_task(config.task, data, meanings)
-    metric = choose_metric(config.scoring, data.target)
+    metric = choose_metric(config.scoring, data.target, data.weights is not None)
     check_code(required, data.texts)
     folder = settings.memory if isinstance(settings, RememberingMethod) else None
     known = experiences(Memory(folder)) if folder else []
@@ -81,6 +90,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         avoid=config.topics,
         scoring=None if callable(config.scoring) else metric.name,
         class_shares=splits.train.class_shares,
+        controls=controls,
         hints=hints_about(data),
     )
     return Job(
@@ -100,6 +110,25 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         experiences=known,
         notes=notes,
     )
+
+
+def _check_served(settings: Method, data: Dataset) -> None:
+    needs = {
+        "a preference": data.target.is_paired,
+        "several tags a row": data.target.is_multilabel,
+        "`controls`": data.controls.size,
+        "`sample_weight`": data.weights is not None,
+    }
+    for need in (name for name, is_needed in needs.items() if is_needed):
+        if not settings.serves_any_rows:
+            raise InputError(f'The method {settings.name} cannot serve {need}. Use "pooled".')
+        if settings.encoder:
+            raise InputError(f"A model with an `encoder` cannot serve {need}. Leave it out.")
+    if data.target.is_paired and data.controls.size:
+        raise InputError(
+            "The two texts of a pair share their controls, which so cannot favour either. To hold "
+            "a property of each text equal, such as its length, pass it in `features`."
+        )
 
 
 def _idle_settings(given: Method, filled: Method, models: Models) -> list[str]:

@@ -33,7 +33,9 @@ class Options:
     features: "Iterable[Feature | dict[str, Any] | str] | os.PathLike[str] | None" = None
     avoid: Iterable[str] | str | None = _flag(list[str] | None, "A topic to keep out. Repeatable.")
     label_descriptions: Mapping[Any, str] | None = None
-    kind: str | None = _flag(str | None, "classification, regression or ordinal.")
+    kind: str | None = _flag(
+        str | None, "classification, regression, ordinal, multilabel or preference."
+    )
     label_order: Sequence[Any] | None = _flag(
         list[str] | None, "The labels from lowest to highest, with commas between, or one a flag."
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from featopt.data.covariates import COVARIATES, SOURCE
 from featopt.data.dataset import Dataset
 from featopt.errors import InputError
 from featopt.fitted.outputs import FORCE
@@ -26,9 +27,9 @@ _OF_THE_WEIGHTS = ("root", "revision", "model_id")
 _RESOLVED = {
     "task", "method", "effort", "lm", "reader", "judge", "embedder", "n_features", "features",
     "avoid", "label_descriptions", "kind", "scoring", "groups", "holdout", "budget", "run_dir",
-    "verbose", "overwrite", "label_order",
+    "verbose", "overwrite", "label_order", *COVARIATES,
 }  # fmt: skip
-_HASHED = ("texts", "labels", "groups", "holdout", "features", "student")
+_HASHED = ("texts", "labels", "groups", "holdout", "features", "student", "sources", *COVARIATES)
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ def _describe(job: Job) -> dict[str, Any]:
         "ordered classes": data.target.kind == "ordinal",
         "groups": digest(data.group_ids.tolist()),
         "holdout": digest(held.examples if isinstance(held, Dataset) else held),
+        **{name: _digest_of(name, data, held) for name in COVARIATES},
+        "sources": _digest_of(SOURCE, data, held),
         "task": spec.question,
         "label_descriptions": spec.label_wordings,
         "features": digest([each.model_dump() for each in spec.required]),
@@ -105,6 +108,15 @@ def _describe(job: Job) -> dict[str, Any]:
         "kind of reader": job.models.reader.record.kind,
         **settings.model_dump(mode="json"),
     }
+
+
+def _digest_of(covariate: str, *parts: Any) -> str | None:
+    given = [x.covariates.get(covariate) for x in parts if isinstance(x, Dataset)]
+    return (
+        None
+        if given[0] is None
+        else digest([x.astype(str).tolist() for x in given if x is not None])
+    )
 
 
 def _check_same(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:

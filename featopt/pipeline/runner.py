@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -35,7 +35,7 @@ from featopt.search.base import Problem, RememberingMethod
 from featopt.search.evaluator import Evaluator
 
 
-def run_pipeline(texts: Any, labels: Any, config: Config, text_column: str | None) -> State:
+def run_pipeline(texts: Any, labels: Any, config: Config, text_columns: Sequence[str]) -> State:
     """After Ctrl-C, the KeyboardInterrupt has the best until then as its `state`."""
     started, cost, expected = time.monotonic(), Cost(), 1
     folder, most_seconds = config.folder, config.caps.seconds or math.inf
@@ -59,7 +59,7 @@ def run_pipeline(texts: Any, labels: Any, config: Config, text_column: str | Non
             resuming = [f"Resuming the run in {folder}."] * run_dir.is_resumed
             lines = [f"{opening} About {expected:,} reads.", *resuming, *job.notes]
             progress.say("\n".join(lines))
-            return _Run(job, meter, run_dir, text_column).result()
+            return _Run(job, meter, run_dir, text_columns).result()
 
 
 def _opening(job: Job) -> str:
@@ -81,9 +81,11 @@ def _in_time(budget: Budget, started: float, step: Callable[[], Outcome]) -> Out
 
 
 class _Run:
-    def __init__(self, job: Job, meter: Meter, run_dir: RunFolder, text_column: str | None) -> None:
+    def __init__(
+        self, job: Job, meter: Meter, run_dir: RunFolder, text_columns: Sequence[str]
+    ) -> None:
         self.job, self.meter, self.folder, self.run_dir = job, meter, job.config.folder, run_dir
-        self.text_column, settings, splits = text_column, job.settings, job.splits
+        self.text_columns, settings, splits = text_columns, job.settings, job.splits
         self.fitter = Fitter.of(settings, job.metric, job.config.seed, job.spec.class_shares)
         self.rows = Rows(splits.propose, splits.select, splits.fit, splits.holdout)
         embed = job.models.helpers.embedder
@@ -178,7 +180,8 @@ class _Run:
             discovery=discovery,
             cost=self.meter.cost,
             notes=list(dict.fromkeys(notes + source.problems(features))),
-            text_column=self.text_column,
+            text_column=next(iter(self.text_columns), None),
+            versus_column=next(iter(self.text_columns[1:]), None),
             **fitted,
         )
         lms = {f"{role}_lm": source for role, source in models.sources.items()}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from featopt.evaluation.importance import against_other_classes, feature_shap_values, main_columns
+from featopt.evaluation.importance import feature_shap_values, main_columns
 from featopt.features.encoding import typed_table
 from featopt.fitted.record import RunRecord
 
@@ -20,9 +20,11 @@ def explain_values(
     features, model, numbers = record.discovery.features, record.model, values.to_numpy()
     outputs = np.atleast_1d(model.outputs(numbers)[0])
     chosen = int(outputs.argmax())
-    shap_values = against_other_classes(feature_shap_values(features, model, numbers))
+    shap_values = model.relative(feature_shap_values(features, model, numbers))
     contributions = shap_values[0, :, chosen]
-    likeliest = typed_table(features, values).iloc[0]
+    likeliest = typed_table(features, values).iloc[0].astype(object)
+    if record.target.is_paired:  # a category is not one side's, so its main column stands for it
+        likeliest[:] = numbers[0, main_columns(features, model)]
     table = pd.DataFrame(
         {
             "description": [each.description for each in features],
@@ -37,7 +39,7 @@ def explain_values(
     )
     table = table.sort_values("contribution", key=abs, ascending=False)
     (prediction,) = record.target.decode(record.target.predict(outputs[None]))
-    base = against_other_classes(np.array(model.intercepts))[chosen]
+    base = model.relative(np.array(model.intercepts))[chosen]
     table.attrs = {"prediction": prediction, "base": float(base)}
     return table.rename_axis(columns=f"Predicted: {record.target.prediction_in_words(outputs)}")
 
@@ -46,11 +48,11 @@ def shap_explanation(record: RunRecord, values: pd.DataFrame) -> "shap.Explanati
     import shap  # it takes seconds
 
     features, model, numbers = record.discovery.features, record.model, values.to_numpy()
-    pushes = against_other_classes(feature_shap_values(features, model, numbers))
-    base = np.tile(against_other_classes(np.array(model.intercepts)), (len(numbers), 1))
+    pushes = model.relative(feature_shap_values(features, model, numbers))
+    base = np.tile(model.relative(np.array(model.intercepts)), (len(numbers), 1))
     names = list(map(str, record.target.output_names))
     # shap's plots take one output, and of two classes each is the other's mirror.
-    is_single = len(names) <= 2
+    is_single = len(names) == 1 or record.target.is_two_sided
     return shap.Explanation(
         values=pushes[..., -1] if is_single else pushes,
         base_values=base[:, -1] if is_single else base,

@@ -15,9 +15,10 @@ from featopt.evaluation.holdout import SIGNIFICANCE
 from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
 from featopt.report import verdict
+from featopt.report.analysis import effect_in_words
 from featopt.report.plots import all_plots
 from featopt.report.tables import all_tables
-from featopt.report.text import describe_contrast, describe_kind
+from featopt.report.text import describe_adjusted, describe_contrast, describe_kind
 from featopt.report.unexplained import unexplained_shares
 from featopt.runtime.displays import duration
 
@@ -60,6 +61,7 @@ def render(state: State, whole_page: bool) -> str:
         warnings=verdict.warnings_about(record),
         label_names={x: verdict.label_in_words(record, at) for at, x in enumerate(record.classes)},
         model_names=verdict.MODEL_NAMES,
+        effect_in_words=effect_in_words,
         cards=list(_cards(state, tables)),
         is_by_class=len(record.classes) > FEW_LABELS,
         unexplained=unexplained_shares(state),
@@ -83,6 +85,7 @@ def _cards(state: State, tables: dict[str, pd.DataFrame]) -> Iterator[dict[str, 
             "category": row["column"].partition("=")[2],
             "is_rising": direction >= 0,
             "contrast": describe_contrast(state.record, feature, row),
+            "adjusted": state.record.controls and describe_adjusted(state.record, name, row),
             "review": review and verdict.review_in_words(review),
             "is_unconfirmed": row["p_value"] > SIGNIFICANCE,
             "range": (low, high),

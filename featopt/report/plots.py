@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from featopt.evaluation.association import ranks
-from featopt.evaluation.importance import against_other_classes, feature_shap_values
+from featopt.evaluation.importance import feature_shap_values
 from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
 from featopt.report.verdict import MODEL_NAMES, label_in_words, metric_name
@@ -21,6 +21,7 @@ _WIDTH = 4.6  # inches; narrow enough to read on a phone
 _BLUE, _GREY = "#2563a8", "#8a94a0"
 _MAX_DOTS = 400  # a feature
 _MAX_CLASSES_NAMED = 12
+_MAX_OVER_TIME = 10  # features
 _LABEL_CHARS = 24
 
 
@@ -44,8 +45,10 @@ def all_plots(state: State, tables: Mapping[str, pd.DataFrame]) -> dict[str, Plo
         plots["scores"] = _scores(tables["scores"], metric_name(holdout))
     if "confusion" in tables:
         plots["confusion"] = _confusion(tables["confusion"], _class_names(state))
-    elif "predictions" in tables:
+    elif "predictions" in tables and state.record.target.is_ordered:
         plots["predicted"] = _predicted(tables["predictions"])
+    if "time" in tables:
+        plots["time"] = _over_time(tables["time"])
     if any(trial.objective is not None for trial in state.record.discovery.trials):
         plots["search"] = _search(tables["trials"])
     return plots
@@ -56,13 +59,14 @@ def _shap(state: State, table: pd.DataFrame) -> Plot:
     record, values = state.record, state.values
     values = values.sample(min(len(values), _MAX_DOTS), random_state=0)
     pushes = feature_shap_values(state.features, record.model, values.to_numpy())
-    pushes, classes = against_other_classes(pushes), list(map(str, record.classes))
+    pushes, classes = record.model.relative(pushes), list(map(str, record.target.output_names))
+    has_own = len(classes) > 1 and not record.target.is_two_sided
     names = [each.name for each in state.features]
     plot, axes = _new_plot(1.3 + 0.42 * len(table))
     jitter, titles = np.random.default_rng(0), []
     for height, (name, row) in enumerate(table.iterrows()):
         # Of two classes, every row is about the second, so that the rows can be compared.
-        side = classes.index(row["label"]) if len(classes) > 2 else -1
+        side = classes.index(row["label"]) if has_own else -1
         dots = axes.scatter(
             pushes[:, names.index(name), side],
             height + jitter.uniform(-0.25, 0.25, len(values)),
@@ -73,11 +77,11 @@ def _shap(state: State, table: pd.DataFrame) -> Plot:
             s=7,
             linewidths=0,
         )
-        towards = f"\n→ {_short(row['label_description'])}" if len(classes) > 2 else ""
+        towards = f"\n→ {_short(row['label_description'])}" if has_own else ""
         titles.append(_short(row["column"]) + towards)
     _name_rows(axes, titles)
     axes.axvline(0, color=_GREY, linewidth=0.8)
-    target = "its class" if len(classes) > 2 else ["the score", *_class_names(state)][-1]
+    target = "its class" if has_own else ["the score", *_class_names(state)][-1]
     axes.set_xlabel(f"SHAP: push on {target}", parse_math=False)
     bar = plot.colorbar(dots, ax=axes, aspect=30)
     bar.set_ticks([0, 1], labels=["low", "high"])
@@ -140,6 +144,28 @@ def _predicted(predictions: pd.DataFrame) -> Plot:
     middle = float(predictions["predicted"].mean())
     axes.axline((middle, middle), slope=1, color=_GREY, linewidth=0.8)
     axes.set(xlabel="Actual", ylabel="Predicted")
+    return plot
+
+
+def _over_time(table: pd.DataFrame) -> Plot:
+    """A row for each feature. The shaded periods are held out."""
+    names, periods = table["feature"].unique()[:_MAX_OVER_TIME], table["period"].unique()
+    plot = Plot(figsize=(_WIDTH, 1.4 + 0.95 * len(names)), layout="constrained")
+    grid = plot.subplots(len(names), 2, sharex=True, squeeze=False)
+    for row, name in zip(grid, names, strict=True):
+        own, places = table[table["feature"] == name], np.arange(len(periods))
+        for axes, measure in zip(row, ("prevalence", "effect"), strict=True):
+            axes.vlines(places, own[f"{measure}_low"], own[f"{measure}_high"], color=_GREY)
+            axes.plot(places, own[measure], "o-", color=_BLUE, markersize=3)
+            axes.axhline(0, color=_GREY, linewidth=0.5)
+            for place in places[own["held_out"]]:
+                axes.axvspan(place - 0.5, place + 0.5, color=_GREY, alpha=0.15, linewidth=0)
+            axes.set_title(f"{_short(name)}: {measure}", fontsize=7, loc="left")
+            axes.set_xticks(
+                places, [x.split(" to ")[0].split(",")[0] for x in periods], rotation=90
+            )
+            axes.tick_params(labelsize=7)
+            axes.spines[["top", "right"]].set_visible(False)
     return plot
 
 

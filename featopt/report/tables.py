@@ -2,15 +2,18 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import precision_recall_fscore_support
 
+from featopt.data.dataset import Dataset
 from featopt.data.task import FEW_LABELS
 from featopt.evaluation.holdout import Association, Holdout
-from featopt.evaluation.importance import Contrast, against_other_classes, main_columns
+from featopt.evaluation.importance import Contrast, main_columns
 from featopt.evaluation.review import Review
 from featopt.features.encoding import all_columns, is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
 from featopt.fitted.state import QUOTED_TEXTS, State
+from featopt.report.analysis import analysis_tables, figure_columns
 from featopt.report.unexplained import unexplained_table
 from featopt.report.verdict import label_in_words
 
@@ -23,9 +26,11 @@ def all_tables(state: State) -> dict[str, pd.DataFrame]:
         "features": feature_table(record),
         "scores": score_table(record.holdout) if record.holdout else None,
         "reviews": review_table(record.reviews),
+        **analysis_tables(record, [each.name for each in strongest_first(record)]),
         "examples": example_table(state),
         "predictions": (predictions := prediction_table(state)),
         "confusion": None if predictions is None else confusion_table(record, predictions),
+        "tags": None if predictions is None else tag_table(state),
         "unexplained": unexplained_table(state),
         "trials": trial_table(record),
         "unchosen": unchosen_table(record),
@@ -43,12 +48,13 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
     """Strongest first, and class by class if those are many. A literal is described by its
     category that weighs most."""
     features = record.discovery.features
-    weights = against_other_classes(np.transpose(record.model.weights))
+    weights = record.model.relative(np.transpose(record.model.weights))
     rows = {}
     for feature, place in zip(features, main_columns(features, record.model), strict=True):
         column, effects = all_columns(features)[place], weights[place]
         found = record.holdout.associations.get(column) if record.holdout else None
-        side = output_of(record, found) if found else int(effects.argmax())
+        side = record.analysis.outputs.get(feature.name, int(effects.argmax()))
+        side = output_of(record, found) if found else side
         stability = record.discovery.stability.get(feature.name)
         rows[feature.name] = {
             "description": feature.description,
@@ -61,6 +67,11 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
             "low": found.interval[0] if found else np.nan,
             "high": found.interval[1] if found else np.nan,
             "p_value": found.p_value if found else np.nan,
+            **(
+                figure_columns("adjusted", record.analysis.adjusted.get(feature.name))
+                if record.controls
+                else {}
+            ),
             **dict(record.importance[feature.name]),
             **_rates(record.contrasts.get(feature.name), side),
             "cut": (record.cuts or {}).get(feature.name, np.nan),
@@ -137,14 +148,37 @@ def prediction_table(state: State) -> pd.DataFrame | None:
     """The holdout, by position in the input that it came from."""
     if state.rows is None or (holdout := state.rows.holdout) is None:
         return None
-    outputs = state.record.model.outputs(state.record.values_of(state.rows.holdout_raw).to_numpy())
-    decode, predicted = holdout.target.decode, holdout.target.predict(outputs)
-    columns = {"actual": decode(holdout.targets), "predicted": decode(predicted)}
-    return pd.DataFrame(columns, index=pd.Index(holdout.rows, name="row")).sort_index()
+    decode = holdout.target.decode
+    columns = {"actual": decode(holdout.targets), "predicted": decode(_predicted(state, holdout))}
+    table = pd.DataFrame(columns, index=pd.Index(holdout.rows, name="row")).sort_index()
+    if holdout.target.is_paired:  # the row of the second text has the pair in the user's order
+        return table.iloc[1::2].rename(index=lambda row: row // 2)
+    return table
+
+
+def _predicted(state: State, holdout: Dataset) -> np.ndarray:
+    assert state.rows is not None
+    values = state.record.values_of(state.rows.holdout_raw).to_numpy()
+    return holdout.target.predict(state.record.model.outputs_on(values, holdout))
+
+
+def tag_table(state: State) -> pd.DataFrame | None:
+    """On the holdout."""
+    if not (state.rows and (holdout := state.rows.holdout) and holdout.target.is_multilabel):
+        return None
+    rows = [
+        precision_recall_fscore_support(
+            *both, average="binary", sample_weight=holdout.weights, zero_division=np.nan
+        )[:3]
+        for both in zip(holdout.targets.T, _predicted(state, holdout).T, strict=True)
+    ]
+    table = pd.DataFrame(rows, state.record.classes, ["precision", "recall", "f1"])
+    return table.assign(rows=holdout.targets.sum(axis=0)).rename_axis("tag")
 
 
 def confusion_table(record: RunRecord, predictions: pd.DataFrame) -> pd.DataFrame | None:
-    if record.target.is_ordered:
+    target = record.target
+    if target.is_ordered or target.is_paired or target.is_multilabel:
         return None
     counts = pd.crosstab(predictions["actual"].to_numpy(), predictions["predicted"].to_numpy())
     counts = counts.reindex(index=record.classes, columns=record.classes, fill_value=0)

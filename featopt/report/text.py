@@ -10,6 +10,7 @@ from featopt.evaluation.holdout import Association, Holdout
 from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
 from featopt.fitted.record import RunRecord
+from featopt.report.analysis import effect_in_words
 from featopt.report.tables import feature_table, output_of
 from featopt.report.verdict import NO_FEATURE, label_in_words, review_in_words, warnings_about
 
@@ -27,6 +28,8 @@ def describe_run(record: RunRecord) -> str:
     for name, row in feature_table(record).iterrows():
         feature = by_name[name]
         details = [feature.description, _describe_coverage(record, feature, row)]
+        if record.controls:
+            details.append(describe_adjusted(record, name, row))
         for column in feature.columns:
             category = f"{column.partition('=')[2]}: " * (feature.type == "literal")
             if column in associations:
@@ -65,6 +68,15 @@ def describe_contrast(record: RunRecord, feature: Feature, row: Any) -> str:
         return f"{subject}: {upper} with it, {lower} without"
     threshold = record.contrasts[feature.name].threshold
     return f"{subject}: {upper} where it is over {threshold:.3g}, {lower} elsewhere"
+
+
+def describe_adjusted(record: RunRecord, name: str, row: Any) -> str:
+    subject = record.target.mean_in_words(row["label_description"])[0]
+    effect = effect_in_words(record, record.analysis.adjusted.get(name))
+    unit = "" if row["type"] in ("bool", "literal") else " per unit"
+    return (
+        f"effect on {subject}{unit}, with the controls and the other features held equal: {effect}"
+    )
 
 
 def _describe_coverage(record: RunRecord, feature: Feature, row: Any) -> str:

@@ -21,7 +21,9 @@ def unexplained_shares(state: State) -> dict[str, float]:
     if rows is None or rows.holdout is None:
         return {}
     labels, shares = outcomes(rows.holdout), {}
-    own = _columns(record.model.outputs(record.values_of(rows.holdout_raw).to_numpy()))
+    own = _columns(
+        record.model.outputs_on(record.values_of(rows.holdout_raw).to_numpy(), rows.holdout)
+    )
 
     def explained(*given: np.ndarray) -> float:
         # Adjusted, since many classes give many columns, which would fit anything.
@@ -40,11 +42,11 @@ def unexplained_table(state: State) -> pd.DataFrame | None:
     if state.rows is None:
         return None
     fit = state.rows.fit.take(range(min(len(state.rows.fit), _MAX_ROWS)))
-    outputs = state.record.model.outputs(state.values_on(state.rows).to_numpy()[: len(fit)])
+    outputs = state.record.model.outputs_on(state.values_on(state.rows).to_numpy()[: len(fit)], fit)
     misses = _columns(fit.target.ideal_outputs(fit.targets) - outputs)
     misses = misses - misses.mean(axis=0)
     foretold = np.sum(misses * _from_other_texts(fit, misses), axis=1)
-    predicted = fit.target.decode(fit.target.predict(outputs))
+    predicted = fit.target.for_prompts(fit.target.predict(outputs))
     table = pd.DataFrame({"text": fit.texts, "actual": fit.labels, "predicted": predicted})
     table = table.set_axis(pd.Index(fit.rows, name="row")).iloc[np.argsort(-foretold)]
     is_shown = (table["actual"] != table["predicted"]) & (np.sort(foretold)[::-1] > 0)

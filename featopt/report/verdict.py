@@ -5,6 +5,7 @@ from featopt.evaluation.review import Estimate, Review
 from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
 from featopt.readers.distilled import DistilledRecord
+from featopt.report.analysis import findings
 
 _WEAK_AGREEMENT, _FEW_CHECKED = 0.7, 100
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
@@ -14,6 +15,7 @@ MODEL_NAMES = {
     "with_encoder": "with the encoder",
     "chance": "chance",
     PLACEBO: "off-topic statements",
+    "controls": "the controls alone",
     "length": "text length",
     "tfidf": "TF-IDF",
     "embeddings": "sentence embeddings",
@@ -51,8 +53,11 @@ def headline(record: RunRecord) -> str:
     if holdout is None:
         return f"{subject}, with no holdout score: how well that predicts new texts is unknown."
     low, high = holdout.interval
+    subject += " and the controls" * bool(record.controls)
+    verb = "reaches" if count == 1 and not record.controls else "reach"
+    metric = f"a{'n' * (holdout.metric[0] in 'aeio')} {metric_name(holdout)}"
     return (
-        f"{subject} reach{'es' * (count == 1)} a {metric_name(holdout)} of {holdout.score:.2f} "
+        f"{subject} {verb} {metric} of {holdout.score:.2f} "
         f"(95% interval {low:.2f} to {high:.2f}) on {holdout.rows:,} held-out rows."
     )
 
@@ -85,6 +90,7 @@ def warnings_about(record: RunRecord) -> list[str]:
             f"{holdout.baselines[PLACEBO].score:.2f} through it and beat chance. Every feature's "
             "figures are suspect. Use a larger reader, or check the features with `review`."
         )
+    found += findings(record)
     if record.cuts is None:
         mood = (
             "the reader's raw scores, which carry a text's mood, so a feature may predict without "

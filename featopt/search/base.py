@@ -208,6 +208,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]]
     roles: ClassVar[tuple[str, ...]] = ("proposer", "scorer", "reflector")
     needs_chat_reader: ClassVar[bool] = False
+    serves_any_rows: ClassVar[bool] = False  # pairs, tags, controls and weights
     unused: ClassVar[Mapping[str, str]] = {}  # shared settings that it has no use for, and why
 
     reading: str  # the kind of reader that a chat model becomes

@@ -11,7 +11,7 @@ from featopt.data.splits import folds
 from featopt.engines.base import Entailment
 from featopt.errors import InputError
 from featopt.evaluation.importance import Importance, importance_of
-from featopt.evaluation.linear import LinearModel, fit_linear, out_of_fold
+from featopt.evaluation.linear import LinearModel, fit_on, out_of_fold
 from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import apply_cuts
 from featopt.features.feature import Feature
@@ -45,15 +45,17 @@ class Evaluator:
         return apply_cuts(features, raw, self.calibration.cuts(features, *sample)).to_numpy()
 
     def fit(self, features: list[Feature], rows: Dataset) -> LinearModel:
-        return fit_linear(self.inputs(features, rows.texts), rows.targets, rows.target)
+        return fit_on(self.inputs(features, rows.texts), rows)
 
     def importance(self, features: list[Feature], rows: Dataset) -> dict[str, Importance]:
         values = self.inputs(features, rows.texts)
-        model = fit_linear(values, rows.targets, rows.target)
+        model = fit_on(values, rows)
         return importance_of(features, model, values, rows, self.class_shares)
 
-    def score(self, targets: np.ndarray, outputs: np.ndarray) -> float:
-        if np.isnan(score := self.metric.score(targets, outputs)):
+    def score(
+        self, targets: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None
+    ) -> float:
+        if np.isnan(score := self.metric.score(targets, outputs, weights)):
             raise InputError(
                 f"{self.metric.name} is undefined on the {len(targets)} rows that score a trial, "
                 "perhaps for lack of a class. Use more rows, or another `scoring`."
@@ -63,4 +65,4 @@ class Evaluator:
     def cross_validated(self, features: Sequence[Feature], rows: Dataset) -> float:
         inputs = self.inputs(features, rows.texts)
         outputs = out_of_fold(inputs, rows, folds(rows))
-        return self.score(rows.targets, outputs)
+        return self.score(rows.targets, outputs, rows.weights)

@@ -15,6 +15,8 @@ class Target(Protocol):
     kind: ClassVar[str]  # what users pass, and results store
     metric: ClassVar[str]  # the default's name
     is_ordered: ClassVar[bool]  # whether `y` lies on a scale, as against naming categories
+    is_paired: ClassVar[bool] = False  # whether a text's label is relative to one other text's
+    is_multilabel: ClassVar[bool] = False  # whether each output is a yes or no of its own
     effect_unit: ClassVar[str]
     effect_format: ClassVar[str]
     directions: ClassVar[tuple[str, str]]  # the words before a label that falls, and one that rises
@@ -34,6 +36,17 @@ class Target(Protocol):
     def strata(self, y: ndarray) -> ndarray:
         """A small whole number for each row. Every split takes its share of each."""
 
+    @property
+    def is_drawn_evenly(self) -> bool:
+        """Rare classes are favoured, so that a few rows say something of each. Rare scores are
+        not: that would shift every prediction."""
+        return not (self.is_ordered or self.is_multilabel)
+
+    @property
+    def is_two_sided(self) -> bool:
+        """Whether its outputs are two that mirror each other."""
+        return len(self.classes) == 2 and not self.is_multilabel
+
     def counts(self, y: ndarray) -> ndarray:
         """The rows of each class."""
         return np.zeros(0, dtype=int)
@@ -47,12 +60,23 @@ class Target(Protocol):
 
     # Fitting
 
-    def fit(self, inputs: Any, y: ndarray, strength: float = 1.0) -> tuple[ndarray, ndarray]:
+    def fit(
+        self, inputs: Any, y: ndarray, strength: float = 1.0, sample_weight: ndarray | None = None
+    ) -> tuple[ndarray, ndarray]:
         """A row of weights and an intercept for each output. `strength` is the inverse penalty."""
 
     @staticmethod
     def link(sums: ndarray) -> ndarray:
         """From the linear model's sums to its outputs."""
+
+    @staticmethod
+    def relative(sums: ndarray) -> ndarray:
+        """Parts of those sums, with the outputs last, in the `effect_unit`."""
+        return sums
+
+    def unbalanced(self, outputs: ndarray, shares: Sequence[float]) -> ndarray:
+        """For data in which the classes have these shares."""
+        return outputs
 
     def standardised(self, y: ndarray) -> tuple[ndarray, float, float]:
         """`y` such that one learning rate suits it, with the centre and spread that undo that."""
@@ -64,13 +88,17 @@ class Target(Protocol):
 
     # Scoring
 
-    def score(self, y: ndarray, outputs: ndarray) -> float:
+    def score(self, y: ndarray, outputs: ndarray, sample_weight: ndarray | None = None) -> float:
         """By the default metric. Higher is better."""
 
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         """The arguments with which a scikit-learn scorer scores these outputs."""
 
-    def from_poles(self, shares: ndarray, y: ndarray) -> ndarray:
+    def made_up(self) -> ndarray:
+        """A few rows of `y`, to try a scorer on."""
+        return np.arange(len(self.classes) or 3).repeat(2)
+
+    def from_poles(self, beliefs: ndarray, y: ndarray) -> ndarray:
         """The outputs that a reader's belief in each pole stands for."""
 
     # Contrasts

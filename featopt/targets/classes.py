@@ -67,14 +67,16 @@ class Classes(Target):
                 f"have {len(self.classes)} different labels, such as {self.classes[0]!r:.60}."
             )
 
-    def fit(self, inputs: Any, y: ndarray, strength: float = 1.0) -> tuple[ndarray, ndarray]:
+    def fit(
+        self, inputs: Any, y: ndarray, strength: float = 1.0, sample_weight: ndarray | None = None
+    ) -> tuple[ndarray, ndarray]:
         """Classes weigh the same."""
         present, count = np.unique(y), len(self.classes)
         weights, intercepts = np.zeros((count, inputs.shape[1])), np.full(count, NEVER)
         intercepts[present] = 0
         if len(present) > 1:
-            fitted = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
-            fitted.fit(inputs, y)
+            fitted = LogisticRegression(C=strength, max_iter=1000)
+            fitted.fit(inputs, y, evened(y, sample_weight))
             # scikit-learn gives two classes one row; half to each gives the same probabilities.
             share = np.array([-0.5, 0.5]) if len(present) == 2 else np.ones(len(present))
             weights[present] = share[:, None] * fitted.coef_
@@ -85,24 +87,35 @@ class Classes(Target):
     def link(sums: ndarray) -> ndarray:
         return softmax(sums, axis=1)
 
+    @staticmethod
+    def relative(sums: ndarray) -> ndarray:
+        """Each class's less the mean of the others: with two classes, the change in log-odds."""
+        count = sums.shape[-1]
+        return (sums - sums.mean(axis=-1, keepdims=True)) * count / (count - 1)
+
+    def unbalanced(self, outputs: ndarray, shares: Sequence[float]) -> ndarray:
+        return outputs * shares / (outputs @ shares)[:, None]
+
     def ideal_outputs(self, y: ndarray) -> ndarray:
         return np.eye(len(self.classes))[y]
 
     def predict(self, outputs: ndarray) -> ndarray:
         return outputs.argmax(axis=1)
 
-    def score(self, y: ndarray, outputs: ndarray) -> float:
+    def score(self, y: ndarray, outputs: ndarray, sample_weight: ndarray | None = None) -> float:
         # By hand, since resampling calls this thousands of times.
-        predicted = self.predict(outputs)
-        hits, mentions = self.counts(y[y == predicted]), self.counts(y) + self.counts(predicted)
+        predicted, count = self.predict(outputs), len(self.classes)
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        hits = np.bincount(y, weights * (y == predicted), count)
+        mentions = np.bincount(y, weights, count) + np.bincount(predicted, weights, count)
         return float(np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]))
 
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         labels = np.array(self.classes)  # scikit-learn expects its own order, with capitals first
         return _StoredClassifier(np.sort(labels)), outputs[:, np.argsort(labels)], labels[y]
 
-    def from_poles(self, shares: ndarray, y: ndarray) -> ndarray:
-        return shares
+    def from_poles(self, beliefs: ndarray, y: ndarray) -> ndarray:
+        return beliefs / beliefs.sum(axis=1, keepdims=True)
 
     def contrasts(self, y: ndarray) -> Iterator[tuple[ndarray, ndarray, str, str]]:
         # Of two classes, each is the other's rest.
@@ -159,6 +172,13 @@ class _StoredClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, outputs: ndarray) -> ndarray:
         return outputs
+
+
+def evened(y: ndarray, sample_weight: ndarray | None) -> ndarray:
+    """Row weights with a mean of 1, by which the classes weigh the same."""
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    totals = np.bincount(y, weights)
+    return weights * len(y) / (np.count_nonzero(totals) * totals[y])
 
 
 def _usual_spellings(labels: Sequence[Any], notes: list[str]) -> list[Label]:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from featopt.errors import InputError
-from featopt.targets.classes import NEVER, Classes
+from featopt.targets.classes import NEVER, Classes, evened
 from featopt.targets.labels import label_key, name_some
 
 
@@ -34,12 +34,14 @@ class Ordinal(Classes):
             raise InputError(f"`label_order` must name every label, but lacks {name_some(absent)}.")
         return cls(sorted(classes, key=lambda label: places[label_key(label)]))
 
-    def fit(self, inputs: Any, y: ndarray, strength: float = 1.0) -> tuple[ndarray, ndarray]:
+    def fit(
+        self, inputs: Any, y: ndarray, strength: float = 1.0, sample_weight: ndarray | None = None
+    ) -> tuple[ndarray, ndarray]:
         """Adjacent-category logits: a column has one weight, for each step up the order."""
         counts, width = self.counts(y), inputs.shape[1]
         steps = np.linspace(-0.5, 0.5, len(counts)) * (len(counts) - 1)
         absent, truth = np.where(counts, 0, NEVER), self.ideal_outputs(y)
-        shares = (len(y) / np.count_nonzero(counts) / counts[y])[:, None]  # classes weigh the same
+        shares = evened(y, sample_weight)[:, None]
 
         def loss(parameters: ndarray) -> tuple[float, ndarray]:
             slopes, intercepts = parameters[:width], parameters[width:]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -10,9 +11,13 @@ from featopt.targets.base import Target
 from featopt.targets.classes import Classes
 from featopt.targets.labels import MAX_NUMERIC_CLASSES
 from featopt.targets.ordinal import Ordinal
+from featopt.targets.preference import Preference
 from featopt.targets.scores import Scores
+from featopt.targets.tags import Tags, looks_joined
 
-TARGETS: dict[str, type[Target]] = {each.kind: each for each in (Classes, Scores, Ordinal)}
+TARGETS: dict[str, type[Target]] = {
+    each.kind: each for each in (Classes, Scores, Ordinal, Preference, Tags)
+}
 
 
 def target_of(
@@ -20,10 +25,12 @@ def target_of(
 ) -> Target:
     if kind is not None and kind not in TARGETS:
         raise InputError(f"`kind` must be {' or '.join(map(repr, TARGETS))}, but got {kind!r}.")
-    for label in labels:
+    for label in chain.from_iterable(labels) if kind == Tags.kind else labels:
         if not isinstance(label, str | Real) or label in (math.inf, -math.inf):
             raise InputError(f"A label must be a string or a finite number, not {label!r:.60}.")
     if order is not None:
+        if kind == Preference.kind:
+            return Preference.in_order(labels, order, notes)
         if kind not in (None, Ordinal.kind):
             raise InputError(f"`label_order` makes ordered classes, so `kind` cannot be {kind!r}.")
         return Ordinal.in_order(labels, order, notes)
@@ -35,4 +42,10 @@ def target_of(
         kind = Classes.kind if few_whole or are_ids or len(distinct) <= 2 else Scores.kind
         taken_as = f"{len(distinct)} classes" if kind == Classes.kind else "a score"
         notes.append(f"The numeric labels are taken as {taken_as}; `kind` overrides this.")
-    return TARGETS[kind or Classes.kind].of(labels, notes)
+    target = TARGETS[kind or Classes.kind].of(labels, notes)
+    if kind is None and (joined := looks_joined(target.classes)):
+        notes.append(
+            f"Labels such as {joined!r} look like joined tags, but each is taken as one class. "
+            'For several tags a row, pass kind="multilabel" (--kind multilabel).'
+        )
+    return target

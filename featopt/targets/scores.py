@@ -39,8 +39,10 @@ class Scores(Target):
     def strata(self, y: ndarray) -> ndarray:
         return ((rankdata(y) - 0.5) / len(y) * _STRATA).astype(int)
 
-    def fit(self, inputs: Any, y: ndarray, strength: float = 1.0) -> tuple[ndarray, ndarray]:
-        ridge = Ridge(alpha=1 / strength).fit(inputs, y)
+    def fit(
+        self, inputs: Any, y: ndarray, strength: float = 1.0, sample_weight: ndarray | None = None
+    ) -> tuple[ndarray, ndarray]:
+        ridge = Ridge(alpha=1 / strength).fit(inputs, y, sample_weight)
         return ridge.coef_[None], np.array([ridge.intercept_])
 
     @staticmethod
@@ -57,16 +59,18 @@ class Scores(Target):
     def predict(self, outputs: ndarray) -> ndarray:
         return outputs.reshape(-1)
 
-    def score(self, y: ndarray, outputs: ndarray) -> float:
+    def score(self, y: ndarray, outputs: ndarray, sample_weight: ndarray | None = None) -> float:
         if np.ptp(y) == 0 or np.ptp(outputs) == 0:
             return 0.0
-        return float(np.corrcoef(rankdata(y), rankdata(outputs))[0, 1])
+        ranked = [_weighted_ranks(each, sample_weight) for each in (y, outputs)]
+        spread = np.cov(ranked, aweights=sample_weight)
+        return float(np.clip(spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]), -1, 1))
 
     def for_scorer(self, y: ndarray, outputs: ndarray) -> tuple[Any, ndarray, ndarray]:
         return _StoredRegressor(), outputs, y
 
-    def from_poles(self, shares: ndarray, y: ndarray) -> ndarray:
-        return np.quantile(y, shares[:, -1])
+    def from_poles(self, beliefs: ndarray, y: ndarray) -> ndarray:
+        return np.quantile(y, beliefs[:, -1] / beliefs.sum(axis=1))
 
     def contrasts(self, y: ndarray) -> Iterator[tuple[ndarray, ndarray, str, str]]:
         count, rank = max(1, round(_EXTREME_SHARE * len(y))), rankdata(y, "ordinal")
@@ -103,6 +107,13 @@ class Scores(Target):
 
     def mean_in_words(self, output_words: str) -> tuple[str, str]:
         return "mean score", ".3g"
+
+
+def _weighted_ranks(numbers: ndarray, sample_weight: ndarray | None) -> ndarray:
+    """As if each row were repeated by its weight."""
+    places = np.unique(numbers, return_inverse=True)[1].ravel()
+    totals = np.bincount(places, sample_weight)
+    return (np.cumsum(totals) - totals / 2)[places]
 
 
 class _StoredRegressor(RegressorMixin, BaseEstimator):

@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from featopt.data.dataset import holdout_data, text_key, training_data
+from featopt.data.dataset import text_key
+from featopt.data.intake import holdout_data, training_data
 from featopt.data.splits import RowPlan, folds, split
 
 PLAN = RowPlan(propose=12, select=30, fit=60, holdout=40)
@@ -56,9 +57,7 @@ def test_a_class_with_one_row_stays_in_training():
 
 def test_training_rows_that_repeat_a_given_holdout_are_left_out():
     data, notes = dataset([f"text {n}" for n in range(40)], [0, 1] * 20), []
-    parts = split(
-        data, holdout_data(["TEXT 3", "new"], [1, 0], None, data.target, []), PLAN, 0, notes
-    )
+    parts = split(data, holdout_data(["TEXT 3", "new"], [1, 0], None, data, []), PLAN, 0, notes)
     assert len(parts.holdout) == 2
     assert set(data.texts) - set(parts.train.texts) == {"text 3"}
     assert "Training rows left out because the holdout has their text: 1." in notes

@@ -12,9 +12,10 @@ from typer.testing import CliRunner
 
 import featopt
 from featopt.cli import app
+from featopt.data.dataset import Dataset
 from featopt.errors import InputError
-from featopt.evaluation.importance import class_weights
 from featopt.evaluation.review import draw_sample, estimates, score_bands
+from featopt.targets.classes import Classes
 
 TEXTS = [f"={row}: size {row % 100}" for row in range(400)]
 BIG = featopt.Feature(name="big", description="The size is big.")
@@ -132,12 +133,14 @@ def test_the_command_hands_out_and_takes_back_with_no_model(result, tmp_path, mo
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.9, 0.1)])
 def test_intervals_for_prevalence_cover_it_though_classes_were_evened_out(shares):
     random, targets = np.random.default_rng(0), np.arange(400) % 2
+    weights = Dataset([""] * 400, targets, Classes([0, 1]), targets, targets).population_weights(
+        shares
+    )
     rates, covered, errors = np.array([0.1, 0.6]), [], []
     for _ in range(200):
         has = random.random(400) < rates[targets]
         scores = expit(random.normal(np.where(has, 1, -3), 2))
         asked = draw_sample(bands := score_bands(scores, scores > 0.5), 40, random)
-        weights = class_weights(targets, shares)
         found = estimates(bands, scores > 0.5, weights, asked, has[asked])["prevalence"]
         covered.append(found.interval[0] <= rates @ shares <= found.interval[1])
         errors.append(found.value - rates @ shares)

@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import featopt
+from featopt.data.covariates import COVARIATES
 from featopt.errors import InputError
 
 TEXTS, LABELS = make_rows(60)
@@ -48,7 +49,14 @@ def test_the_checks_that_need_no_numbers(check):
 def test_it_takes_every_option_of_optimize_with_the_same_default():
     options = inspect.signature(featopt.optimize).parameters
     own = featopt.FeatureDiscoverer().get_params()
-    assert set(options) - set(own) == {"texts", "labels", "groups", "run_dir", "overwrite"}
+    assert set(options) - set(own) == {
+        "texts",
+        "labels",
+        "groups",
+        "run_dir",
+        "overwrite",
+        *COVARIATES,
+    }
     assert {name for name in own if own[name] != options[name].default} == {"task", "holdout"}
 
 

@@ -8,6 +8,7 @@ import pytest
 from scripted import TASK, TINY_ENTAILMENT_MODEL, Script, make_rows, named
 
 import featopt
+from featopt.data.covariates import COVARIATES
 from featopt.engines.helper_models import DEFAULT_ENCODER
 from featopt.pipeline.config import Config
 
@@ -20,7 +21,7 @@ def test_optimize_takes_and_documents_every_option_with_the_same_default():
 
 
 def test_the_estimator_has_every_option_but_those_of_scikit_learns_own():
-    own = {each.name for each in fields(Config)} - {"groups", "run_dir", "overwrite"}
+    own = {each.name for each in fields(Config)} - {"groups", "run_dir", "overwrite", *COVARIATES}
     assert set(featopt.FeatureDiscoverer().get_params()) == own
 
 

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 from scripted import make_rows
 
-from featopt.data.dataset import training_data
+from featopt.data.intake import training_data
 from featopt.evaluation.residual import Residual, outcomes
 from featopt.search.pooled.mining import Miner
 from featopt.search.pooled.passages import Passages, passages_of

@@ -6,7 +6,7 @@ import pytest
 from scripted import make_rows, run
 
 import featopt
-from featopt.data.dataset import training_data
+from featopt.data.intake import training_data
 from featopt.errors import InputError
 from featopt.targets.parsing import parse_holdout_labels, parse_labels
 

@@ -14,7 +14,7 @@ from featopt.targets.scores import Scores
 LABELS = [3, 1, 2, 3, 1, 2, 1, 3, 2] * 4
 
 
-@pytest.fixture(params=TARGETS)
+@pytest.fixture(params=["classification", "regression", "ordinal"])  # pairs and tags have their own
 def target(request):
     return TARGETS[request.param].of(LABELS, [])
 
@@ -56,8 +56,8 @@ def test_a_new_kind_runs_saves_and_reports_once_it_is_registered(monkeypatch, tm
         kind, effect_unit = "counts", "log units"
         link = staticmethod(lambda sums: np.expm1(sums[:, 0]))
 
-        def fit(self, inputs, y, strength=1.0):
-            return super().fit(inputs, np.log1p(y), strength)
+        def fit(self, inputs, y, strength=1.0, sample_weight=None):
+            return super().fit(inputs, np.log1p(y), strength, sample_weight)
 
     monkeypatch.setitem(TARGETS, "counts", Counts)
     texts, labels = make_rows()

@@ -16,6 +16,7 @@ _MOST_CLASSES, _FEATURES_PER_PATTERN = 100, 6
 
 class PooledParameters(RememberingMethod, frozen=True):
     name: ClassVar[str] = "pooled"
+    serves_any_rows: ClassVar[bool] = True
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
         ("quick", "standard", "thorough"),
         n_features=(10, 10, 10),

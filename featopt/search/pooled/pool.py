@@ -131,7 +131,7 @@ class Pool:
         select = self._problem.select
         values = np.hstack([self.stand_ins[x].values for x in features])[self.rows.places(select)]
         outputs = out_of_fold(values, select, folds(select))
-        return self._problem.evaluator.score(select.targets, outputs)
+        return self._problem.evaluator.score(select.targets, outputs, select.weights)
 
     def _selected(self, offered: list[Feature]) -> list[Feature]:
         return self.selector.choose(self._problem.required, offered, self._settings.n_features)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from featopt.evaluation.association import correlations
-from featopt.evaluation.residual import Residual, scaled
+from featopt.evaluation.residual import Outcomes, Residual, scaled
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
 
@@ -26,7 +26,7 @@ _PASSES = 3
 
 @dataclass(frozen=True)
 class Selector:
-    labels: np.ndarray
+    labels: Outcomes
     blocks: Mapping[Feature, np.ndarray]  # each feature's columns
     broad: Collection[Feature] = ()  # they follow the label itself, or a general mood
     merits: Mapping[Feature, float] = field(default_factory=dict)  # weights on gains
@@ -122,12 +122,12 @@ class Selector:
         that lies within a cause, and one that marks the texts where none of them can be."""
         if any(self._overlaps(feature, each) for each in chosen):
             return True
-        if self.labels.shape[1] > 1 or len(chosen) < _ONE_SIDED:
+        if self.labels.columns.shape[1] > 1 or len(chosen) < _ONE_SIDED:
             return False
         return not any(self._lean_alike(feature, each) for each in chosen)
 
     def _lean_alike(self, feature: Feature, other: Feature) -> bool:
-        own, theirs = (self._scaled[x].T @ self.labels for x in (feature, other))
+        own, theirs = (self._scaled[x].T @ self.labels.to_explain for x in (feature, other))
         return bool((normalize(own) @ normalize(theirs).T).max() >= TWIN)
 
     @cached_property

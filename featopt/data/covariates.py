@@ -1,0 +1,79 @@
+"""What a row has besides its text and label, checked, as an array each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from featopt.data.columns import as_list, note_if_shuffled
+from featopt.data.controls import Control, as_numbers, encode_controls
+from featopt.errors import InputError
+from featopt.targets.labels import is_missing, label_key, tidy
+
+COVARIATES = (CONTROLS, WEIGHT, TIME, SEGMENTS) = ("controls", "sample_weight", "time", "segments")
+SOURCE = "source"  # a row's group, where there are too few groups to split by throughout
+
+Covariates = Mapping[str, np.ndarray]
+
+
+def check_covariates(
+    given: Mapping[str, Any], texts: Any, controls: Sequence[Control], notes: list[str]
+) -> dict[str, np.ndarray]:
+    found = {}
+    for name in (each for each in COVARIATES if given.get(each) is not None):
+        note_if_shuffled(texts, given[name], name, notes)
+        if name == CONTROLS:
+            found[name] = encode_controls(controls, given[name])
+        else:
+            found[name] = _CHECKS[name](as_list(given[name], name))
+    return found
+
+
+def as_names(cells: Sequence[Any]) -> np.ndarray:
+    """Those that differ in case or spaces take the first spelling."""
+    spellings: dict[str, str] = {}
+    names = ("(none)" if is_missing(cell) else str(tidy(cell)).strip() for cell in cells)
+    return np.array([spellings.setdefault(label_key(name), name) for name in names], dtype=object)
+
+
+def moment_in_words(moment: Any) -> str:
+    if isinstance(moment, np.datetime64):
+        return str(np.datetime_as_string(moment, "auto"))[:16].replace("T", " ")
+    return f"{moment:.12g}"
+
+
+def _weights(cells: list[Any]) -> np.ndarray:
+    if (weights := as_numbers(cells)) is not None and (weights >= 0).all():
+        return weights
+    each = (as_numbers([cell]) for cell in cells)
+    row = next(at for at, x in enumerate(each) if x is None or not x[0] >= 0)
+    raise InputError(
+        f"A weight must be a number of 0 or more, but row {row} has {cells[row]!r:.40}."
+    )
+
+
+def _times(cells: list[Any]) -> np.ndarray:
+    if (numbers := as_numbers(cells)) is not None:
+        return numbers
+    # Only ISO 8601, since 01/02/2024 is two dates.
+    written = pd.Series([None if is_missing(cell) else str(cell).strip() for cell in cells])
+    times = pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce")
+    if len(wrong := written[times.isna() & written.notna()]):
+        raise InputError(
+            f"`time` must hold numbers, or dates such as 2024-01-31, but row {wrong.index[0]} has "
+            f"{wrong.iloc[0]!r:.40}."
+        )
+    return times.dt.tz_localize(None).to_numpy("datetime64[us]")
+
+
+def _segments(cells: list[Any]) -> np.ndarray:
+    names = as_names(cells)
+    if not 1 <= (count := len(set(names))) <= max(len(names) / 5, 1):
+        raise InputError(
+            f"`segments` must be a few kinds of row, but has {count:,} different values."
+        )
+    return names
+
+
+_CHECKS = {WEIGHT: _weights, TIME: _times, SEGMENTS: _segments}

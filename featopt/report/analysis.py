@@ -1,0 +1,86 @@
+"""Adjusted effects, periods, segments and sources, as tables and in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from featopt.data.covariates import CONTROLS, SEGMENTS, TIME
+from featopt.evaluation.analysis import Sources
+from featopt.evaluation.effects import Figure
+from featopt.fitted.record import RunRecord
+
+_SLICE_NAMES = {TIME: "period", SEGMENTS: "segment"}
+_HOW_THEY_DIFFER = {TIME: "changes over time", SEGMENTS: "differs between segments"}
+_RANGES = {"macro_f1": (0, 1), "accuracy": (0, 1), "spearman": (-1, 1)}
+
+
+def analysis_tables(record: RunRecord, names: list[str]) -> dict[str, pd.DataFrame]:
+    """A row for each feature and slice."""
+    return {
+        by: pd.DataFrame(
+            {
+                "feature": name,
+                _SLICE_NAMES[by]: each.name,
+                "rows": each.rows,
+                "held_out": each.is_held_out,
+                "score": np.nan if each.score is None else each.score,
+                **figure_columns("prevalence", each.prevalence.get(name)),
+                **figure_columns("effect", each.effect.get(name)),
+            }
+            for name in names
+            for each in breakdown.slices
+        )
+        for by, breakdown in record.analysis.by.items()
+    }
+
+
+def figure_columns(name: str, found: Figure | None) -> dict[str, float]:
+    figures = (found.value, *found.interval) if found else (np.nan,) * 3
+    return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
+
+
+def effect_in_words(record: RunRecord, found: Figure | None) -> str:
+    if found is None:
+        return "too few rows to tell"
+    form = "+z.3g" if record.target.is_ordered else "+z.0%"
+    return f"{found.value:{form}} ({found.interval[0]:{form}} to {found.interval[1]:{form}})"
+
+
+def findings(record: RunRecord) -> Iterator[str]:
+    """What a reader must not miss."""
+    holdout, analysis = record.holdout, record.analysis
+    if holdout and (alone := holdout.baselines.get(CONTROLS)) and not alone.lead_interval[0] > 0:
+        yield f"These features add nothing clear to the controls' own score of {alone.score:.2f}."
+    for by, breakdown in analysis.by.items():
+        for name, measure in breakdown.differences:
+            known = {x.name: y for x in breakdown.slices if (y := getattr(x, measure).get(name))}
+            ends = [end(known, key=lambda x: known[x].value) for end in (min, max)]
+            first, second = (
+                f"{_in_words(record, measure, known[x])} in {x}" for x in known if x in ends
+            )
+            yield f"The {measure} of {name} {_HOW_THEY_DIFFER[by]}: {first}, and {second}."
+    if holdout and (periods := analysis.by.get(TIME)):
+        earlier = [x.score for x in periods.slices if not x.is_held_out and x.score is not None]
+        if earlier and holdout.interval[1] < min(earlier):
+            yield (
+                f"The score changes over time: it is {min(earlier):.2f} or more in every fitted "
+                f"period, and {holdout.score:.2f} on the holdout. Those rows may have a cause that "
+                "the search never saw."
+            )
+    if holdout and analysis.sources:
+        yield _about_sources(analysis.sources, holdout.metric)
+
+
+def _in_words(record: RunRecord, measure: str, found: Figure) -> str:
+    return effect_in_words(record, found) if measure == "effect" else f"{found.value:.0%}"
+
+
+def _about_sources(sources: Sources, metric: str) -> str:
+    low, high = np.clip(sources.interval, *_RANGES.get(metric, (-np.inf, np.inf)))
+    scores = sorted(sources.scores.values())
+    return (
+        f"The holdout's interval covers only more rows from its own groups. Left out of the fit in "
+        f"turn, {len(scores)} groups score {scores[0]:.2f} to {scores[-1]:.2f}, so for a new group "
+        f"the 95% interval is {low:.2f} to {high:.2f}."
+    )
