@@ -34,6 +34,7 @@ def optimize(
     label_descriptions: Mapping[Any, str] | None = None,
     kind: str | None = None,
     label_order: Sequence[Any] | None = None,
+    language: str | None = None,
     scoring: str | Callable[..., float] | None = None,
     groups: Any = None,
     controls: Any = None,
@@ -78,6 +79,8 @@ def optimize(
             last are inferred from the labels.
         label_order: The labels from lowest to highest, which makes them ordinal. Defaults to the
             order of an ordered pandas `Categorical`. For a preference, the labels of its two sides.
+        language: That of the texts, such as "de"; detected by default. Any but English makes the
+            default reader and embedder multilingual.
         scoring: A scikit-learn scorer or its name. Defaults to macro F1, to Spearman for a score,
             and to accuracy for a preference.
         groups: An id per row. Rows with one id stay on the same side of every split. With
@@ -126,6 +129,7 @@ def measure(
     *,
     reader: "ModelSource | None" = None,
     judge: HelperSource = None,
+    language: str | None = None,
     verbose: bool = True,
 ) -> Measurement:
     """Read features that you already have from `texts`. It needs no labels, and searches nothing.
@@ -136,6 +140,7 @@ def measure(
         reader: Gives the values. Defaults to DSPy's configured LM, then to an entailment model in
             this process.
         judge: The entailment model that places the cuts of an unsure chat model, or "none".
+        language: As for `optimize`.
         verbose: Whether to show progress.
     """
-    return take_measurement(texts, as_codebook(features), reader, judge, verbose)
+    return take_measurement(texts, as_codebook(features), reader, judge, language, verbose)

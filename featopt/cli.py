@@ -349,6 +349,7 @@ def measure(
     ] = False,
     save_codebook: Annotated[Path | None, _option("A new file for the features and cuts.")] = None,
     reader: Annotated[str | None, _option("The model that reads, named as for `fit`.")] = None,
+    language: Annotated[str | None, _option("That of the texts. Default: detected.")] = None,
     vllm_flags: VLLMFlags = None,
     force: Force = False,
     **dialect: Any,
@@ -374,7 +375,7 @@ def measure(
     book = replace(book, features=check_features([*book.features, *(feature or ())]))
     _, (texts,) = read_table(file, [text], **dialect)
     (source,) = with_vllm_flags(vllm_flags, reader)
-    with take_measurement(texts, book, source, judge=None, verbose=True) as measured:
+    with take_measurement(texts, book, source, None, language, verbose=True) as measured:
         if answers:
             measured = measured.review(answers, move_cuts=move_cuts, encoding=encoding)
         print(measured)

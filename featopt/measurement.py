@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from featopt.data.columns import as_texts, check_not_images, index_of
+from featopt.data.languages import languages_of
 from featopt.editing.human_review import (
     DEFAULT_SIZE,
     Reviewable,
@@ -24,7 +25,7 @@ from featopt.errors import InputError
 from featopt.features.encoding import DEFAULT_CUT, apply_cuts, is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.outputs import export_codebook, table_output
-from featopt.pipeline.models import reader_for
+from featopt.pipeline.models import note_languages, reader_for
 from featopt.readers.base import check_readable
 from featopt.readers.calibration import Calibration
 from featopt.readers.code_values import CodeValues, check_code
@@ -156,7 +157,12 @@ class Measurement:
 
 
 def take_measurement(
-    given: Any, book: Codebook, reader: "ModelSource | None", judge: HelperSource, verbose: bool
+    given: Any,
+    book: Codebook,
+    reader: "ModelSource | None",
+    judge: HelperSource,
+    language: str | None,
+    verbose: bool,
 ) -> Measurement:
     texts, features, notes = as_texts(given), book.features, list[str]()
     if not features or not any(texts):
@@ -167,10 +173,13 @@ def take_measurement(
     cuts: dict[str, float] = {}
     with progress.display(verbose=verbose):
         if not all(each.code for each in features):
-            opened = reader_for(reader or dspy.settings.lm, "probabilities", notes)
+            languages = languages_of(texts, " ".join(x.description for x in features), language)
+            is_other = not languages.are_english
+            opened = reader_for(reader or dspy.settings.lm, "probabilities", notes, is_other)
+            note_languages(languages, {"reader": opened.record.model}, notes)
             check_readable(opened, features)
             source = ValueSource(opened, Cost())
-            helper = open_helper("judge", judge, [] if judge is None else None)
+            helper = open_helper("judge", judge, [] if judge is None else None, is_other)
             calibration, cuts = Calibration(source, helper, notes), _cuts_for(book, source, notes)
         raw = source.table(texts, features)
         if source.reader:

@@ -20,6 +20,7 @@ ROLES = {
     "new_instruction": "reflector",
     "feedback": "reviewer",
     "claim": "namer",
+    "translation": "translator",
     "signs": "lister",
     "opposite": "reviser",
     "restatements": "restater",

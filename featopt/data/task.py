@@ -1,6 +1,6 @@
 """The task and the data, in words for a prompt."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pydantic
 from featopt.data.chats import is_chat
 from featopt.data.controls import Control
 from featopt.data.dataset import Dataset
+from featopt.data.languages import Languages, name_of
 from featopt.errors import InputError
 from featopt.features.feature import Feature
 from featopt.targets.labels import label_key
@@ -28,6 +29,7 @@ class TaskSpec(pydantic.BaseModel, frozen=True):
     dropped: list[Feature] = []
     scoring: str | None  # None for the user's own function
     class_shares: list[float] = []  # of the data as it came; empty for a score
+    languages: Languages = Languages()
     controls: list[Control] = []
     hints: list[str] = []  # what else whoever proposes should know of the data
 
@@ -61,10 +63,11 @@ def label_questions(wordings: list[list[str]]) -> list[Feature]:
     ]
 
 
-def hints_about(data: Dataset) -> list[str]:
-    if 2 * sum(map(is_chat, data.texts)) < len(data):
-        return []
-    return ["Each text is a conversation. Say who does what: the user, the assistant or another."]
+def hints_about(data: Dataset, languages: Languages) -> Iterator[str]:
+    if 2 * sum(map(is_chat, data.texts)) >= len(data):
+        yield "Each text is a conversation. Say who does what: the user, the assistant or another."
+    if not languages.are_english:
+        yield f"The texts are in {name_of(languages.texts)}. Write in {name_of(languages.task)}."
 
 
 def summarise_data(task: str, train: Dataset) -> str:

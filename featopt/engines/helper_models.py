@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from featopt.data.languages import ENGLISH, Languages
 from featopt.engines.base import has_local_extra
 from featopt.engines.connect import entailment_model
 from featopt.errors import InputError, ModelError
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+MULTILINGUAL = {
+    "judge": "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
+    "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 NONE = "none"
 
 Embedder = Callable[[Sequence[str]], np.ndarray]
@@ -37,11 +42,16 @@ class Helpers:
         return {role: model.identity for role, model in vars(self).items() if model}
 
 
-def open_helpers(judge: HelperSource, embedder: HelperSource, notes: list[str]) -> Helpers:
+def open_helpers(
+    judge: HelperSource, embedder: HelperSource, notes: list[str], languages: Languages
+) -> Helpers:
     """One that the user named must open. A default that does not is left out, with a note."""
+    # The judge mostly reads definitions, which are in the task's language.
     return Helpers(
-        open_helper("judge", judge, notes if judge is None else None),
-        open_helper("embedder", embedder, notes if embedder is None else None),
+        open_helper("judge", judge, notes if judge is None else None, languages.task != ENGLISH),
+        open_helper(
+            "embedder", embedder, notes if embedder is None else None, not languages.are_english
+        ),
     )
 
 
@@ -49,11 +59,18 @@ def reopen_helpers(names: Mapping[str, str], notes: list[str]) -> Helpers:
     return Helpers(*(open_helper(role, names.get(role), notes) for role in _ROLES))
 
 
-def open_helper(role: str, source: HelperSource, notes: list[str] | None) -> Any:
+def open_helper(
+    role: str, source: HelperSource, notes: list[str] | None, multilingual: bool = False
+) -> Any:
     """With no `notes` to explain its absence in, a model that does not open is an error."""
     variable, default, load, otherwise = _ROLES[role]
     if not isinstance(source, str | os.PathLike | None):
         raise InputError(f'`{role}` must be a name, a folder or "{NONE}", not {source!r:.60}.')
+    if multilingual and notes is not None and variable not in os.environ and has_local_extra():
+        try:
+            return load(MULTILINGUAL[role])
+        except ModelError as error:
+            notes.append(f"The multilingual {role} {MULTILINGUAL[role]} could not be had. {error}")
     name = (os.environ.get(variable, default) if source is None else os.fspath(source)).strip()
     if name.lower() in ("", NONE):
         return None

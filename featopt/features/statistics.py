@@ -22,6 +22,10 @@ def _count(name: str, what: str, count: str, *lines: str) -> Feature:
     return _statistic(name, "float", description, *lines, f"math.log(1 + {count})")
 
 
+def _marks(name: str, what: str, marks: str) -> Feature:
+    return _count(name, what, f'len(re.findall("[{marks}]", text))')
+
+
 def _presence(name: str, description: str, pattern: str) -> Feature:
     return _statistic(name, "bool", description, f'bool(re.search(r"{pattern}", text))')
 
@@ -36,7 +40,7 @@ def _share(name: str, what: str, pattern: str) -> Feature:
     )
 
 
-TEXT_STATISTICS = (
+_OF_SPACED_TEXT = (
     _count("word_count", "words", "len(words)", _WORDS),
     _count("vocabulary", "different words", "len(set(words))", _WORDS),
     _count(
@@ -86,6 +90,27 @@ TEXT_STATISTICS = (
     _presence("has_quotation", "The text has quotation marks.", r"[\x22\u201c\u201d]"),
     _presence("has_link", "The text has a web address.", r"https?://|www\."),
 )
+_OF_UNSPACED_TEXT = (
+    _count("character_count", "characters", "len(text)"),
+    _count("different_characters", "different characters", "len(set(text))"),
+    _marks("sentence_ends", "marks that end a sentence", r"\u3002\uff01\uff1f!?"),
+    _marks("pauses", "commas of any kind", r"\u3001\uff0c,"),
+    _marks("questions", "question marks of any kind", r"\uff1f?"),
+    _marks("exclamations", "exclamation marks of any kind", r"\uff01!"),
+)
+TEXT_STATISTICS = _OF_SPACED_TEXT + _OF_UNSPACED_TEXT
+
+_UNSPACED_LANGUAGES = ("bo", "dz", "ja", "km", "lo", "my", "th", "wuu", "yue", "zh")
+_OF_ANY_TEXT = ("numbers", "has_quotation", "has_link")
+_OF_ENGLISH = (
+    "first_person", "second_person", "past_tense", "hedges", "question_words", "negations",
+)  # fmt: skip
+
+
+def statistics_for(language: str) -> list[Feature]:
+    if language in _UNSPACED_LANGUAGES:
+        return [*_OF_UNSPACED_TEXT, *(x for x in _OF_SPACED_TEXT if x.name in _OF_ANY_TEXT)]
+    return [x for x in _OF_SPACED_TEXT if language == "en" or x.name not in _OF_ENGLISH]
 
 
 def own_function(code: str) -> Callable[[str], float] | None:

@@ -9,6 +9,7 @@ from featopt.data.controls import controls_of
 from featopt.data.covariates import check_covariates
 from featopt.data.dataset import Dataset
 from featopt.data.intake import training_data
+from featopt.data.languages import ENGLISH, languages_of
 from featopt.data.splits import Splits, check_holdout
 from featopt.data.task import TaskSpec, describe_task, hints_about, label_wordings, summarise_data
 from featopt.engines.connect import is_served
@@ -17,7 +18,7 @@ from featopt.errors import InputError
 from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
 from featopt.fitted.outputs import check_run_output
 from featopt.pipeline.config import Config
-from featopt.pipeline.models import Models, resolve_models
+from featopt.pipeline.models import Models, note_languages, resolve_models
 from featopt.pipeline.plan import Planner
 from featopt.readers.base import check_readable
 from featopt.readers.code_values import check_code
@@ -67,8 +68,11 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     if config.folder:
         check_run_output(config.folder)
 
-    helpers = partial(open_helpers, config.judge, config.embedder, notes)
-    models = resolve_models(settings, config.lm, config.reader, helpers, notes)
+    languages = languages_of(data.texts, config.task, config.language)
+    helpers = partial(open_helpers, config.judge, config.embedder, notes, languages)
+    models = resolve_models(
+        settings, config.lm, config.reader, helpers, notes, multilingual=not languages.are_english
+    )
     effort = config.effort or ("quick" if models.on_cpu else "standard")
     settings = settings.at_effort(effort, config.n_features, data.texts, len(data.target.classes))
     models = replace(models, reader=models.reader.with_windows(settings.windows))
@@ -76,6 +80,10 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     if len(required) > settings.n_features:
         settings = settings.model_copy(update={"n_features": len(required)})
     check_readable(models.reader, required)
+    in_use = {"lm": models.names["proposer"]} if len(required) < settings.n_features else {}
+    in_use |= {"reader": models.names["reader"], "embedder": models.helpers.names["embedder"]}
+    in_use |= {"judge": models.helpers.names["judge"]} if languages.task != ENGLISH else {}
+    note_languages(languages, in_use, notes)
     wordings = label_wordings(data, meanings)
     planner = Planner(data, held, wordings, models.reader.record, len(required), config.seed)
     planned = planner.within(config.caps.reads, settings, notes)
@@ -91,7 +99,8 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         scoring=None if callable(config.scoring) else metric.name,
         class_shares=splits.train.class_shares,
         controls=controls,
-        hints=hints_about(data),
+        hints=list(hints_about(data, languages)),
+        languages=languages,
     )
     return Job(
         config=config,

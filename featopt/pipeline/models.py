@@ -1,12 +1,15 @@
 """The models of one run, by role."""
 
-from collections.abc import Callable, Iterator
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import dspy
 
+from featopt.data.languages import Languages
 from featopt.engines.base import Engine
 from featopt.engines.connect import (
     DEFAULT_MODEL,
@@ -18,12 +21,22 @@ from featopt.engines.connect import (
     is_name,
     name_of,
 )
-from featopt.engines.helper_models import Helpers
+from featopt.engines.helper_models import MULTILINGUAL, Helpers
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.readers.base import Reader
-from featopt.readers.choose import open_default_reader, open_reader
+from featopt.readers.choose import (
+    MULTILINGUAL_CASCADE,
+    open_default_reader,
+    open_multilingual_reader,
+    open_reader,
+)
+from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Method
+
+# The defaults, and their families.
+_ENGLISH_ONLY = re.compile(r"SmolLM2|\bdeberta-v3|bart-large|\ball-(MiniLM|mpnet)", re.IGNORECASE)
+_TO_PASS = {"lm": "vllm:Qwen/Qwen3-4B", "reader": MULTILINGUAL_CASCADE, **MULTILINGUAL}
 
 
 @dataclass(frozen=True)
@@ -69,10 +82,25 @@ class Models:
             model.close()
 
 
-def reader_for(source: "ModelSource | None", reading: str, notes: list[str]) -> Reader:
-    if source is None and reading == "probabilities":
-        return open_default_reader(notes)
+def reader_for(
+    source: "ModelSource | None", reading: str, notes: list[str], multilingual: bool
+) -> Reader:
+    if source == EntailmentReader.kind or (source is None and reading == "probabilities"):
+        return (open_multilingual_reader if multilingual else open_default_reader)(notes)
     return open_reader(source, reading, notes)
+
+
+def note_languages(languages: Languages, names: Mapping[str, str], notes: list[str]) -> None:
+    """`names` are those of the models that meet the language, by their argument."""
+    if languages.are_english:
+        return
+    notes.append(f"{languages.in_words} `language` overrides the first.")
+    if english := {x: name for x, name in names.items() if _ENGLISH_ONLY.search(name)}:
+        notes.append(
+            f"These models know little but English: {', '.join(dict.fromkeys(english.values()))}. "
+            f"Pass multilingual ones, such as {', '.join(f'{x}={_TO_PASS[x]!r}' for x in english)}."
+        )
+        warnings.warn(f"{languages.in_words} {notes[-1]}", stacklevel=2)
 
 
 def resolve_models(
@@ -82,6 +110,7 @@ def resolve_models(
     helpers: Callable[[], Helpers],
     notes: list[str],
     opened: Reader | None = None,
+    multilingual: bool = False,
 ) -> Models:
     """Look every model up, so that a wrong name or address fails before any work is done.
 
@@ -98,7 +127,7 @@ def resolve_models(
     if opened is None:
         if reader is None:
             reader = lm
-        opened = reader_for(reader, method.reading, notes)
+        opened = reader_for(reader, method.reading, notes, multilingual)
         owned += [opened] if is_name(reader) else []
     if method.needs_chat_reader and opened.lm is None:
         raise InputError(

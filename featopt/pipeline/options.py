@@ -39,6 +39,7 @@ class Options:
     label_order: Sequence[Any] | None = _flag(
         list[str] | None, "The labels from lowest to highest, with commas between, or one a flag."
     )
+    language: str | None = _flag(str | None, "That of the texts, such as de. Default: detected.")
     scoring: str | Callable[..., float] | None = None
     holdout: Any = None
     budget: "Budget | None" = None

@@ -9,7 +9,7 @@ from pathlib import Path
 import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
-from featopt.engines.helper_models import DEFAULT_JUDGE, open_helper
+from featopt.engines.helper_models import DEFAULT_JUDGE, MULTILINGUAL, open_helper
 from featopt.engines.vllm import PREFIX, VLLM
 from featopt.errors import InputError, ModelError, NoLogprobsError, ThinkingError
 from featopt.readers.base import Reader, ReaderRecord
@@ -24,6 +24,9 @@ from featopt.readers.shortlist import ShortlistReader
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 DEFAULT_CASCADE = SEPARATOR.join(
     [DEFAULT_ENTAILMENT_MODEL, DEFAULT_JUDGE, "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"]
+)
+MULTILINGUAL_CASCADE = SEPARATOR.join(
+    ["MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7", MULTILINGUAL["judge"]]
 )
 # Company mirrors of the hub often carry only the best-known models.
 _DEFAULTS = (DEFAULT_CASCADE, DEFAULT_ENTAILMENT_MODEL, "facebook/bart-large-mnli")
@@ -70,6 +73,14 @@ def open_default_reader(notes: list[str], fitted_dtype: str | None = None) -> Re
         except ModelError as error:
             notes.append(f"The reader falls back to {otherwise}. {error}")
     return open_reader(_DEFAULTS[-1], EntailmentReader.kind, notes, fitted_dtype)
+
+
+def open_multilingual_reader(notes: list[str]) -> Reader:
+    try:
+        return open_reader(MULTILINGUAL_CASCADE, EntailmentReader.kind, notes)
+    except ModelError as error:
+        notes.append(f"The multilingual reader {MULTILINGUAL_CASCADE} could not be had. {error}")
+        return open_default_reader(notes)
 
 
 def _is_one_model(name: str) -> bool:

@@ -21,6 +21,7 @@ def analysis_tables(record: RunRecord, names: list[str]) -> dict[str, pd.DataFra
         by: pd.DataFrame(
             {
                 "feature": name,
+                "label": str(record.target.output_names[record.analysis.outputs[name]]),
                 _SLICE_NAMES[by]: each.name,
                 "rows": each.rows,
                 "held_out": each.is_held_out,
@@ -59,7 +60,9 @@ def findings(record: RunRecord) -> Iterator[str]:
             first, second = (
                 f"{_in_words(record, measure, known[x])} in {x}" for x in known if x in ends
             )
-            yield f"The {measure} of {name} {_HOW_THEY_DIFFER[by]}: {first}, and {second}."
+            label = record.target.output_in_words(analysis.outputs[name], [])
+            subject = f"The {measure} of {name}" + f" on {label}" * (measure == "effect")
+            yield f"{subject} {_HOW_THEY_DIFFER[by]}: {first}, and {second}."
     if holdout and (periods := analysis.by.get(TIME)):
         earlier = [x.score for x in periods.slices if not x.is_held_out and x.score is not None]
         if earlier and holdout.interval[1] < min(earlier):

@@ -6,7 +6,7 @@ import pytest
 from scripted import Script, run
 
 import featopt
-from featopt.features.statistics import TEXT_STATISTICS
+from featopt.features.statistics import TEXT_STATISTICS, statistics_for
 from featopt.readers import sandbox
 from featopt.readers.sandbox import measure
 
@@ -68,7 +68,7 @@ def test_an_endless_loop_is_given_up_only_on_trial(monkeypatch):
 
 def test_the_statistics_count_what_they_say():
     text = 'I didn\'t WANT 2 "cracked" lamps, really (see www.x). why would you?! Answer!'
-    found = {each.name: measure(each.code, [text])[0].value for each in TEXT_STATISTICS}
+    found = {each.name: measure(each.code, [text])[0].value for each in statistics_for("en")}
     counts = {"word_count": 14, "vocabulary": 14, "long_words": 1, "sentence_count": 3}
     counts |= {"commas": 1, "question_marks": 1, "exclamation_marks": 2, "numbers": 1}
     counts |= {"capital_words": 1, "sentence_length": 14 / 3}

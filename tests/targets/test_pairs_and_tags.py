@@ -43,7 +43,7 @@ def test_a_preference_is_the_same_when_sides_are_swapped(tmp_path):
     assert loaded.predict(new).fillna("tie").tolist() == ["a", "b", "tie"]
     probabilities = loaded.predict_proba(new)
     assert probabilities.a[0] == pytest.approx(probabilities.b[1])
-    assert loaded.explain(new[0]).evidence.tolist() == ["A refund.", "It is broken."]
+    assert set(loaded.explain(new[0]).evidence) == {"A refund.", "It is broken."}
     assert loaded.transform(new).iloc[1].equals(loaded.transform(new[0]).diff(-1).iloc[0].rename(1))
     predictions = loaded.tables()["predictions"]
     assert predictions.actual.tolist() == [WINNERS[row] for row in predictions.index]

@@ -25,5 +25,5 @@ class StatementReviser(FewShot):
     `reviser(claim=...)` returns an `opposite`, a `wider` and a `sibling`.
     """
 
-    def __init__(self) -> None:
-        super().__init__(ReviseStatement, "revise_statement", 240)
+    def __init__(self, *guidance: str) -> None:
+        super().__init__(ReviseStatement, "revise_statement", 240, *guidance)

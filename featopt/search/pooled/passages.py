@@ -8,6 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 
+from featopt.data.chats import speaker_of
+from featopt.data.dataset import UNSPACED_LETTERS
 from featopt.data.sentences import sentences_of
 from featopt.engines.helper_models import Embedder
 from featopt.search.pooled.terms import Terms
@@ -15,9 +17,11 @@ from featopt.search.pooled.terms import Terms
 _MAX_PASSAGES = 12_000  # past this, a text's neighbouring clauses are joined
 _LINK = re.compile(r"https?://\S+")
 _CLAUSE_END = re.compile(
-    r";\s|\.\.+\s*|,?\s(?:but|however|although),?\s|,\sand\s|(?:,|\sand)\s(?=(?:the|our|I|we|it)\s)",
+    r";\s|\.\.+\s*|,?\s(?:but|however|although),?\s|,\sand\s|(?:,|\sand)\s(?=(?:the|our|I|we|it)\s)"
+    r"|[\uff0c\uff1b]|,?\s(?:aber|jedoch|pero|mais|maar|\u043d\u043e)\s",
     re.IGNORECASE,
 )
+_WORD = re.compile(rf"[{UNSPACED_LETTERS}]{{1,2}}|[^\s{UNSPACED_LETTERS}]+")
 _MIN_CLAUSE_WORDS = 2
 _WEIGHT_OF_TERMS = 0.4
 
@@ -68,10 +72,11 @@ def passages_of(text: str, most: int) -> list[str]:
 
 
 def _clauses(sentence: str) -> list[str]:
-    clauses, start = [], 0
+    speaker = speaker_of(sentence)
+    clauses, start, sentence = [], 0, sentence.removeprefix(speaker)
     for found in _CLAUSE_END.finditer(sentence):
         sides = (sentence[start : found.start()], sentence[found.end() :])
-        if min(len(side.split()) for side in sides) >= _MIN_CLAUSE_WORDS:
+        if min(len(_WORD.findall(side)) for side in sides) >= _MIN_CLAUSE_WORDS:
             clauses.append(sides[0])
             start = found.end()
-    return [*clauses, sentence[start:]]
+    return [speaker + clause for clause in (*clauses, sentence[start:])]

@@ -9,7 +9,7 @@ from featopt.evaluation.association import correlations
 from featopt.evaluation.linear import out_of_fold, to_log_odds
 from featopt.features.encoding import DEFAULT_CUT
 from featopt.features.feature import Feature
-from featopt.features.statistics import TEXT_STATISTICS
+from featopt.features.statistics import TEXT_STATISTICS, statistics_for
 from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.admission import Admission, Candidate
@@ -120,7 +120,9 @@ class Pool:
         """They cost no read. They stay out of the search, lest one hide why it works."""
         problem, most = self._problem, self._settings.text_statistics
         taken = {feature.name for feature in problem.required}
-        offered = [each for each in TEXT_STATISTICS if most and each.name not in taken]
+        offered = [
+            x for x in statistics_for(problem.spec.languages.texts) if most and x.name not in taken
+        ]
         for feature in offered:
             self._stand_in_for(Candidate(feature))
             self._raise(feature)

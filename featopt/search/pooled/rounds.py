@@ -223,7 +223,7 @@ class PooledSearch:
             pool.rows.labels[mined], *(pool.stand_ins[x].values[mined] for x in pool.narrow)
         )
         return Brief(
-            guidance,
+            guidance + self.problem.spec.steering,
             pool.narrow,
             residual,
             pool.passages_found,

@@ -1,5 +1,6 @@
 """The sources that a search's settings ask for."""
 
+from featopt.data.languages import ENGLISH
 from featopt.data.task import FEW_LABELS
 from featopt.features.feature import Rejection
 from featopt.modules import FeatureProposer
@@ -11,6 +12,7 @@ from featopt.search.pooled.sources.ideas import Examples, Signs
 from featopt.search.pooled.sources.naming import Naming
 from featopt.search.pooled.sources.patterns import MinedPatterns, Renamings
 from featopt.search.pooled.sources.revisions import Revisions
+from featopt.search.pooled.sources.translated import Translated
 from featopt.search.pooled.training_rows import TrainingRows
 
 
@@ -26,7 +28,7 @@ def sources_for(
         naming, size = Naming(problem, passages, role, rejected), settings.patterns_per_set
         sources += [MinedPatterns(miner, naming, size), Renamings(naming, size)]
     if settings.opposites:
-        sources.append(Revisions(role, settings.opposites))
+        sources.append(Revisions(role, settings.opposites, problem.spec.steering))
     views = [] if problem.earlier else problem.personas(role, settings.personas)
     has_few_labels = len(problem.spec.label_wordings) <= FEW_LABELS
     if settings.signs_per_label and has_few_labels and not (settings.student or problem.earlier):
@@ -35,4 +37,7 @@ def sources_for(
     proposer = settings.student or FeatureProposer(
         reasoning_chars=settings.reasoning_chars, statements_only=problem.needs_statements
     )
-    return [*sources, Examples(problem, role, proposer, settings.error_rows, views)]
+    sources.append(Examples(problem, role, proposer, settings.error_rows, views))
+    if (language := problem.spec.languages.task) != ENGLISH:
+        return [Translated(each, role, language) for each in sources]
+    return sources

@@ -14,6 +14,7 @@ from featopt.search.pooled.sources.base import Brief, Proposal, statement_featur
 class Revisions:
     role: Role
     size: int
+    steering: str
     name: str = "revisions"
     _revised: set[Feature] = field(default_factory=set)
 
@@ -22,7 +23,7 @@ class Revisions:
 
     def propose(self, brief: Brief) -> Proposal:
         self._revised.update(features := self._next(brief))
-        reviser = StatementReviser()
+        reviser = StatementReviser(*self.steering.strip().splitlines())
         replies = self.role.ask_each(lambda x: reviser(claim=x.description), features)
         if not any(replies):
             raise BadReplyError("The model revised no feature in a valid reply.")

@@ -1,0 +1,135 @@
+"""Controls, pairs, tags and another language, on data whose causes are known.
+
+    python benchmarks/questions.py CASE DATA [--lm MODEL] [--effort quick] [--out FOLDER]
+
+It prints the result, and how many causes its features match on texts that it has not seen.
+
+    plain      restaurants as they are, to compare `controls` with
+    controls   the same, with the two marks of one aspect as controls
+    pairs      pairs of restaurant reviews, labelled by which has more stars
+    tags       emotions, with its five causes as tags whose names say nothing
+    english    the model-written support messages
+    german     the same messages in German, with the task in English
+    deutsch    the same again, with the task in German
+"""
+
+import argparse
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import featopt
+from featopt.bench.truth import Attribute, Truth, read_attributes, recovery
+
+HERE = Path(__file__).parent
+TRAIN_ROWS, TEST_ROWS = 1000, 400
+
+
+def known_causes(given, name):
+    folder = given.data / name
+    train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
+    stated = json.loads((folder / "causes.json").read_text())
+    options = {x: stated[x] for x in ("task", "kind", "label_descriptions") if x in stated}
+    return train, test[:TEST_ROWS], read_attributes(folder / "causes.json"), options
+
+
+def plain(given, control=()):
+    train, test, attributes, options = known_causes(given, "restaurants")
+    train = train[:TRAIN_ROWS]
+    if control:
+        options["controls"] = train[control]
+    return train.text, train.label, options, test, attributes
+
+
+def controls(given):
+    return plain(given, [f"{given.aspect}_good", f"{given.aspect}_bad"])
+
+
+def pairs(given):
+    def paired(rows):
+        """Each review once, with the next that has other stars."""
+        waiting, found = [], []
+        for row in rows.itertuples():
+            if other := next((x for x in waiting if x.label != row.label), None):
+                waiting.remove(other)
+                found.append(((other.text, row.text), int(row.label > other.label)))
+            else:
+                waiting.append(row)
+        return tuple(map(list, zip(*found, strict=True)))
+
+    train, test, attributes, stated = known_causes(given, "restaurants")
+    meanings = stated["label_descriptions"]
+    options = {
+        "task": "Which of two restaurant reviews gives more stars?",
+        "kind": "preference",
+        "label_descriptions": {"rejected": meanings["low"], "preferred": meanings["high"]},
+        "holdout": paired(test),
+    }
+    return *paired(train), options, test, attributes
+
+
+def tags(given):
+    train, test, attributes, _ = known_causes(given, "emotions")
+    causes = [name for name, each in attributes.items() if each.direction]
+    print("Tags:", dict(enumerate(causes)))
+    options = {"task": "Which tags does this forum comment get?"}
+    return train.text, train[causes].fillna(0).to_numpy(), options, test, attributes
+
+
+def english(given, translations=None, task="Will this message be escalated?"):
+    maker = runpy.run_path(str(HERE.parent / "examples/make_support_messages.py"))
+    lists = {**maker["CAUSES"], "no_cause": maker["NO_CAUSE"], "greetings": maker["GREETINGS"]}
+    for name, sentences in lists.items() if translations else ():
+        assert len(sentences) == len(translations[name])  # so that the same messages are drawn
+        sentences[:] = translations[name]
+    rows = pd.DataFrame(maker["make_messages"](600), columns=["text", "label", "causes", "origin"])
+    rows = rows.join(rows.causes.str.get_dummies(" "))
+    attributes = {name: Attribute(statement=name, direction=1) for name in maker["CAUSES"]}
+    return rows.text[:400], rows.label[:400], {"task": task}, rows[400:], attributes
+
+
+def german(given, **task):
+    return english(given, json.loads((HERE / "german_sentences.json").read_bytes()), **task)
+
+
+def deutsch(given):
+    return german(given, task="Wird diese Nachricht eskaliert?")
+
+
+CASES = {each.__name__: each for each in (plain, controls, pairs, tags, english, german, deutsch)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("case", choices=CASES)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--aspect", default="food", help="the control")
+    parser.add_argument("--lm")
+    parser.add_argument("--reader")
+    parser.add_argument("--effort", default="quick")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, help="a run folder, which the same command resumes")
+    given = parser.parse_args()
+    texts, labels, options, test, attributes = CASES[given.case](given)
+    options |= {name: getattr(given, name) for name in ("lm", "reader", "effort", "seed")}
+    with featopt.optimize(texts, labels, run_dir=given.out, **options) as result:
+        print(result)
+        values = result.transform(test.text)
+    truth = Truth(attributes, test[list(attributes)].astype(float))
+    found = recovery(truth, result.features, values)
+    for name in (name for name, each in attributes.items() if each.direction):
+        feature, correlation = found.causes.get(name, ("-", np.nan))
+        print(f"{name:20} {feature:40} {correlation:.2f}")
+    print(
+        f"Causes: {len(found.causes)} of {found.n_causes}. Decoys: {len(found.decoys)}. "
+        f"Unmatched features: {len(found.unmatched)}."
+    )
+    own, tfidf = result.holdout, result.holdout.baselines["tfidf"]
+    print(f"{own.metric}: {own.score:.3f}, and TF-IDF {tfidf.score:.3f}, on {own.rows} rows.")
+
+
+if __name__ == "__main__":
+    main()
