@@ -35,7 +35,7 @@ def unit_columns(table: np.ndarray, weights: np.ndarray | None = None) -> np.nda
 
 def net_of_controls(table: np.ndarray, data: Dataset) -> np.ndarray:
     """What a least-squares fit on the controls leaves of each column."""
-    if not data.controls.size:
+    if not (data.controls.size and table.size):
         return table
     columns, controls = unit_columns(table), unit_columns(data.controls)
     return columns - LinearRegression().fit(controls, columns, data.weights).predict(controls)

@@ -21,7 +21,7 @@ _MIN_GROUPS = 10  # with fewer, their spread says nothing, and rows count as unr
 class Figure(pydantic.BaseModel, frozen=True):
     value: float
     interval: tuple[float, float]  # 95%
-    error: float  # standard
+    normal: tuple[float, float]  # it and its standard error, on a scale where it is near normal
 
 
 def effects_of(
@@ -55,7 +55,9 @@ def effects_of(
         variance = max(scores @ scores, np.mean(residuals[:, at] ** 2) * (own @ own))
         value, error = fitted.coef_[at, at] / scales[at], np.sqrt(variance) / scales[at]
         margin = t.ppf(0.975, spare) * error
-        found.append(Figure(value=value, interval=(value - margin, value + margin), error=error))
+        found.append(
+            Figure(value=value, interval=(value - margin, value + margin), normal=(value, error))
+        )
     return found
 
 
@@ -66,15 +68,17 @@ def prevalence_of(has_it: np.ndarray, data: Dataset, weights: np.ndarray) -> Fig
     share = np.average(has_it, weights=weights)
     middle = (share * size + z**2 / 2) / (size + z**2)
     margin = z * np.sqrt(share * (1 - share) * size + z**2 / 4) / (size + z**2)
-    return Figure(value=share, interval=(middle - margin, middle + margin), error=margin / z)
+    # Anscombe's transform. A share's own error shrinks with it, which raises false alarms.
+    normal = np.arcsin(np.sqrt((share * size + 3 / 8) / (size + 3 / 4))), (4 * size + 2) ** -0.5
+    return Figure(value=share, interval=(middle - margin, middle + margin), normal=normal)
 
 
 def p_value_of_sameness(figures: Sequence[Figure]) -> float:
     """Cochran's Q, for figures from different rows."""
     if len(figures) < 2:
         return 1.0
-    values = np.array([each.value for each in figures])
-    precisions = 1 / np.array([max(each.error, 1e-6) for each in figures]) ** 2
+    values, errors = np.transpose([each.normal for each in figures])
+    precisions = 1 / errors.clip(1e-6) ** 2
     spread = precisions @ (values - np.average(values, weights=precisions)) ** 2
     return float(chi2.sf(spread, len(figures) - 1))
 

@@ -88,4 +88,4 @@ class _Discovered(Parameter):
 
 def _plain(column: pd.Series) -> Any:
     (value,) = column.tolist()
-    return None if pd.isna(value) else value
+    return None if pd.isna(value) is True else value  # tags are a list

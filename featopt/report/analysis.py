@@ -12,6 +12,7 @@ from featopt.fitted.record import RunRecord
 
 _SLICE_NAMES = {TIME: "period", SEGMENTS: "segment"}
 _HOW_THEY_DIFFER = {TIME: "changes over time", SEGMENTS: "differs between segments"}
+_FLATTERY = 0.05  # by which fitted rows may outscore others though nothing has changed
 _RANGES = {"macro_f1": (0, 1), "accuracy": (0, 1), "spearman": (-1, 1)}
 
 
@@ -65,7 +66,7 @@ def findings(record: RunRecord) -> Iterator[str]:
             yield f"{subject} {_HOW_THEY_DIFFER[by]}: {first}, and {second}."
     if holdout and (periods := analysis.by.get(TIME)):
         earlier = [x.score for x in periods.slices if not x.is_held_out and x.score is not None]
-        if earlier and holdout.interval[1] < min(earlier):
+        if earlier and holdout.interval[1] < min(earlier) - _FLATTERY:
             yield (
                 f"The score changes over time: it is {min(earlier):.2f} or more in every fitted "
                 f"period, and {holdout.score:.2f} on the holdout. Those rows may have a cause that "

@@ -6,7 +6,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import f1_score
 
 from featopt.data.dataset import Dataset
-from featopt.evaluation.effects import effects_of, p_value_of_sameness
+from featopt.evaluation.effects import effects_of, p_value_of_sameness, prevalence_of
 from featopt.evaluation.linear import fit_linear
 from featopt.evaluation.residual import Residual, outcomes
 from featopt.targets.classes import Classes
@@ -54,6 +54,13 @@ def test_equal_effects_are_seldom_called_different():
         figures = [effects_of(x, [1], data, np.ones(ROWS))[0] for x, data in slices]
         alarms.append(p_value_of_sameness(figures) <= 0.05)
     assert np.mean(alarms) <= 0.08
+
+
+def test_equal_prevalences_in_small_segments_are_seldom_called_different():
+    random, data = np.random.default_rng(0), rows_of(np.zeros(25), Scores([]))
+    draws = random.random((200, 12, 25)) < 0.15
+    figures = ([prevalence_of(x, data, np.ones(25)) for x in run] for run in draws)
+    assert np.mean([p_value_of_sameness(each) <= 0.05 for each in figures]) <= 0.08
 
 
 def test_a_feature_that_a_control_repeats_or_that_is_rare_has_no_effect():
