@@ -1,0 +1,54 @@
+"""Which of the pool's features are listed, given their values."""
+
+import numpy as np
+import pytest
+from scripted import says
+
+from featopt.search.pooled.selection import Selector
+from featopt.search.pooled.stability import stability_of
+
+ROWS = 600
+CHANCE = np.random.default_rng(0)
+KINDS = CHANCE.choice(["locked", "leaving", "broken", "gift", "other"], ROWS, p=[0.1] * 4 + [0.6])
+LABELS = np.isin(KINDS, ["locked", "leaving", "broken"]) != (CHANCE.random(ROWS) < 0.05)
+
+
+def having(*kinds, wrong=0.0):
+    flips = np.random.default_rng(len("".join(kinds))).random(ROWS) < wrong
+    return (np.isin(KINDS, kinds) != flips)[:, None].astype(float)
+
+
+def selector(broad=(), **more):
+    blocks = {kind: having(kind) for kind in ("locked", "leaving", "broken", "gift")} | more
+    labels = (LABELS - LABELS.mean())[:, None]
+    return Selector(labels, {says(x): y for x, y in blocks.items()}, list(map(says, broad)))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"twin": having("broken", wrong=0.02)},
+        {"vague": having("locked", "leaving", wrong=0.04)},
+        {"mood": having("locked", "leaving", "broken"), "broad": ["mood"]},
+    ],
+    ids=["a decoy", "a near twin", "one that spans two causes", "the general mood"],
+)
+def test_the_causes_are_listed_and_nothing_else(more):
+    pool = selector(**more)
+    chosen = pool.choose([], list(pool.blocks), 10)
+    assert set(chosen) == {says("locked"), says("leaving"), says("broken")}
+
+
+def test_a_broad_feature_joins_where_the_narrow_ones_leave_much_out():
+    pool = selector(mood=having("locked", "leaving", "broken"), broad=["mood"])
+    assert pool.choose([], [says("mood"), says("locked")], 10) == [says("locked"), says("mood")]
+
+
+def test_a_cause_is_stable_with_its_twin_and_a_lucky_feature_is_not():
+    pool = selector(twin=having("broken", wrong=0.02))
+    listed = [says("broken"), says("gift")]
+    found = stability_of(listed, [], list(pool.blocks), pool, 10, np.arange(ROWS), 0)
+    assert found["says_broken"].frequency == 1
+    assert found["says_broken"].equivalents == [says("twin").description]
+    assert found["says_gift"].frequency < 0.2
