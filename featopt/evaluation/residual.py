@@ -73,8 +73,8 @@ class Residual:
 
     def __init__(self, outcomes: Outcomes, *given: np.ndarray) -> None:
         self._outcomes, self._given, self.labels = outcomes, given, outcomes.to_explain
-        weighed = (outcomes.weighed(unit_columns(each)) for each in given)
-        self._basis = orth(np.hstack([outcomes.base, *weighed]))
+        weighed = outcomes.weighed(unit_columns(np.hstack([np.zeros((len(outcomes), 0)), *given])))
+        self._basis = orth(np.hstack([outcomes.base, weighed]))
         self.left = self.labels - self._basis @ (self._basis.T @ self.labels)
         spread = self.left.std(axis=0) * np.sqrt(outcomes.design_effect)
         self._spread = np.maximum(spread, 1e-3 / np.sqrt(len(outcomes)))

@@ -27,11 +27,15 @@ def test_the_list_grows_with_the_classes_and_a_stored_result_reads_as_it_did(mon
     reader = WordModel("reader")
     judged_by(monkeypatch, WordModel("judge"))
     monkeypatch.setattr("featopt.readers.choose.entailment_model", lambda *_: reader)
-    monkeypatch.setattr("featopt.engines.embedded.encoders.SentenceEncoder", lambda _: TopicEmbedder())
+    monkeypatch.setattr(
+        "featopt.engines.embedded.encoders.SentenceEncoder", lambda _: TopicEmbedder()
+    )
     texts = [f"Message {row} {TOPICS[row % 18]}" for row in range(360)]
     labels = [f"class {ascii_lowercase[row % 18]}" for row in range(360)]
     options = {"lm": Script().lm(), "reader": "words", "embedder": "topics", "run_dir": tmp_path}
-    method = featopt.Pooled(opposites=0, screen_rows=16, select_rows=32, patterns_per_set=9, rounds=1)
+    method = featopt.Pooled(
+        opposites=0, screen_rows=16, select_rows=32, patterns_per_set=9, rounds=1
+    )
     result = featopt.optimize(texts, labels, task="Which?", method=method, **options)
     assert len(result.features) >= 17
     assert result.holdout.score == pytest.approx(1)

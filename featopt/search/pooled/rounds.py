@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 from featopt.errors import BadReplyError, ModelError
 from featopt.evaluation.residual import Residual
@@ -116,13 +116,12 @@ class PooledSearch:
         candidates = [each for each in pool.members + self.statistics if each not in rejected]
         most, groups = self.settings.n_features, pool.rows.data.group_ids
         best = self._best_trial()
+        shown = self.example_sets[best.example_set] if self.trials else []
         return Discovery(
             features=chosen,
             candidates=candidates,
             instruction=self.instructions[best.instruction],
-            examples=problem.propose.take(self.example_sets[best.example_set]).examples
-            if self.trials
-            else [],
+            examples=problem.propose.take(shown).examples,
             instructions=self.instructions,
             example_sets=self.example_sets,
             trials=self.trials,
@@ -137,10 +136,8 @@ class PooledSearch:
         try:
             self.pool.offer(recall_features(problem))
             if settings.code_tools:
-                role, chars = (
-                    settings.role("proposer", problem),
-                    max(settings.reasoning_chars, _MIN_CODE_CHARS),
-                )
+                role = settings.role("proposer", problem)
+                chars = max(settings.reasoning_chars, _MIN_CODE_CHARS)
                 written, failed = write_code(problem, role, settings.code_tools, chars)
                 self.rejected += failed
                 self.pool.offer(written)
@@ -181,38 +178,28 @@ class PooledSearch:
 
     def _trial(self, stage: str, source: Source, choice: int) -> Trial:
         pool, cost = self.pool, current_meter().cost
-        before, reads, rows = self._explained(), cost.reads, list[int]()
-        outcome: dict[str, Any] = {}
+        before, reads = self._explained(), cost.reads
+        self.example_sets.append([])
+        place = len(self.example_sets) - 1
+        trial = partial(
+            Trial, stage=stage, source=source.name, instruction=choice, example_set=place
+        )
         try:
             progress.show_activity("proposing")
             proposal = source.propose(self._brief(self.instructions[choice]))
-            rows = proposal.rows
+            self.example_sets[place] = proposal.rows
             pool.offer(proposal.candidates, self.study.should_prune)
-            known = (paraphrase_among(each.feature, pool.members) for each in proposal.candidates)
-            if features := list(dict.fromkeys(filter(None, known))):
-                score, rating = pool.score(features), self.gate.interpretability(features)
-                weight = self.settings.score_weight
-                spent = 1 + (cost.reads - reads) / _READS_PER_PROPOSAL
-                added = (
-                    max(self._explained() - before, 0) * (weight + (1 - weight) * rating) / spent
-                )
-                # A student is tuned to propose a good list by itself, and not to fill gaps.
-                objective = (
-                    weight * score + (1 - weight) * rating if self.settings.student else added
-                )
-                outcome = {
-                    "features": features,
-                    "score": score,
-                    "interpretability": rating,
-                    "objective": objective,
-                }
         except BadReplyError as error:
-            outcome = {"failure": str(error)}
-        self.example_sets.append(rows)
-        place = len(self.example_sets) - 1
-        return Trial(
-            stage=stage, source=source.name, instruction=choice, example_set=place, **outcome
-        )
+            return trial(failure=str(error))
+        known = (paraphrase_among(each.feature, pool.members) for each in proposal.candidates)
+        if not (features := list(dict.fromkeys(filter(None, known)))):
+            return trial()
+        score, rating = pool.score(features), self.gate.interpretability(features)
+        weight, spent = self.settings.score_weight, 1 + (cost.reads - reads) / _READS_PER_PROPOSAL
+        objective = max(self._explained() - before, 0) * (weight + (1 - weight) * rating) / spent
+        if self.settings.student:  # it is tuned to propose a good list alone, and not to fill gaps
+            objective = weight * score + (1 - weight) * rating
+        return trial(features=features, score=score, interpretability=rating, objective=objective)
 
     def _explained(self) -> float:
         return self.pool.selector.residual(self.pool.narrow).explained

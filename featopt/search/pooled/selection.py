@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from featopt.evaluation.association import correlations
+from featopt.evaluation.association import unit_columns
 from featopt.evaluation.residual import Outcomes, Residual, scaled
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS
@@ -58,14 +58,13 @@ class Selector:
         chances = [self.residual(chosen).evidence(block) / MIN_EVIDENCE]
         for twin in (x for x in chosen if self._overlaps(feature, x) or self._overlaps(x, feature)):
             rest = self.residual([x for x in chosen if x != twin])
-            chances.append(
-                rest.evidence(block) / max(rest.evidence(self.blocks[twin]), MIN_EVIDENCE)
-            )
+            to_beat = max(rest.evidence(self.blocks[twin]), MIN_EVIDENCE)
+            chances.append(rest.evidence(block) / to_beat)
         return max(chances)
 
     def likeness(self, one: Feature, other: Feature) -> float:
         """Signs count: a statement and its opposite tell a reader different things."""
-        return float(correlations(self.blocks[one], self.blocks[other]).max(axis=1).min())
+        return float((self._units[one].T @ self._units[other]).max(axis=1).min())
 
     def _stepwise(self, given: list[Feature], offered: list[Feature], most: int) -> list[Feature]:
         chosen: list[Feature] = []
@@ -92,13 +91,12 @@ class Selector:
         others = [each for each in chosen if each != member]
         spare = [each for each in offered if each not in chosen]
         parts = [each for each in spare if self._overlaps(each, member)]
-        if (first := self._best(given + others, parts)) and (
-            second := self._best([*given, *others, first], spare)
-        ):
-            split = [*others, first, second]
-            whole, apart = (self.residual(given + x).explained for x in (chosen, split))
-            return split if apart > _LEAD * whole else chosen
-        return chosen
+        first = self._best(given + others, parts)
+        if not first or not (second := self._best([*given, *others, first], spare)):
+            return chosen
+        split = [*others, first, second]
+        whole, apart = (self.residual(given + x).explained for x in (chosen, split))
+        return split if apart > _LEAD * whole else chosen
 
     def _best(
         self, chosen: list[Feature], offered: list[Feature], holder: Feature | None = None
@@ -109,9 +107,8 @@ class Selector:
         gains *= [self.merits.get(x, 1) * (_LEAD if x == holder else 1) for x in others]
         for at in np.argsort(-gains.round(6), kind="stable"):
             feature = others[at]
-            if evidence[at] < MIN_EVIDENCE or any(
-                self.likeness(feature, x) >= TWIN for x in chosen
-            ):
+            is_twin = (self.likeness(feature, each) >= TWIN for each in chosen)
+            if evidence[at] < MIN_EVIDENCE or any(is_twin):
                 continue
             if evidence[at] >= _STRONG_EVIDENCE or not self._mends_others(feature, chosen):
                 return feature
@@ -129,6 +126,10 @@ class Selector:
     def _lean_alike(self, feature: Feature, other: Feature) -> bool:
         own, theirs = (self._scaled[x].T @ self.labels.to_explain for x in (feature, other))
         return bool((normalize(own) @ normalize(theirs).T).max() >= TWIN)
+
+    @cached_property
+    def _units(self) -> dict[Feature, np.ndarray]:
+        return {feature: unit_columns(block) for feature, block in self.blocks.items()}
 
     @cached_property
     def _scaled(self) -> dict[Feature, np.ndarray]:

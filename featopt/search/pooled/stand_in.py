@@ -66,6 +66,8 @@ class PassageStandIn:
         unread = np.setdiff1d(np.arange(len(scores)), read)
         doubtful = unread[np.argsort(np.abs(scores[unread] - DEFAULT_CUT), kind="stable")]
         self._next = doubtful[: max(_BATCH, len(read) // 3)].tolist()
+        if answers.max() < _NO:  # not even in the passages that are most like it
+            self._next = []
         self._read, self.scores = read, scores
         self.values = self._passages.by_row(((scores - _NO) / (_YES - _NO)).clip(0, 1))[:, None]
 
