@@ -70,9 +70,10 @@ class PooledParameters(RememberingMethod, frozen=True):
         patterns = self.patterns_per_set or max(
             most // _FEATURES_PER_PATTERN, usual["patterns_per_set"]
         )
-        return (
-            super().at_effort(effort, most, texts).model_copy(update={"patterns_per_set": patterns})
-        )
+        filled: dict[str, Any] = {"patterns_per_set": patterns}
+        if self.student and self.reflect is None:  # nothing else revises its instruction
+            filled["reflect"] = True
+        return super().at_effort(effort, most, texts).model_copy(update=filled)
 
     def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
         usual, share = self.efforts[effort], share_of_rows(effort, texts)

@@ -37,6 +37,9 @@ def pattern_of(
     others = np.setdiff1d(np.flatnonzero((rows.sum(axis=1) > 0) & ~leans), own)
     nearest = others[np.argsort(-central[others], kind="stable")]
     outside = _spread(nearest[: len(others) // 4 + _TESTED], _TESTED)
+    # Only passages that lean the same way can show that a name is no more than a mood.
+    fellows = np.setdiff1d(np.flatnonzero(leans), own)
+    far = fellows[np.argsort(central[fellows], kind="stable")][: len(fellows) * 3 // 4]
     term = _shared_term(passages, shown) if term is None else term
     return Pattern(
         rows=tuple(int(rows[[at]].nonzero()[1][0]) for at in shown),
@@ -44,7 +47,7 @@ def pattern_of(
         unlike=tuple(excerpt(passages.texts[at], "") for at in outside[:_UNLIKE]),
         term=term,
         inside=tuple(dict.fromkeys(map(int, (*shown, *_spread(typical, _TESTED))))),
-        outside=tuple(map(int, outside)),
+        outside=tuple(map(int, (*outside, *_spread(far, _TESTED)))),
         extent=tuple(map(int, np.flatnonzero(leans & (central >= central[typical].min())))),
     )
 

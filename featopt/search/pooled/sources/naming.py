@@ -1,5 +1,7 @@
 """From patterns to candidates: the model gives each several names, and the reader tries them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from featopt.errors import BadReplyError
@@ -13,9 +15,10 @@ from featopt.search.pooled.pattern import Pattern
 from featopt.search.pooled.sources.base import Proposal, statement_feature
 from featopt.search.wording import same_meaning
 
-_MIN_MATCH = 0.6  # the chance that a passage in the pattern outscores one outside it
+# The chance that a passage in the pattern outscores one outside it.
+_MIN_MATCH, _GOOD_MATCH = 0.6, 0.75
 _NEARLY_AS_GOOD = 0.15
-_SAME_ANSWERS = 0.9
+_SAME_ANSWERS = 0.95
 
 
 class Naming:
@@ -27,27 +30,39 @@ class Naming:
         self.named = np.zeros(len(passages), dtype=bool)
 
     def propose(self, patterns: list[Pattern], guidance: str) -> Proposal:
+        names = self._names(patterns, guidance)
+        if not any(names):
+            raise BadReplyError("The model named none of the patterns in a valid reply.")
+        # A small model at times describes the unlike texts, so it gets a second try without them.
+        poor = [
+            x for x, own in enumerate(names) if self._best_match(patterns[x], own) < _GOOD_MATCH
+        ]
+        alone = [replace(patterns[at], unlike=()) for at in poor]
+        for at, more in zip(poor, self._names(alone, guidance), strict=True):
+            names[at] += more
+        named = zip(patterns, names, strict=True)
+        candidates = [x for pattern, own in named if own for x in self._best_names(pattern, own)]
+        return Proposal(candidates, [row for pattern in patterns for row in pattern.rows])
+
+    def _names(self, patterns: list[Pattern], guidance: str) -> list[list[str]]:
         namer = PatternNamer(guidance)
         replies = self.role.ask_each(
             lambda x: namer(texts=x.excerpts, unlike=x.unlike, key_word=x.term), patterns
         )
-        if not any(replies):
-            raise BadReplyError("The model named none of the patterns in a valid reply.")
-        candidates = [
-            candidate
-            for pattern, reply in zip(patterns, replies, strict=True)
-            if reply
-            for candidate in self._best_names(pattern, [reply.claim, reply.act, reply.topic])
-        ]
-        return Proposal(candidates, [row for pattern in patterns for row in pattern.rows])
+        return [_distinct([x.claim, x.act, x.topic]) if x else [] for x in replies]
+
+    def _scores(self, pattern: Pattern, name: str) -> np.ndarray:
+        texts = [self.passages.texts[at] for at in pattern.inside + pattern.outside]
+        return self.problem.values.table(texts, [statement_feature(name)]).to_numpy()[:, 0]
+
+    def _best_match(self, pattern: Pattern, names: list[str]) -> float:
+        return max((_match(pattern, self._scores(pattern, each)) for each in names), default=0)
 
     def _best_names(self, pattern: Pattern, names: list[str]) -> list[Candidate]:
         """The name whose values best match the pattern, and any as good that draws another line."""
-        names = [x for at, x in enumerate(names) if not any(same_meaning(x, y) for y in names[:at])]
-        features, tried = list(map(statement_feature, names)), pattern.inside + pattern.outside
-        texts = [self.passages.texts[at] for at in tried]
-        scores = [self.problem.values.table(texts, [x]).to_numpy()[:, 0] for x in features]
-        matches = np.array([_match(*np.split(x, [len(pattern.inside)])) for x in scores])
+        features = list(map(statement_feature, _distinct(names)))
+        scores = [self._scores(pattern, each.description) for each in features]
+        matches = np.array([_match(pattern, each) for each in scores])
         kept: list[int] = []
         for at in np.argsort(-matches, kind="stable"):
             alike = (
@@ -60,11 +75,16 @@ class Naming:
             best = features[matches.argmax()]
             self.rejected.append(Rejection(name=best.name, reason=UNGROUNDED, feature=best))
         shown = [self.problem.propose.texts[row] for row in pattern.rows]
-        return [Candidate(features[at], shown, tried) for at in kept]
+        return [Candidate(features[at], shown, pattern.inside + pattern.outside) for at in kept]
 
 
-def _match(inside: np.ndarray, outside: np.ndarray) -> float:
+def _distinct(names: list[str]) -> list[str]:
+    return [x for at, x in enumerate(names) if not any(same_meaning(x, y) for y in names[:at])]
+
+
+def _match(pattern: Pattern, scores: np.ndarray) -> float:
     """By rank, since a small reader's 0.5 is no cut, and by that cut, since a rank may be mood."""
+    inside, outside = np.split(scores, [len(pattern.inside)])
     outside = outside if len(outside) else np.array([0.5])
     by_rank = np.mean((inside[:, None] > outside) + (inside[:, None] == outside) / 2)
     by_cut = (1 + np.mean(inside > 0.5) - np.mean(outside > 0.5)) / 2
