@@ -20,14 +20,16 @@ from featopt.modules.interpretability import Rating
 
 RUNS = 100
 SETTINGS = featopt.Pooled(
-    rounds=1, signs_per_label=0, screen_rows=24, select_rows=60, fit_rows=60, holdout_rows=60
+    rounds=1, opposites=0, screen_rows=24, select_rows=60, fit_rows=60, holdout_rows=60
 )
 
 
 def structured_reply(prompt, schema):
     """Names a pattern by its key word, proposes the prompt's last long words, and sees no leak."""
-    if "statement" in schema["properties"]:
-        return {"statement": f"The text mentions the word {prompt.split()[-1].strip('.?')}."}
+    if "claim" in schema["properties"]:
+        word = f"the word {prompt.split()[-1].strip('.?')}."
+        openings = {"claim": "text mentions", "topic": "text is about", "act": "writer mentions"}
+        return {field: f"The {opening} {word}" for field, opening in openings.items()}
     if "ratings" in schema["properties"]:
         rating = dict.fromkeys(Rating.model_fields, "yes") | {"leaks_label": False}
         ratings = dict.fromkeys(schema["$defs"]["Ratings"]["properties"], rating)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -99,6 +100,12 @@ featopt.cli.main()"""
 def test_a_dry_run_prints_an_estimate_and_saves_nothing(featopt, server, tmp_path):
     status, shown, _ = featopt(*FIT, "--lm", server.url, "--dry-run")
     assert (status, "reads" in shown, "tokens" in shown) == (0, True, True)
+    assert not [body for body in server.bodies if "foxes" in str(body)]
+    assert "add --time" in shown
+    assert re.search(
+        r"tokens and \d+ s", featopt(*FIT, "--lm", server.url, "--dry-run", "--time")[1]
+    )
+    assert [body for body in server.bodies if "foxes" in str(body)]
     assert not (tmp_path / "run").exists()
     assert "with --out" in featopt("fit", "train.csv", "--task", TASK)[2]
 

@@ -117,7 +117,7 @@ def test_a_wrong_edit_is_refused_before_any_read(script, pooled):
     assert not script.requests
 
 
-@pytest.mark.parametrize("method", ["pooled", "apo"])
+@pytest.mark.parametrize("method", [featopt.Pooled(reflect=True), "apo"], ids=["pooled", "apo"])
 def test_an_avoided_topic_is_kept_out_and_named_to_the_model(script, method):
     result = run(script, method=method, avoid="refunds")
     assert not any("refund" in name for name in names(result))

@@ -29,7 +29,7 @@ def test_a_fitted_estimator_transforms_as_it_did(released):
     estimator, transformed = released["estimator"]
     estimator.set_params(lm=Script().lm("fixture"))
     assert estimator.transform(NEW).ravel().tolist() == pytest.approx(transformed)
-    assert estimator.method == featopt.Pooled(rounds=1, select_rows=30, fit_rows=30)
+    assert estimator.method == featopt.Pooled(rounds=1, select_rows=30, fit_rows=30, reflect=True)
     assert (estimator.budget, estimator.get_params()["judge"]) == (featopt.Budget(reads=9000), None)
 
 

@@ -180,7 +180,7 @@ def test_a_search_that_runs_out_of_time_still_weighs_the_text_statistics(monkeyp
     texts = make_rows(400)[0]
     labels = ["urgent" if row % 2 else "calm" for row in range(400)]
     texts = [text + "!!!" * (row % 2) for row, text in enumerate(texts)]
-    lm, method = Script(reflector=last_request).lm(), featopt.Pooled(select_rows=64)
+    lm, method = Script(reflector=last_request).lm(), featopt.Pooled(select_rows=64, reflect=True)
     result = featopt.optimize(
         texts, labels, task=TASK, lm=lm, method=method, avoid=avoid, effort="quick"
     )

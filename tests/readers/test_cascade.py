@@ -59,7 +59,7 @@ def test_an_interrupted_search_keeps_its_draft_values_and_says_so(models):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt) as stop:
-        run(Script(reflector=interrupt), method="pooled", reader="entailment")
+        run(Script(reflector=interrupt), method=featopt.Pooled(reflect=True), reader="entailment")
     result = stop.value.result
     assert any("reads alone" in note for note in result.notes)
     assert result.values.equals(result.transform(make_rows()[0]).loc[result.values.index])

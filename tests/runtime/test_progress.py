@@ -36,7 +36,7 @@ def test_a_run_has_one_display_that_shows_the_best_features_so_far(screens):
             time.sleep(0.005)
         return Script().reflector(request)
 
-    run(Script(reflector=slow_reflector), method="pooled")
+    run(Script(reflector=slow_reflector), method=featopt.Pooled(reflect=True))
     (screen,) = screens
     between_rounds = next(frame for frame in screen.frames if "reflecting" in frame.doing)
     assert "Best so far:\n" in repr(between_rounds)
@@ -65,3 +65,15 @@ def test_an_estimate_checks_the_call_and_searches_nothing(tmp_path):
 def test_a_slow_step_does_not_lengthen_the_forecast_of_the_next():
     frame = Frame("Training", share_done=0.5, seconds=1000, best=(), seconds_before=970)
     assert "about 30 s left" in frame.status
+
+
+def test_the_telling_terms_are_shown_before_the_model_is_asked_anything(screens, capsys):
+    def namer(request):
+        shown.append(capsys.readouterr().err)
+        return Script().namer(request)
+
+    shown = []
+    run(Script(namer=namer), method="pooled")
+    assert "TF-IDF scores 1.00" in shown[0]
+    terms = next(x for x in shown[0].splitlines() if "go with urgent" in x)
+    assert "refund" in terms and "broken" in terms and "hello" not in terms

@@ -210,6 +210,14 @@ def test_a_leak_is_rejected_fed_back_and_can_be_overruled():
     assert overruled in pooled(script, features=[overruled]).features
 
 
+def test_a_model_that_describes_the_unlike_texts_is_asked_again_without_them():
+    def namer(request):
+        is_alone = re.search(r"unlike\W+none", request.messages[-1].text, re.IGNORECASE)
+        return Script().namer(request) if is_alone else named("The text mentions a dog.")
+
+    assert pooled(Script(namer=namer)).holdout.score == 1
+
+
 def test_a_definition_must_hold_for_the_texts_it_was_named_from():
     nonsense = "The text mentions a dog."
     assert "does not hold" in reasons(pooled(Script(namer=naming(refund=nonsense))))[nonsense]
