@@ -210,10 +210,10 @@ def test_a_leak_is_rejected_fed_back_and_can_be_overruled():
     assert overruled in pooled(script, features=[overruled]).features
 
 
-def test_a_model_that_describes_the_unlike_texts_is_asked_again_without_them():
+def test_a_pattern_whose_names_fail_is_named_again_beside_unlike_texts():
     def namer(request):
         is_alone = re.search(r"unlike\W+none", request.messages[-1].text, re.IGNORECASE)
-        return Script().namer(request) if is_alone else named("The text mentions a dog.")
+        return Script().namer(request) if not is_alone else named("The text mentions a dog.")
 
     assert pooled(Script(namer=namer)).holdout.score == 1
 

@@ -16,9 +16,9 @@ from featopt.search.pooled.sources.base import Proposal, statement_feature
 from featopt.search.wording import same_meaning
 
 # The chance that a passage in the pattern outscores one outside it.
-_MIN_MATCH, _GOOD_MATCH = 0.6, 0.75
-_NEARLY_AS_GOOD = 0.15
-_SAME_ANSWERS = 0.95
+_MIN_MATCH, _GOOD_MATCH = 0.6, 0.7
+_NEARLY_AS_GOOD = 0.1
+_SAME_ANSWERS = 0.9
 
 
 class Naming:
@@ -30,15 +30,14 @@ class Naming:
         self.named = np.zeros(len(passages), dtype=bool)
 
     def propose(self, patterns: list[Pattern], guidance: str) -> Proposal:
-        names = self._names(patterns, guidance)
+        # A small model often describes the unlike texts, so they are kept for a second try.
+        names = self._names([replace(each, unlike=()) for each in patterns], guidance)
         if not any(names):
             raise BadReplyError("The model named none of the patterns in a valid reply.")
-        # A small model at times describes the unlike texts, so it gets a second try without them.
         poor = [
             x for x, own in enumerate(names) if self._best_match(patterns[x], own) < _GOOD_MATCH
         ]
-        alone = [replace(patterns[at], unlike=()) for at in poor]
-        for at, more in zip(poor, self._names(alone, guidance), strict=True):
+        for at, more in zip(poor, self._names([patterns[x] for x in poor], guidance), strict=True):
             names[at] += more
         named = zip(patterns, names, strict=True)
         candidates = [x for pattern, own in named if own for x in self._best_names(pattern, own)]
