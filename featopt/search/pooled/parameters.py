@@ -12,6 +12,7 @@ from featopt.search.base import RememberingMethod, by_effort, from_effort, share
 
 _READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
 _MOST_CLASSES, _FEATURES_PER_PATTERN = 100, 6
+_READS_TO_NAME = 60  # a pattern
 
 
 class PooledParameters(RememberingMethod, frozen=True):
@@ -87,21 +88,21 @@ class PooledParameters(RememberingMethod, frozen=True):
         )
 
     def workload(self, splits: Splits, n_labels: int) -> Workload:
-        """The shares are typical of runs at quick, on the data of docs/measurements/quality.md."""
-        select, most, later_rounds = len(splits.select), self.n_features, self.rounds - 1
-        screen = min(max(self.screen_rows, 2 * n_labels), select)
-        lists = n_labels * (1 + self.personas) if n_labels <= FEW_LABELS else 0
-        trials = self.mined_sets + self.uniform_sets + later_rounds * self.trials
-        named = trials * self.patterns_per_set + later_rounds * self.opposites
-        admitted = 0.65 * (named + lists * self.signs_per_label)
-        half, kept = max(select / 2, screen), 0.75 * most
-        shortlists = min(2.5 * most, admitted) * (half - screen) + min(2 * most, admitted) * (
-            select - half
+        """The shares are typical of runs at quick, on the data of docs/measurements/truth.md."""
+        kept = 0.6 * self.n_features
+        lists = n_labels * (1 + self.personas) * (self.signs_per_label and n_labels <= FEW_LABELS)
+        # Sources run dry, and those that revise need a list first.
+        trials = 0.6 * self.rounds * min(self.trials, self.mined_sets + self.uniform_sets + 2)
+        named = trials * self.patterns_per_set
+        admitted = 1.5 * named + 0.65 * lists * self.signs_per_label
+        reads = named * _READS_TO_NAME + admitted * (
+            0.2 * self.screen_rows + 0.4 * self.select_rows
         )
-        reads = admitted * (screen + 2) + shortlists * (1 + 0.35 * later_rounds)
-        reads += kept * (later_rounds * self.error_rows + len(splits.fit) - select)
-        requests = named + 2 * lists + 2 * later_rounds + self.rate_features * trials
-        return Workload(reads, 0.9 * kept, requests, 620, 30, shared_tokens=440)
+        reads += kept * len(splits.fit)
+        requests = (
+            named + lists + self.reflect * 2 * (self.rounds - 1) + self.rate_features * trials
+        )
+        return Workload(reads, kept, requests, 1150, 45, shared_tokens=950)
 
     def for_more_rounds(self, rounds: int) -> Self:
         return self.model_copy(update={"rounds": rounds})
