@@ -74,3 +74,13 @@ def test_a_pattern_shows_different_passages_unless_one_is_stock_wording():
         frozenset(["phone."]): 1,
         frozenset(["late."]): 6,
     }
+
+
+def test_weak_patterns_against_the_side_of_the_whole_list_are_not_mined():
+    kinds = ["refund"] * 20 + ["hello"] * 14 + ["mixed"] * 100
+    texts = [f"Case {row} {kind}" for row, kind in enumerate(kinds)]
+    data = training_data(texts, [1] * 20 + [0] * 14 + [0, 1] * 50, None, None, [])
+    passages, none = Passages(texts, None), np.zeros(len(texts), dtype=bool)
+    for side, terms in ((0, {"refund", "hello"}), (1, {"refund"}), (-1, {"hello"})):
+        found = Miner(passages, len(texts), [], 0).patterns(Residual(outcomes(data)), none, side)
+        assert {each.term for each in found} - {"mixed"} == terms

@@ -10,6 +10,7 @@ from featopt.evaluation.residual import Residual
 from featopt.features.words import stems
 from featopt.search.pooled.passages import Passages
 from featopt.search.pooled.pattern import FEWEST, SHOWN, Pattern, pattern_of
+from featopt.search.pooled.selection import STRONG_EVIDENCE
 
 _MIN_REPEATS = 12  # rows, if they all repeat a passage or two
 _CLUSTER_COUNTS = (12, 24, 48, 96, 192, 384)
@@ -53,11 +54,13 @@ class Miner:
         self._groups = groups = csr_array(vstack([by_term, _clusters(passages, seed)]), dtype=float)
         self._unused = np.ones(groups.shape[0], dtype=bool)
 
-    def patterns(self, residual: Residual, explained: np.ndarray) -> Iterator[Pattern]:
+    def patterns(
+        self, residual: Residual, explained: np.ndarray, side: int = 0
+    ) -> Iterator[Pattern]:
         """The strongest first, among the passages that are not `explained`. Each is judged on what
         those before it leave, so that they differ."""
         is_open = self._is_seen & ~explained
-        while best := self._strongest(residual, is_open):
+        while best := self._strongest(residual, is_open, side):
             group, leaning = best
             columns = self._columns(is_open)
             column, sizes = columns[:, [group]].toarray(), columns.sum(axis=0)
@@ -69,8 +72,8 @@ class Miner:
             is_open[list(pattern.extent)] = False
             residual = residual.after(column)
 
-    def has_more(self, residual: Residual, explained: np.ndarray) -> bool:
-        return self._strongest(residual, self._is_seen & ~explained) is not None
+    def has_more(self, residual: Residual, explained: np.ndarray, side: int = 0) -> bool:
+        return self._strongest(residual, self._is_seen & ~explained, side) is not None
 
     def skip(self, shown: Sequence[int]) -> None:
         """Leave out the groups that a finished search may have named from these rows."""
@@ -81,7 +84,9 @@ class Miner:
         """A mask (rows, groups)."""
         return csr_array((self._groups.multiply(is_open) @ self._rows).T > 0).astype(float)
 
-    def _strongest(self, residual: Residual, is_open: np.ndarray) -> tuple[int, np.ndarray] | None:
+    def _strongest(
+        self, residual: Residual, is_open: np.ndarray, side: int
+    ) -> tuple[int, np.ndarray] | None:
         """A group, and how far each row's label leans its way."""
         columns = self._columns(is_open)
         # Shown one passage, a model names its details. Only stock wording is worth that.
@@ -89,11 +94,13 @@ class Miner:
         if not (usable := self._unused & is_varied).any():
             return None
         scores = residual.z_scores(columns) * usable[:, None]
+        # Against the `side` of a whole list, only a strong feature would be chosen.
+        scores *= (side * scores >= 0) | (np.abs(scores) >= STRONG_EVIDENCE - _UNDER_LUCK)
         # Among many classes, a sign of one is plainer than a sign against one.
         strength = (np.abs(scores) if scores.shape[1] == 1 else scores).round(6)
-        group, side = map(int, np.unravel_index(strength.argmax(), strength.shape))
-        if strength[group, side] < max(
+        group, label = map(int, np.unravel_index(strength.argmax(), strength.shape))
+        if strength[group, label] < max(
             np.sqrt(2 * np.log(usable.sum())) - _UNDER_LUCK, _UNDER_LUCK
         ):
             return None
-        return group, residual.left[:, side] * np.sign(scores[group, side])
+        return group, residual.left[:, label] * np.sign(scores[group, label])

@@ -22,6 +22,7 @@ from featopt.search.pooled.training_rows import TrainingRows
 
 # The promise that takes a candidate past each rung. Few reads understate it.
 _BARS = (0.55, 0.8)
+_RARE, _NEARLY = 0.03, 2.0  # a share of the rows, and a z-score
 _MOODS = [
     Feature(name="is_displeased", description="The writer is displeased."),
     Feature(name="is_pleased", description="The writer is pleased."),
@@ -75,6 +76,18 @@ class Pool:
     def narrow(self) -> list[Feature]:
         """What a broad feature explains is still open to the causes within it."""
         return [each for each in self.chosen if each not in self.broad]
+
+    @property
+    def near_misses(self) -> list[Feature]:
+        """Rare ones, the most promising first."""
+        selector, narrow = self.selector, self.narrow
+        left = selector.residual(narrow)
+        rare = [x for x in self.members if np.nanmean(self.stand_ins[x].values) < _RARE]
+        evidence = {x: left.evidence(selector.blocks[x]) for x in rare if x not in self.chosen}
+        near = [
+            x for x in evidence if evidence[x] >= _NEARLY and not selector.mends_others(x, narrow)
+        ]
+        return sorted(near, key=lambda each: -evidence[each])
 
     @property
     def passages_found(self) -> dict[Feature, np.ndarray]:

@@ -214,6 +214,8 @@ class PooledSearch:
             pool.narrow,
             residual,
             pool.passages_found,
+            pool.near_misses,
+            pool.selector.side(pool.narrow),
             self.problem.sampling_seed(len(self.trials)),
         )
 

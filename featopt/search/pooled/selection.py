@@ -16,7 +16,7 @@ from featopt.features.statistics import TEXT_STATISTICS
 MIN_EVIDENCE = 3.0  # a z-score that the luckiest of a hundred candidates seldom reaches
 TWIN = 0.6  # a correlation
 _WITHIN = 0.55  # the share of a feature's texts that another holds too, beyond chance
-_STRONG_EVIDENCE = 2 * MIN_EVIDENCE
+STRONG_EVIDENCE = 2 * MIN_EVIDENCE
 _ONE_SIDED = 3  # features that all lean one way
 _GROWTH_FOR_LATE = 1.1  # of what the list explains
 _PLACES_FOR_LATE = 0.2  # of the list, so that weak narrow features cannot fill it
@@ -66,6 +66,13 @@ class Selector:
         """Signs count: a statement and its opposite tell a reader different things."""
         return float((self._units[one].T @ self._units[other]).max(axis=1).min())
 
+    def side(self, chosen: Sequence[Feature]) -> int:
+        """1 or -1 if several features all lean that way on a label with two ends, and else 0."""
+        if self.labels.columns.shape[1] > 1 or len(chosen) < _ONE_SIDED:
+            return 0
+        signs = np.sign(np.hstack([self._scaled[x] for x in chosen]).T @ self.labels.to_explain)
+        return int(signs.mean())
+
     def _stepwise(self, given: list[Feature], offered: list[Feature], most: int) -> list[Feature]:
         chosen: list[Feature] = []
         for _ in range(_PASSES):
@@ -110,18 +117,16 @@ class Selector:
             is_twin = (self.likeness(feature, each) >= TWIN for each in chosen)
             if evidence[at] < MIN_EVIDENCE or any(is_twin):
                 continue
-            if evidence[at] >= _STRONG_EVIDENCE or not self._mends_others(feature, chosen):
+            if evidence[at] >= STRONG_EVIDENCE or not self.mends_others(feature, chosen):
                 return feature
         return None
 
-    def _mends_others(self, feature: Feature, chosen: list[Feature]) -> bool:
+    def mends_others(self, feature: Feature, chosen: list[Feature]) -> bool:
         """A reader misses some texts, so two kinds of feature predict without being causes: one
         that lies within a cause, and one that marks the texts where none of them can be."""
         if any(self._overlaps(feature, each) for each in chosen):
             return True
-        if self.labels.columns.shape[1] > 1 or len(chosen) < _ONE_SIDED:
-            return False
-        return not any(self._lean_alike(feature, each) for each in chosen)
+        return bool(self.side(chosen)) and not self._lean_alike(feature, chosen[0])
 
     def _lean_alike(self, feature: Feature, other: Feature) -> bool:
         own, theirs = (self._scaled[x].T @ self.labels.to_explain for x in (feature, other))

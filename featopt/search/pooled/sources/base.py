@@ -19,6 +19,8 @@ class Brief:
     chosen: list[Feature]
     residual: Residual  # on the propose rows
     passages: dict[Feature, np.ndarray]  # a mask of those that have each chosen feature
+    near_misses: list[Feature]  # nearly strong enough for the list, perhaps for being too narrow
+    side: int  # 1 or -1 if all the list leans that way, and else 0
     seed: int
 
 

@@ -16,7 +16,7 @@ from featopt.search.pooled.sources.base import Proposal, statement_feature
 from featopt.search.wording import same_meaning
 
 # The chance that a passage in the pattern outscores one outside it.
-_MIN_MATCH, _GOOD_MATCH = 0.6, 0.7
+_MIN_MATCH, _GOOD_MATCH, _CLOSE_MATCH = 0.6, 0.7, 0.8
 _NEARLY_AS_GOOD = 0.1
 _SAME_ANSWERS = 0.9
 
@@ -26,7 +26,7 @@ class Naming:
         self, problem: Problem, passages: Passages, role: Role, rejected: list[Rejection]
     ) -> None:
         self.problem, self.passages, self.role, self.rejected = problem, passages, role, rejected
-        # Even a name that proved to be of no use need not be found again.
+        # A name that fits need not be found again, even if it proved to be of no use.
         self.named = np.zeros(len(passages), dtype=bool)
 
     def propose(self, patterns: list[Pattern], guidance: str) -> Proposal:
@@ -69,7 +69,7 @@ class Naming:
             )
             if matches[at] >= max(_MIN_MATCH, matches.max() - _NEARLY_AS_GOOD) and not any(alike):
                 kept.append(at)
-        self.named[list(pattern.extent)] |= bool(kept)
+        self.named[list(pattern.extent)] |= matches.max() >= _CLOSE_MATCH
         if not kept:
             best = features[matches.argmax()]
             self.rejected.append(Rejection(name=best.name, reason=UNGROUNDED, feature=best))

@@ -21,10 +21,10 @@ class MinedPatterns:
     name: str = "patterns"
 
     def has_more(self, brief: Brief) -> bool:
-        return self.miner.has_more(brief.residual, self._explained(brief))
+        return self.miner.has_more(brief.residual, self._explained(brief), brief.side)
 
     def propose(self, brief: Brief) -> Proposal:
-        mined = self.miner.patterns(brief.residual, self._explained(brief))
+        mined = self.miner.patterns(brief.residual, self._explained(brief), brief.side)
         return self.naming.propose(list(islice(mined, self.size)), brief.guidance)
 
     def _explained(self, brief: Brief) -> np.ndarray:

@@ -1,8 +1,9 @@
-"""From the features on the list to their opposites, wider forms and siblings."""
+"""From the features on the list, or nearly on it, to their opposites, wider forms and siblings."""
 
 from dataclasses import dataclass, field
 
 from featopt.errors import BadReplyError
+from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature
 from featopt.modules.pooled.reviser import StatementReviser
 from featopt.modules.role import Role
@@ -33,5 +34,5 @@ class Revisions:
         return Proposal([Candidate(statement_feature(each)) for each in statements])
 
     def _next(self, brief: Brief) -> list[Feature]:
-        statements = [each for each in brief.chosen if each.type == "bool" and not each.code]
+        statements = filter(is_scored, brief.chosen + brief.near_misses)
         return [each for each in statements if each not in self._revised][: self.size]
