@@ -148,6 +148,9 @@ class Script:
     def reviser(self, request):
         return revised("The text has the word grey.")
 
+    def translator(self, request):
+        return {"translation": "Der Text enthält das Wort grau."}
+
     def restater(self, request):
         return {"restatements": ["The text cannot wait."] * 3}
 

@@ -103,7 +103,7 @@ def test_a_dry_run_prints_an_estimate_and_saves_nothing(featopt, server, tmp_pat
     assert not [body for body in server.bodies if "foxes" in str(body)]
     assert "add --time" in shown
     timed = featopt(*FIT, "--lm", server.url, "--dry-run", "--time")[1]
-    assert re.search(r"tokens and \d+ s", timed)
+    assert re.search(r"tokens and \d+ (s|min)", timed)
     assert [body for body in server.bodies if "foxes" in str(body)]
     assert not (tmp_path / "run").exists()
     assert "with --out" in featopt("fit", "train.csv", "--task", TASK)[2]

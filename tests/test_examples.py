@@ -12,7 +12,7 @@ import nbformat
 import pandas as pd
 import pytest
 from nbclient import NotebookClient
-from scripted import TASK, Script, make_rows, response, says
+from scripted import TASK, Script, answer, make_rows, response, says, text_and_question
 from scripted_agent import AgentScript
 from sklearn import pipeline
 from sklearn.compose import ColumnTransformer
@@ -37,6 +37,16 @@ class AnyFormat(Script):
         return response('{"feedback": "Call them."}')
 
     persona_lister = AgentScript.persona_lister
+
+    def lister(self, request):
+        return {"signs": ["The text has the word twice."] * len(super().lister(request)["signs"])}
+
+    def answerer(self, request):
+        """It knows the many ways of saying that one was charged twice."""
+        text, question = text_and_question(request)
+        if question.endswith("twice.") and re.search("twice|charge|payment|again", text):
+            return answer({"Yes": 0.9, "No": 0.1})
+        return super().answerer(request)
 
     def proposer(self, request):
         wanted = request.config.response_format["schema"]["properties"]["features"]
@@ -158,4 +168,4 @@ dspy.configure(lm=scripted.Script().lm())"""
     assert any("held-out rows" in each.get("text/html", "") for each in shown)
     assert any("image/png" in each for each in shown)
     noise = "".join(output.text for output in outputs if output.get("name") == "stderr")
-    assert [line.split()[0] for line in noise.splitlines()] == ["Method"]
+    assert [line.split()[0] for line in noise.splitlines()] == ["On", "Terms", "Terms", "Method"]

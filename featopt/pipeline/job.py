@@ -6,7 +6,7 @@ from typing import Any
 
 from featopt.data.columns import class_names
 from featopt.data.controls import controls_of
-from featopt.data.covariates import check_covariates
+from featopt.data.covariates import COVARIATES, check_covariates
 from featopt.data.dataset import Dataset
 from featopt.data.intake import training_data
 from featopt.data.languages import ENGLISH, languages_of
@@ -51,7 +51,8 @@ class Job:
 def prepare(texts: Any, labels: Any, config: Config) -> Job:
     settings, required, notes = config.settings, config.required, list[str]()
     controls = controls_of(config.controls, notes)
-    covariates = check_covariates(vars(config), texts, controls, notes)
+    columns = {name: getattr(config, name) for name in COVARIATES}
+    covariates = check_covariates(columns, texts, controls, notes)
     data = training_data(
         texts, labels, config.groups, config.kind, notes, config.label_order, covariates
     )

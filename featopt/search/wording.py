@@ -79,6 +79,5 @@ def without_copies(reply: Sequence[str]) -> list[str]:
 
 
 def _worked_statements() -> list[str]:
-    signs = [sign for example in worked_examples("list_signs") for sign in example["signs"]]
-    # A topic alone, such as "a vehicle", may well be a real cause.
-    return signs + [example["claim"] for example in worked_examples("name_pattern")[:2]]
+    """The namer's may well be real causes, and its names are tried on the texts anyway."""
+    return [sign for example in worked_examples("list_signs") for sign in example["signs"]]

@@ -15,6 +15,7 @@ import featopt
 from featopt import Feature
 from featopt.engines.dialects import as_accepted
 from featopt.modules.adapter import SchemaAdapter
+from featopt.modules.pooled.translator import StatementTranslator
 from featopt.pipeline import doctor
 
 OF_EVERY_TYPE = [
@@ -50,7 +51,9 @@ def exchanges():
         patch.setenv("FEATOPT_CACHE_DIR", "none")
         run(script, method="apo")
         run(script, method="autoqual")
-        result = run(script, method=featopt.Pooled(personas=1, code_tools=1))
+        result = run(
+            script, method=featopt.Pooled(personas=1, code_tools=1, signs_per_label=2, trials=8)
+        )
         result.refit(layout="joint")
         judged_by(patch, WordModel("judge"))
         patch.setattr("featopt.readers.choose.entailment_model", lambda *_: WordModel("reader"))
@@ -59,6 +62,7 @@ def exchanges():
     script.describer = lambda _: {"codes": ["qx7"] * 2, "colour": "It is red.", "taste": "Sweet."}
     with dspy.context(lm=script.lm(), adapter=SchemaAdapter()):
         featopt.modules.Extractor(OF_EVERY_TYPE)(text="A refund.")
+        StatementTranslator()(statement="The text has the word red.", language="German")
         dspy.Predict(doctor._EveryConstruct)(fruit="plum")
     return script.exchanges
 

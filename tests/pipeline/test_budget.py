@@ -69,9 +69,9 @@ def test_no_cap_is_passed_and_the_holdout_is_scored(method, cap):
 
 def test_a_search_that_outgrows_its_plan_stops_at_the_cap_on_reads(monkeypatch):
     monkeypatch.setattr("featopt.pipeline.plan.Planner.expected_reads", lambda *_: 1)
-    result = run(method="pooled", budget=Budget(reads=600))
+    result = run(method="pooled", budget=Budget(reads=400))
     assert (result.stop_reason, result.holdout.rows) == ("reads budget", 30)
-    assert result.cost.reads <= 600
+    assert result.cost.reads <= 400
 
 
 @pytest.mark.usefixtures("few_placebos")

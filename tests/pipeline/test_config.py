@@ -46,8 +46,9 @@ def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatc
     }
 
     def namer(request):
-        word = request.messages[-1].text.split()[-1]
-        return named(statements.get(word, "The text mentions a polite greeting."))
+        shown = request.messages[-1].text
+        fitting = (statement for word, statement in statements.items() if shown.count(word) > 2)
+        return named(next(fitting, "The text mentions a polite greeting."))
 
     sentences = {
         "refund": "I want a refund",
@@ -55,7 +56,7 @@ def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatc
         "hello": "I just say hello",
         "thanks": "My thanks to you",
     }
-    texts, labels = make_rows(80)
+    texts, labels = make_rows(160)
     texts = [f"{sentences[x.split()[-2]]}, order {at}." for at, x in enumerate(texts)]
     script = Script(namer=namer, proposer=lambda _: {"features": []})
     monkeypatch.setattr("featopt.pipeline.models.DEFAULT_MODEL", script.lm())

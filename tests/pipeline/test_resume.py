@@ -37,7 +37,7 @@ def test_twenty_kills_change_nothing_and_repeat_only_what_was_in_flight(tmp_path
 
 @pytest.mark.parametrize(
     ("method", "role"),
-    [("pooled", "reflector"), ("apo", "reflector"), ("autoqual", "search_reflector")],
+    [("pooled", "reviser"), ("apo", "reflector"), ("autoqual", "search_reflector")],
 )
 def test_ctrl_c_keeps_the_best_so_far_and_the_same_call_goes_on(tmp_path, method, role):
     kind = AgentScript if method == "autoqual" else Script

@@ -32,7 +32,9 @@ def test_a_run_acts_on_every_setting_and_option_that_is_not_refused(name, monkey
     for owner in (method, Config):
         monkeypatch.setattr(owner, "__getattribute__", spy)
     more = {"memory": tmp_path} if "memory" in method.model_fields else {}
-    more |= {"rate_features": True} if "rate_features" in method.model_fields else {}
+    more |= (
+        {"rate_features": True, "reflect": True} if "rate_features" in method.model_fields else {}
+    )
     run(AgentScript() if name == "autoqual" else Script(), method=method(**more))
     settings = set(method.model_fields) - set(method.unused) - {"encoder_model"}
     assert {x for x in settings if (method, x) not in used} == set()

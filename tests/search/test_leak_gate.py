@@ -109,7 +109,7 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
         ("The text shares the concept of money.", "filler"),
         ("The text mentions the price of the.", "cut short"),
         ("The text mentions lamps, rugs, sofas, and beds.", "one property"),
-        ("The text says that a player is injured.", "worked example"),
+        ("The text calls for special equipment.", "worked example"),
         ("The text says that my new lamp came with no plug.", "copies a training text"),
         ("The text says that it is.", "says nothing"),
     ],

@@ -354,7 +354,9 @@ def test_the_scorers_ratings_enter_the_objective():
             "feedback": "?",
         }
 
-    assert set(pooled(Script(scorer=scorer)).trials.interpretability.dropna()) == {0.5}
+    rated, usual = (pooled(x).trials.iloc[0] for x in (Script(scorer=scorer), None))
+    assert (rated.interpretability, usual.interpretability) == (0.5, 1)
+    assert rated.objective == pytest.approx(usual.objective * (0.75 + 0.25 * 0.5))
 
 
 def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scripted import says
 
+from featopt.evaluation.residual import Outcomes
 from featopt.search.pooled.selection import Selector
 from featopt.search.pooled.stability import stability_of
 
@@ -20,7 +21,7 @@ def having(*kinds, wrong=0.0):
 
 def selector(broad=(), **more):
     blocks = {kind: having(kind) for kind in ("locked", "leaving", "broken", "gift")} | more
-    labels = (LABELS - LABELS.mean())[:, None]
+    labels = Outcomes(LABELS[:, None] * 1.0, np.zeros((ROWS, 0)), None, None)
     return Selector(labels, {says(x): y for x, y in blocks.items()}, list(map(says, broad)))
 
 

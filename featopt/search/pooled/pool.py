@@ -129,6 +129,12 @@ class Pool:
         self._climb(list(self.members), None)
         self._choose()
 
+    def choose_unchecked(self) -> None:
+        """For a search that must stop with an empty list: the best that passed the leak gate."""
+        if len(self.chosen) == len(self._problem.required):
+            honest = [x for x in self.members if x in self._examined and x not in self.unconfirmed]
+            self.chosen = self._selected(honest)
+
     def predictive_statistics(self) -> list[Feature]:
         """They cost no read. They stay out of the search, lest one hide why it works."""
         problem, most = self._problem, self._settings.text_statistics
@@ -200,9 +206,8 @@ class Pool:
         """Only a feature that is about to be listed is worth the last reads and the checks."""
         while True:
             best = self._selected([each for each in self.members if each not in self.unconfirmed])
-            if not (
-                new := [x for x in best[len(self._problem.required) :] if x not in self._checked]
-            ):
+            new = [x for x in best[len(self._problem.required) :] if x not in self._checked]
+            if not new:
                 break
             for feature in self._honest(new):
                 if self._climbed[feature] < len(self._rungs):

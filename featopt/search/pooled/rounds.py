@@ -59,11 +59,12 @@ class PooledSearch:
 
     def run(self) -> Discovery:
         settings, problem = self.settings, self.problem
-        problem.best.so_far = self._so_far
+        problem.best.so_far = lambda: problem.earlier
         with progress.counter("Searching", settings.rounds * settings.trials) as advance:
             # Screened first, since that takes reads, and a budget may leave none at the end.
             self.statistics = self.pool.predictive_statistics()
             self.pool.start(problem.earlier)
+            problem.best.so_far = self._so_far
             if not problem.earlier:
                 self._seed_pool()
             self._show_list()
@@ -88,8 +89,9 @@ class PooledSearch:
 
     def _so_far(self) -> Discovery | None:
         pool, problem = self.pool, self.problem
-        if not (chosen := pool.chosen[len(problem.required) :] and pool.chosen):
-            return None
+        pool.choose_unchecked()
+        if len(chosen := pool.chosen) == len(problem.required) and not self.statistics:
+            return problem.earlier
         with suppress(Stop):
             return self._discovery(self._final())
         try:

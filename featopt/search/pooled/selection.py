@@ -40,13 +40,13 @@ class Selector:
         chosen = self._stepwise(required, [x for x in offered if x not in late], most)
         kept = len(required) + math.floor((1 - _PLACES_FOR_LATE) * (most - len(required)))
         added: list[Feature] = []
-        broad = [each for each in late if each in self.broad]
-        while best := self._best(chosen + added, broad) or self._best(chosen + added, late):
-            before, after = (self.residual(chosen + added + x).explained for x in ([], [best]))
-            room = max(most - len(added) - 1, min(kept, len(chosen)))
-            if after < _GROWTH_FOR_LATE * before or min(room, len(chosen)) + len(added) >= most:
-                break
-            chosen, added = chosen[:room], [*added, best]
+        for group in ([each for each in late if each in self.broad], late):
+            while best := self._best(chosen + added, group):
+                before, after = (self.residual(chosen + added + x).explained for x in ([], [best]))
+                room = max(most - len(added) - 1, min(kept, len(chosen)))
+                if after < _GROWTH_FOR_LATE * before or min(room, len(chosen)) + len(added) >= most:
+                    break
+                chosen, added = chosen[:room], [*added, best]
         return chosen + added
 
     def residual(self, features: Sequence[Feature]) -> Residual:
