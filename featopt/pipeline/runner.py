@@ -1,6 +1,5 @@
 """One run from end to end: search, fit the final model, score the holdout once, and save."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from featopt.pipeline.final_reads import (
 )
 from featopt.pipeline.first_look import first_look
 from featopt.pipeline.job import Job, preflight, prepare
+from featopt.pipeline.pace import Pace
 from featopt.pipeline.resume import RunFolder, opened
 from featopt.pipeline.task_memory import recall, save_experience
 from featopt.readers.choose import OpenReader
@@ -37,18 +37,14 @@ from featopt.search.evaluator import Evaluator
 
 def run_pipeline(texts: Any, labels: Any, config: Config, text_columns: Sequence[str]) -> State:
     """After Ctrl-C, the KeyboardInterrupt has the best until then as its `state`."""
-    started, cost, expected = time.monotonic(), Cost(), 1
-    folder, most_seconds = config.folder, config.caps.seconds or math.inf
-
-    def share_done() -> float:
-        return max(cost.reads / expected, (time.monotonic() - started) / most_seconds)
-
-    with progress.display(share_done, config.verbose):
+    started, cost, folder = time.monotonic(), Cost(), config.folder
+    pace = Pace(started, config.caps.seconds)
+    with progress.display(pace.share_done, config.verbose):
         job = _in_time(config.caps, started, lambda: prepare(texts, labels, config))
         if progress.is_shown():
             progress.say("\n".join(first_look(job.splits.train, job.metric, config.seed)))
         meter = Meter(config.caps, cost, started)
-        expected = max(min(job.expected_reads, config.caps.reads or job.expected_reads), 1)
+        expected = pace.follow(job, meter)
         probe = partial(_in_time, config.caps, started, lambda: preflight(job))
         with (
             job.models.closed_on_error(),

@@ -81,6 +81,7 @@ class Meter:
     def __init__(self, budget: Budget, cost: Cost, started: float | None = None) -> None:
         self.budget, self.cost = budget, cost
         self.holdout_rows = self.unread_fit_rows = self._features_to_score = 0
+        self.cascade_reads = 0  # among the cost's
         self.is_interrupted = False
         self._started = time.monotonic() if started is None else started
         self._trials = self._promised_tokens = 0

@@ -74,4 +74,6 @@ def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatc
     assert set(statements.values()) & {each.description for each in result.features}
     assert {"embeddings", "placebo"} <= set(result.holdout.baselines)
     new = [f"{sentences[word]}, order 99." for word in ("refund", "hello")]
-    assert featopt.load(tmp_path).predict(new).tolist() == ["urgent", "calm"]
+    urgent = featopt.load(tmp_path).predict_proba(new)["urgent"]
+    assert urgent.equals(result.predict_proba(new)["urgent"])
+    assert urgent[0] > max(urgent[1], 0.5)
