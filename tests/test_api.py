@@ -130,7 +130,8 @@ def test_scores_are_regressed():
         result.predict_proba(["refund"])
 
 
-def test_any_scikit_learn_scorer_can_be_used():
+def test_any_scikit_learn_scorer_can_be_used(monkeypatch):
+    monkeypatch.setattr("featopt.evaluation.holdout._RESAMPLES", 100)  # such a scorer is slow
     holdout = run(scoring="neg_log_loss").holdout
     assert holdout.metric == "neg_log_loss"
     assert holdout.baselines["chance"].score < holdout.score < 0
