@@ -74,7 +74,7 @@ def named(claim):
 
 
 def revised(statement):
-    return dict.fromkeys(("opposite", "wider", "sibling"), statement)
+    return dict.fromkeys(("opposite", "wider"), statement)
 
 
 def role_of(request):

@@ -92,9 +92,12 @@ class Residual:
 
     def z_scores(self, columns: Any) -> np.ndarray:
         """Signed, of each column (dense or sparse, from 0 to 1) with each of the label's."""
-        columns = self._outcomes.weighed(columns)
-        own = (columns * columns).sum(axis=0) - np.sum((columns.T @ self._basis) ** 2, axis=1)
-        return columns.T @ self.left / self._spread / np.sqrt(own.clip(0) + _PRIOR_ROWS)[:, None]
+        shared, own = self._sums(columns)
+        return shared / self._spread / np.sqrt(own)
+
+    def slopes(self, columns: np.ndarray) -> np.ndarray:
+        shared, own = self._sums(columns)
+        return shared / own
 
     def strengths(self, blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Of each scaled block: its gain over all the label's columns, and its evidence. That is
@@ -108,6 +111,12 @@ class Residual:
 
     def evidence(self, block: np.ndarray) -> float:
         return float(self.strengths([scaled(block)])[1][0])
+
+    def _sums(self, columns: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Of products with the labels, and of squares, in the part of each column that is new."""
+        columns = self._outcomes.weighed(columns)
+        own = (columns * columns).sum(axis=0) - np.sum((columns.T @ self._basis) ** 2, axis=1)
+        return columns.T @ self.left, (own.clip(0) + _PRIOR_ROWS)[:, None]
 
 
 def scaled(block: np.ndarray) -> np.ndarray:

@@ -53,3 +53,28 @@ def test_a_cause_is_stable_with_its_twin_and_a_lucky_feature_is_not():
     assert found["says_broken"].frequency == 1
     assert found["says_broken"].equivalents == [says("twin").description]
     assert found["says_gift"].frequency < 0.2
+
+
+def test_a_topic_does_not_stand_in_for_the_complaint_about_it():
+    stars = (KINDS == "gift") * 1.0 - (KINDS == "broken") + CHANCE.normal(0, 0.3, ROWS)
+    blocks = {says("praise"): having("gift"), says("topic"): having("gift", "broken", wrong=0.1)}
+    pool = Selector(Outcomes(stars[:, None], np.zeros((ROWS, 0)), None, None), blocks)
+    assert pool.residual([says("praise")]).evidence(blocks[says("topic")]) > 6
+    assert pool.choose([], list(blocks), 10) == [says("praise")]
+
+
+def controlled(labels, control, feature):
+    pool = Selector(Outcomes(labels[:, None] * 1.0, control, None, None), {says("it"): feature})
+    assert pool.residual([]).evidence(feature) > 3
+    return pool.choose([], [says("it")], 10)
+
+
+def test_a_second_measure_of_a_control_is_not_listed():
+    chance = np.random.default_rng(1)
+    truth = chance.random(ROWS) < 0.4
+    control, read = ((truth != (chance.random(ROWS) < x))[:, None] * 1.0 for x in (0.06, 0.12))
+    assert controlled(truth, control, read) == []
+
+
+def test_a_cause_that_is_found_only_where_a_control_holds_is_listed():
+    assert controlled(KINDS == "broken", having("broken", "gift"), having("broken")) == [says("it")]

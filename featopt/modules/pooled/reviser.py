@@ -16,13 +16,12 @@ class ReviseStatement(dspy.Signature):
     claim: str = dspy.InputField()
     opposite: _Statement = dspy.OutputField(desc="one short sentence")
     wider: _Statement = dspy.OutputField(desc="one short sentence")
-    sibling: _Statement = dspy.OutputField(desc="one short sentence")
 
 
 class StatementReviser(FewShot):
     """Praise and complaint need a feature each, and a name from a few texts is often too narrow.
 
-    `reviser(claim=...)` returns an `opposite`, a `wider` and a `sibling`.
+    `reviser(claim=...)` returns an `opposite` and a `wider`.
     """
 
     def __init__(self, *guidance: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from featopt.data.splits import folds
-from featopt.evaluation.association import correlations
+from featopt.evaluation.association import correlations, unit_columns
 from featopt.evaluation.linear import out_of_fold, to_log_odds
 from featopt.features.encoding import DEFAULT_CUT
 from featopt.features.feature import Feature
@@ -23,6 +23,9 @@ from featopt.search.pooled.training_rows import TrainingRows
 # The promise that takes a candidate past each rung. Few reads understate it.
 _BARS = (0.55, 0.8)
 _RARE, _NEARLY = 0.03, 2.0  # a share of the rows, and a z-score
+_BROAD_SHARE = 0.4  # of the rows on its side of the label
+# A reader takes "decides to leave" for "will not return", so the texts' own wording is preferred.
+_MERIT_UNSEEN = 0.85
 _MOODS = [
     Feature(name="is_displeased", description="The writer is displeased."),
     Feature(name="is_pleased", description="The writer is pleased."),
@@ -52,6 +55,8 @@ class Pool:
         self.members: list[Feature] = []
         self.chosen: list[Feature] = []  # with the user's own; each was read in full and checked
         self._agreements: dict[Feature, float] = {}  # of those past the last rung
+        self.broad: set[Feature] = set()
+        self._unseen: set[Feature] = set()  # written by a model that saw no text
         self.unconfirmed: dict[Feature, str] = {}  # by the second reader, and why
         self.stand_ins: dict[Feature, StandIn] = {}
         self._climbed: dict[Feature, int] = {}  # rungs
@@ -66,11 +71,9 @@ class Pool:
         # Of two wordings of a cause, the one that takes on more of the mood predicts better.
         for feature, agreement in self._agreements.items():
             merits[feature] = merits.get(feature, 1) * np.sqrt(1.01 - agreement**2)
-        return Selector(self.rows.labels, blocks, self.broad, merits)
-
-    @property
-    def broad(self) -> set[Feature]:
-        return {x for x, agreement in self._agreements.items() if agreement >= CLOSE_AGREEMENT}
+        for feature in self._unseen & set(merits):
+            merits[feature] *= _MERIT_UNSEEN
+        return Selector(self.rows.labels, blocks, set(self.broad), merits)
 
     @property
     def narrow(self) -> list[Feature]:
@@ -161,6 +164,8 @@ class Pool:
         self._stand_in_for(candidate)
         self._raise(candidate.feature)
         self.members.append(candidate.feature)
+        if not candidate.shown:
+            self._unseen.add(candidate.feature)
 
     def _stand_in_for(self, candidate: Candidate) -> None:
         feature, rows, evaluator = candidate.feature, self.rows, self._problem.evaluator
@@ -177,7 +182,15 @@ class Pool:
         self.stand_ins[feature].grow(self._rungs[rung])
         if rung + 1 == len(self._rungs) and not feature.code:
             self._agreements[feature] = self._agreement(feature)
+            if self._agreements[feature] >= CLOSE_AGREEMENT and self._is_common(feature):
+                self.broad.add(feature)
         self._climbed[feature] = rung + 1
+
+    def _is_common(self, feature: Feature) -> bool:
+        """The scores of a specific complaint follow the mood too, but it holds for few texts."""
+        values, labels = self.stand_ins[feature].values, self.rows.labels.columns
+        on_its_side = labels @ (labels.T @ unit_columns(values)) > 0
+        return feature.type != "bool" or np.nanmean(values) >= _BROAD_SHARE * on_its_side.mean()
 
     def _climb(self, features: list[Feature], prune: Pruner | None) -> None:
         for rung, bar in enumerate(_BARS, 1):

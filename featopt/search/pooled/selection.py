@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,9 @@ from featopt.features.statistics import TEXT_STATISTICS
 
 MIN_EVIDENCE = 3.0  # a z-score that the luckiest of a hundred candidates seldom reaches
 TWIN = 0.6  # a correlation
+_SAME_AS_CONTROL = 0.5  # lower, since a column seldom agrees with a text as well as a reader does
+_EFFECT_LEFT = 0.6  # beside the controls, as a share
+_MIN_Z_ALONE = 1.0
 _WITHIN = 0.55  # the share of a feature's texts that another holds too, beyond chance
 STRONG_EVIDENCE = 2 * MIN_EVIDENCE
 _ONE_SIDED = 3  # features that all lean one way
@@ -110,16 +113,36 @@ class Selector:
     ) -> Feature | None:
         if not (others := [each for each in offered if each not in chosen]):
             return None
-        gains, evidence = self.residual(chosen).strengths([self._scaled[x] for x in others])
+        left = self.residual(chosen)
+        gains, evidence = left.strengths([self._scaled[x] for x in others])
         gains *= [self.merits.get(x, 1) * (_LEAD if x == holder else 1) for x in others]
         for at in np.argsort(-gains.round(6), kind="stable"):
             feature = others[at]
             is_twin = (self.likeness(feature, each) >= TWIN for each in chosen)
-            if evidence[at] < MIN_EVIDENCE or any(is_twin):
+            if evidence[at] < MIN_EVIDENCE or any(is_twin) or self._is_control(feature):
+                continue
+            if not self._holds_alone(feature, left):
                 continue
             if evidence[at] >= STRONG_EVIDENCE or not self.mends_others(feature, chosen):
                 return feature
         return None
+
+    def _holds_alone(self, feature: Feature, left: Residual) -> bool:
+        """Beside "praises the service", "is about the service" stands in for the complaint. Yet
+        the texts with it are like those without it, so it explains nothing to a reader."""
+        beside, alone = (x.z_scores(self._scaled[feature]).ravel() for x in (left, self._alone))
+        strongest = np.abs(beside).argmax()
+        return bool(alone[strongest] * np.sign(beside[strongest]) >= _MIN_Z_ALONE)
+
+    def _is_control(self, feature: Feature) -> bool:
+        """A second measure of a control adds to it, since neither is exact, and is no news.
+        A cause that is merely common where a control holds keeps its effect beside it."""
+        likeness = self._units[feature].T @ self._control_units
+        if np.abs(likeness).max(axis=1, initial=0).min() < _SAME_AS_CONTROL:
+            return False
+        plain = Residual(replace(self.labels, controls=self.labels.controls[:, :0]))
+        raw, net = (np.linalg.norm(x.slopes(self._scaled[feature])) for x in (plain, self._alone))
+        return bool(net < _EFFECT_LEFT * raw)
 
     def mends_others(self, feature: Feature, chosen: list[Feature]) -> bool:
         """A reader misses some texts, so two kinds of feature predict without being causes: one
@@ -131,6 +154,14 @@ class Selector:
     def _lean_alike(self, feature: Feature, other: Feature) -> bool:
         own, theirs = (self._scaled[x].T @ self.labels.to_explain for x in (feature, other))
         return bool((normalize(own) @ normalize(theirs).T).max() >= TWIN)
+
+    @cached_property
+    def _alone(self) -> Residual:
+        return self.residual([])
+
+    @cached_property
+    def _control_units(self) -> np.ndarray:
+        return unit_columns(self.labels.controls)
 
     @cached_property
     def _units(self) -> dict[Feature, np.ndarray]:

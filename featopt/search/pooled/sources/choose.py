@@ -7,6 +7,7 @@ from featopt.modules import FeatureProposer
 from featopt.search.base import Problem
 from featopt.search.pooled.mining import Miner
 from featopt.search.pooled.parameters import PooledParameters
+from featopt.search.pooled.siblings import Siblings
 from featopt.search.pooled.sources.base import Source
 from featopt.search.pooled.sources.ideas import Examples, Signs
 from featopt.search.pooled.sources.naming import Naming
@@ -28,7 +29,8 @@ def sources_for(
         naming, size = Naming(problem, passages, role, rejected), settings.patterns_per_set
         sources += [MinedPatterns(miner, naming, size), Renamings(naming, size)]
     if settings.opposites:
-        sources.append(Revisions(role, settings.opposites, problem.spec.steering))
+        siblings = Siblings(problem.propose.texts)
+        sources.append(Revisions(role, siblings, settings.opposites, problem.spec.steering))
     views = [] if problem.earlier else problem.personas(role, settings.personas)
     has_few_labels = len(problem.spec.label_wordings) <= FEW_LABELS
     if settings.signs_per_label and has_few_labels and not (settings.student or problem.earlier):

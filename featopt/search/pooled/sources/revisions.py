@@ -8,12 +8,14 @@ from featopt.features.feature import Feature
 from featopt.modules.pooled.reviser import StatementReviser
 from featopt.modules.role import Role
 from featopt.search.pooled.admission import Candidate
+from featopt.search.pooled.siblings import Siblings
 from featopt.search.pooled.sources.base import Brief, Proposal, statement_feature
 
 
 @dataclass
 class Revisions:
     role: Role
+    siblings: Siblings
     size: int
     steering: str
     name: str = "revisions"
@@ -28,9 +30,8 @@ class Revisions:
         replies = self.role.ask_each(lambda x: reviser(claim=x.description), features)
         if not any(replies):
             raise BadReplyError("The model revised no feature in a valid reply.")
-        statements = [
-            x for each in replies if each for x in (each.wider, each.opposite, each.sibling)
-        ]
+        statements = [x for each in replies if each for x in (each.wider, each.opposite)]
+        statements += [x for each in features for x in self.siblings.of(each.description)]
         return Proposal([Candidate(statement_feature(each)) for each in statements])
 
     def _next(self, brief: Brief) -> list[Feature]:
