@@ -4,8 +4,7 @@
 
 It prints the result, and how many causes its features match on texts that it has not seen.
 
-    plain      restaurants as they are, to compare `controls` with
-    controls   the same, with the two marks of one aspect as controls
+    controls   restaurants, with the two marks of one aspect as controls
     pairs      pairs of restaurant reviews, labelled by which has more stars
     tags       emotions, with its five causes as tags whose names say nothing
     english    the model-written support messages
@@ -16,36 +15,35 @@ It prints the result, and how many causes its features match on texts that it ha
 import argparse
 import json
 import runpy
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import featopt
-from featopt.bench.truth import Attribute, Truth, read_attributes, recovery
+from featopt.bench.rows import DataEntry, load_task
+from featopt.bench.truth import Attribute, Truth, recovery
 
 HERE = Path(__file__).parent
-TRAIN_ROWS, TEST_ROWS = 1000, 400
+GRID = tomllib.loads((HERE / "grids/truth.toml").read_text())
+DEMO_TASK = "Will this message to a shop's support team be escalated to a manager?"
 
 
 def known_causes(given, name):
-    folder = given.data / name
-    train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
-    stated = json.loads((folder / "causes.json").read_text())
-    options = {x: stated[x] for x in ("task", "kind", "label_descriptions") if x in stated}
-    return train, test[:TEST_ROWS], read_attributes(folder / "causes.json"), options
-
-
-def plain(given, control=()):
-    train, test, attributes, options = known_causes(given, "restaurants")
-    train = train[:TRAIN_ROWS]
-    if control:
-        options["controls"] = train[control]
-    return train.text, train.label, options, test, attributes
+    """The rows of the truth grid, so that its list can be compared and its cache serves."""
+    entry = DataEntry(**GRID["data"][name])
+    task = load_task(entry, given.data, GRID["train_rows"], GRID["test_rows"], GRID["balanced"])
+    train = pd.read_csv(given.data / entry.train).iloc[task.train.rows]
+    test = pd.read_csv(given.data / entry.test).iloc[task.test.rows]
+    options = {"task": entry.task, "kind": entry.kind, "label_descriptions": task.meanings}
+    return train, test, task.truth.attributes, options | {"holdout": None}
 
 
 def controls(given):
-    return plain(given, [f"{given.aspect}_good", f"{given.aspect}_bad"])
+    train, test, attributes, options = known_causes(given, "restaurants")
+    options["controls"] = train[[f"{given.aspect}_good", f"{given.aspect}_bad"]]
+    return train.text, train.label, options, test, attributes
 
 
 def pairs(given):
@@ -75,17 +73,18 @@ def tags(given):
     train, test, attributes, _ = known_causes(given, "emotions")
     causes = [name for name, each in attributes.items() if each.direction]
     print("Tags:", dict(enumerate(causes)))
-    options = {"task": "Which tags does this forum comment get?"}
+    options = {"task": "Which tags does this forum comment get?", "holdout": None}
     return train.text, train[causes].fillna(0).to_numpy(), options, test, attributes
 
 
-def english(given, translations=None, task="Will this message be escalated?"):
+def english(given, translations=None, task=DEMO_TASK):
     maker = runpy.run_path(str(HERE.parent / "examples/make_support_messages.py"))
     lists = {**maker["CAUSES"], "no_cause": maker["NO_CAUSE"], "greetings": maker["GREETINGS"]}
     for name, sentences in lists.items() if translations else ():
         assert len(sentences) == len(translations[name])  # so that the same messages are drawn
         sentences[:] = translations[name]
-    rows = pd.DataFrame(maker["make_messages"](600), columns=["text", "label", "causes", "origin"])
+    made = maker["make_messages"](400) + maker["make_messages"](600)[400:]  # the demo's come first
+    rows = pd.DataFrame(made, columns=["text", "label", "causes", "origin"])
     rows = rows.join(rows.causes.str.get_dummies(" "))
     attributes = {name: Attribute(statement=name, direction=1) for name in maker["CAUSES"]}
     return rows.text[:400], rows.label[:400], {"task": task}, rows[400:], attributes
@@ -96,10 +95,10 @@ def german(given, **task):
 
 
 def deutsch(given):
-    return german(given, task="Wird diese Nachricht eskaliert?")
+    return german(given, task="Wird diese Nachricht an den Kundendienst eines Ladens eskaliert?")
 
 
-CASES = {each.__name__: each for each in (plain, controls, pairs, tags, english, german, deutsch)}
+CASES = {each.__name__: each for each in (controls, pairs, tags, english, german, deutsch)}
 
 
 def main():
@@ -127,8 +126,9 @@ def main():
         f"Causes: {len(found.causes)} of {found.n_causes}. Decoys: {len(found.decoys)}. "
         f"Unmatched features: {len(found.unmatched)}."
     )
-    own, tfidf = result.holdout, result.holdout.baselines["tfidf"]
-    print(f"{own.metric}: {own.score:.3f}, and TF-IDF {tfidf.score:.3f}, on {own.rows} rows.")
+    if own := result.holdout:
+        tfidf = own.baselines["tfidf"]
+        print(f"{own.metric}: {own.score:.3f}, and TF-IDF {tfidf.score:.3f}, on {own.rows} rows.")
 
 
 if __name__ == "__main__":
