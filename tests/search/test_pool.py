@@ -1,0 +1,62 @@
+"""Which candidates the pool lists, when it is offered them directly."""
+
+import random
+
+import pytest
+from scripted import Script, answer, make_rows, run, text_and_question
+
+import featopt
+from featopt.search.pooled.admission import Candidate
+from featopt.search.pooled.rounds import PooledSearch
+
+
+def has(word):
+    statement = f"The text has the word {word}."
+    return featopt.Feature(name=f"says_{word}", description=statement)
+
+
+@pytest.fixture
+def pool_after(monkeypatch):
+    class Offered(BaseException):
+        pass
+
+    def offer(candidates, rows, script=None):
+        def search(self):
+            self.pool.start(None)
+            self.pool.offer(candidates)
+            raise Offered(self.pool)
+
+        monkeypatch.setattr(PooledSearch, "run", search)
+        with pytest.raises(Offered) as offered:
+            run(script, rows, method="pooled")
+        return offered.value.args[0]
+
+    return offer
+
+
+def test_of_two_features_that_follow_the_mood_only_the_common_one_is_broad(pool_after):
+    def answerer(request):
+        text, question = text_and_question(request)
+        is_angry = "angry" in text
+        if "late" in question:
+            yes = 0.99 if "late" in text else 0.15 if is_angry else 0.001
+        else:
+            yes = 0.99 if is_angry else 0.001
+        return answer({"Yes": yes, "No": 1 - yes})
+
+    words = random.Random(0).choices(["angry late", "angry", "calm"], [1, 4, 5], k=400)
+    texts = [f"Message {row}: {each}." for row, each in enumerate(words)]
+    labels = ["calm" if each == "calm" else "urgent" for each in words]
+    offered = [Candidate(has("late")), Candidate(has("angry"))]
+    pool = pool_after(offered, (texts, labels), Script(answerer=answerer))
+    assert has("late") in pool.chosen
+    assert pool.broad == {has("angry")}
+
+
+@pytest.mark.parametrize("from_texts", ["refund", "money"])
+def test_of_two_wordings_the_one_taken_from_the_texts_is_listed(pool_after, from_texts):
+    texts, labels = make_rows(200)
+    texts = [text.replace("refund", "refund money") for text in texts]
+    shown = [text for text in texts if "refund" in text][:4]
+    offered = [Candidate(has(x), shown if x == from_texts else ()) for x in ("refund", "money")]
+    assert pool_after(offered, (texts, labels)).chosen == [has(from_texts)]
