@@ -1,8 +1,9 @@
 """How many leaky and honest definitions the gate rejects, from their words alone.
 
-    python benchmarks/leak_gate.py benchmarks/leaks/tuning.json
+    python benchmarks/leak_gate.py benchmarks/leaks/tuning.json [--no-words]
 
-The gate's thresholds are set on tuning.json. Never set them on held_out.json.
+With --no-words the gate sees only the task, as for labels such as 0 and 1. The gate's
+thresholds are set on tuning.json. Never set them on held_out.json.
 """
 
 import json
@@ -16,15 +17,16 @@ from featopt.modules.role import Role
 from featopt.search.pooled.leak_gate import LeakGate, restate_labels
 
 
-def main(path):
+def main(path, *flags):
     notes = []
     judge = open_helper("judge", None, notes) or sys.exit(f"No judge. {' '.join(notes)}")
     role = Role(connect(DEFAULT_MODEL))
     rejected = {"leaks": [], "honest": []}
     for case in json.loads(Path(path).read_bytes())["tasks"]:
-        restated = restate_labels(role, case["task"], case["labels"])
+        labels = [[] if "--no-words" in flags else each for each in case["labels"]]
+        restated = restate_labels(role, case["task"], labels)
         for kind, verdicts in rejected.items():
-            gate = LeakGate(case["task"], case["labels"], judge.entails, None, restated)
+            gate = LeakGate(case["task"], labels, judge.entails, None, restated)
             features = [Feature(name=f"f{at}", description=x) for at, x in enumerate(case[kind])]
             gate.examine(features)
             for feature in features:

@@ -58,6 +58,22 @@ def test_a_statement_that_every_label_implies_is_no_leak_but_such_a_scale_is():
     assert fault(scale, odds=SURE, from_ham=SURE)
 
 
+@pytest.mark.parametrize("labels", [[[], []], [["spam"], []], [[]] * 5])
+def test_without_the_labels_words_what_follows_from_any_question_is_no_leak(labels):
+    asks = Feature(name="asks", description="The text asks a question.")
+    junk = Feature(name="junk", description="The text is junk mail.")
+
+    def judge(premises, claims):
+        cue = {asks.description: "?", junk.description: "spam"}
+        pairs = zip(premises, claims, strict=True)
+        return np.array([SURE if cue[claim] in x else UNRELATED for x, claim in pairs])
+
+    gate = LeakGate("Is it spam?", labels, judge, None)
+    gate.examine([asks, junk])
+    assert gate.fault(asks) is None
+    assert "follows from" in gate.fault(junk)
+
+
 @pytest.mark.parametrize(
     ("n_labels", "implied_by", "leaks"),
     [

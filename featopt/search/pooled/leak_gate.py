@@ -33,6 +33,7 @@ CLOSE_AGREEMENT = 0.85
 _DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
+_OTHER_TASK = [f"Does this song have a chorus? {answer}" for answer in ("Yes.", "No.")]
 
 
 class LeakGate:
@@ -109,7 +110,7 @@ class LeakGate:
         odds = judge(self._premises * len(said), [x for _, x in said for _ in self._premises])
         self._follows |= {feature.name: -np.inf for feature in features}
         for (feature, words), by_label in zip(said, odds.reshape(len(said), -1), strict=True):
-            if self._takes_no_side(feature, by_label):
+            if self._takes_no_side(feature, by_label) or self._fits_any(judge, words, by_label):
                 continue
             self._follows[feature.name] = max(self._follows[feature.name], by_label.max())
             is_doubtful = _LEAK_ON_REVIEW <= by_label.max() < _LEAK and self._answers
@@ -148,6 +149,13 @@ class LeakGate:
         if self._has_many_labels and len(set(self._class_of[by_label >= _SURELY_FOLLOWS])) > 1:
             return True
         return by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
+
+    def _fits_any(self, judge: Judge, words: str, odds: np.ndarray) -> bool:
+        """Without the labels' words a premise is a question and a yes or no. The judge takes that
+        for the text itself, which then "asks a question" and "agrees", whatever the task."""
+        if self._all_in_words or odds.max() < _LEAK_ON_REVIEW:
+            return False
+        return judge(_OTHER_TASK, [words] * len(_OTHER_TASK)).max() >= _FOLLOWS_FROM_EVERY_LABEL
 
     def _label_named(self, feature: Feature) -> str | None:
         """A label that is among the categories, or is most of what the definition says."""
