@@ -49,6 +49,7 @@ nav:
   - Measurements:
       - measurements/truth.md
       - measurements/quality.md
+      - measurements/questions.md
       - measurements/speed.md
       - measurements/comparison.md
   - Contributing:

@@ -25,9 +25,8 @@ DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 DEFAULT_CASCADE = SEPARATOR.join(
     [DEFAULT_ENTAILMENT_MODEL, DEFAULT_JUDGE, "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"]
 )
-MULTILINGUAL_CASCADE = SEPARATOR.join(
-    ["MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7", MULTILINGUAL["judge"]]
-)
+# The large English model reads many languages better than a small multilingual one does.
+MULTILINGUAL_CASCADE = SEPARATOR.join([MULTILINGUAL["judge"], DEFAULT_JUDGE])
 # Company mirrors of the hub often carry only the best-known models.
 _DEFAULTS = (DEFAULT_CASCADE, DEFAULT_ENTAILMENT_MODEL, "facebook/bart-large-mnli")
 

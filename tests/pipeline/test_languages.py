@@ -54,7 +54,7 @@ def test_multilingual_models_are_chosen_or_a_warning_names_them(monkeypatch, rec
     reader = reader_for(None, "probabilities", notes := [], multilingual=True).record.model
     judge = open_helper("judge", None, notes, multilingual=True).name
     note_languages(Languages(texts="de"), {"reader": reader}, notes)
-    assert ("multilingual" in reader) == (judge == MULTILINGUAL["judge"]) == can_be_had
+    assert ("mDeBERTa" in reader) == (judge == MULTILINGUAL["judge"]) == can_be_had
     assert sum("could not be had" in note for note in notes) == (0 if can_be_had else 2)
     warned = [str(each.message) for each in recwarn]
     assert any("German" in x and "reader='MoritzLaurer/mDeB" in x for x in warned) != can_be_had
