@@ -2,29 +2,74 @@
 
 import math
 import time
+from collections.abc import Callable
+from typing import NamedTuple
 
+from featopt.pipeline.baselines import placebo_rows
 from featopt.pipeline.job import Job
 from featopt.runtime.budget import Meter
+from featopt.runtime.progress import SEARCHING, Step
 
-# What a cascade's read takes beyond a search's, with the requests that go with that.
-_EXTRA_FOR_CASCADE = 1.5
+_CASCADE_READ = 2.7  # in reads of its first model, which is what a search times
+_READS_TO_TRUST = 300  # after as many final reads, their own rate counts as much as the search's
+
+
+class _Ending(NamedTuple):
+    """The reads after a search, as they were forecast when it ended."""
+
+    started: float
+    reads_before: int
+    reads: float
+    seconds_per_read: float
 
 
 class Pace:
-    def __init__(self, started: float, most_seconds: float | None) -> None:
-        self._started, self._most_seconds = started, most_seconds or math.inf
-        self._meter: Meter | None = None
-        self._work = 1.0
+    """The rest of the search at the pace of its steps, and then the reads that its list needs."""
 
-    def follow(self, job: Job, meter: Meter) -> int:
-        """Returns the reads to expect."""
-        reads = max(min(job.expected_reads, job.config.caps.reads or job.expected_reads), 1)
-        rows = len(job.splits.fit) + len(job.splits.holdout or ())
-        in_full = job.workload.features * rows * bool(job.models.reader.record.checked_by)
-        self._work, self._meter = reads + _EXTRA_FOR_CASCADE * min(in_full, reads), meter
-        return reads
+    def __init__(
+        self,
+        started: float,
+        most_seconds: float | None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._started, self._most_seconds, self._clock = started, most_seconds or math.inf, clock
+        self._run: tuple[Job, Meter] | None = None
+        self._ending: _Ending | None = None
 
-    def share_done(self) -> float:
-        meter = self._meter
-        done = meter.cost.reads + _EXTRA_FOR_CASCADE * meter.cascade_reads if meter else 0
-        return max(done / self._work, (time.monotonic() - self._started) / self._most_seconds)
+    def follow(self, job: Job, meter: Meter) -> None:
+        self._run = job, meter
+
+    def share_done(self, step: Step | None) -> float:
+        """`step` is the outermost that is running."""
+        spent = self._clock() - self._started
+        left = self._seconds_left(*self._run, step) if self._run else math.inf
+        return spent / min(spent + left, self._most_seconds)
+
+    def _seconds_left(self, job: Job, meter: Meter, step: Step | None) -> float:
+        if step and step.title == SEARCHING:
+            self._ending = ending = self._forecast(job, meter, meter.features_to_score)
+            if not step.done:  # models are still loading
+                return math.inf
+            share = (min(step.done + 0.5, step.total) / step.total) ** job.workload.easing
+            # A list grows, so its present length counts only as the search nears its end.
+            usual = self._forecast(job, meter, job.workload.features)
+            reads = max(ending.reads, share * ending.reads + (1 - share) * usual.reads)
+            searching = (self._clock() - step.started) * (1 - share) / share
+            return searching + reads * ending.seconds_per_read
+        if self._ending is None and not job.workload.requests:  # no search runs
+            self._ending = self._forecast(job, meter, job.workload.features)
+        if (last := self._ending) is None:
+            return math.inf
+        if not (done := meter.cost.reads - last.reads_before) and not last.seconds_per_read:
+            return math.inf
+        trust = _READS_TO_TRUST * bool(last.seconds_per_read)
+        rate = (self._clock() - last.started + trust * last.seconds_per_read) / (done + trust)
+        return max(last.reads - done, 0) * rate
+
+    def _forecast(self, job: Job, meter: Meter, features: float) -> _Ending:
+        fit, held = len(job.splits.fit), len(job.splits.holdout or ())
+        is_cascade = bool(job.models.reader.record.checked_by)
+        read = 0 if is_cascade or not job.workload.requests else len(job.splits.select)
+        rows = fit - read + held + placebo_rows(fit) * bool(held)
+        rate = meter.seconds_per_read * (_CASCADE_READ if is_cascade else 1)
+        return _Ending(self._clock(), meter.cost.reads, features * rows, rate)

@@ -44,7 +44,8 @@ def run_pipeline(texts: Any, labels: Any, config: Config, text_columns: Sequence
         if progress.is_shown():
             progress.say("\n".join(first_look(job.splits.train, job.metric, config.seed)))
         meter = Meter(config.caps, cost, started)
-        expected = pace.follow(job, meter)
+        pace.follow(job, meter)
+        expected = min(job.expected_reads, config.caps.reads or job.expected_reads)
         probe = partial(_in_time, config.caps, started, lambda: preflight(job))
         with (
             job.models.closed_on_error(),

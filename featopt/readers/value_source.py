@@ -172,7 +172,6 @@ class ValueSource:
         if key not in self._known:
             self._known[key] = answer.content["value"]
             self._cost.reads += 1
-            current_meter().cascade_reads += bool(self.reader.record.checked_by)
             self._cost.cached_reads += answer.was_cached
             self._cost.missing_reads += answer.has_failed
         if answer.content["was_cut"]:

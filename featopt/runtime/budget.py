@@ -80,8 +80,7 @@ class Meter:
 
     def __init__(self, budget: Budget, cost: Cost, started: float | None = None) -> None:
         self.budget, self.cost = budget, cost
-        self.holdout_rows = self.unread_fit_rows = self._features_to_score = 0
-        self.cascade_reads = 0  # among the cost's
+        self.holdout_rows = self.unread_fit_rows = self.features_to_score = 0
         self.is_interrupted = False
         self._started = time.monotonic() if started is None else started
         self._trials = self._promised_tokens = 0
@@ -90,15 +89,19 @@ class Meter:
 
     def reserve_for(self, n_features: int) -> None:
         """A search says how many it would keep if it ended now."""
-        self._features_to_score = n_features
+        self.features_to_score = n_features
 
     @property
     def _reserved_reads(self) -> int:
-        return self.holdout_rows * self._features_to_score
+        return self.holdout_rows * self.features_to_score
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def seconds_per_read(self) -> float:
+        return self._read_seconds.per_read / _RATE_MARGIN
 
     @property
     def seconds_left(self) -> float:
@@ -108,7 +111,7 @@ class Meter:
         for_scoring = min(cap * _SHARE_FOR_SCORING, _MAX_SECONDS_FOR_SCORING)
         reserved = self._reserved(cap, self._read_seconds)
         if self.unread_fit_rows and self._trials > 1:  # before that there may be nothing to fit
-            reads = self._reserved_reads + self.unread_fit_rows * self._features_to_score
+            reads = self._reserved_reads + self.unread_fit_rows * self.features_to_score
             reserved = min(reads * self._read_seconds.per_read, _MAX_RESERVED_WITH_FIT * cap)
         return cap - self.seconds - for_scoring - reserved
 

@@ -29,3 +29,4 @@ class Workload(NamedTuple):
     prompt_tokens: float  # a request's
     reply_tokens: float
     shared_tokens: float = 0  # of a prompt's start, which is computed once for many requests
+    easing: float = 1  # the share of a search's time is that of its steps, to this power

@@ -12,11 +12,13 @@ from featopt.runtime import context
 from featopt.runtime.displays import Frame, choose_display
 from featopt.runtime.terminal import printable
 
+SEARCHING = "Searching"
+
 _REDRAW_SECONDS = 1
 
 
 @dataclass(eq=False)
-class _Step:
+class Step:
     title: str
     total: int
     done: int = 0
@@ -26,12 +28,15 @@ class _Step:
         self.done += steps
 
 
+ShareDone = Callable[[Step | None], float]  # from the outermost step
+
+
 class _Progress:
     """A thread redraws it, so that the clock moves during a slow request. Work that ends within
     the first second shows nothing."""
 
-    def __init__(self, share_done: Callable[[], float] | None, is_shown: bool) -> None:
-        self.steps: list[_Step] = []
+    def __init__(self, share_done: ShareDone | None, is_shown: bool) -> None:
+        self.steps: list[Step] = []
         self.activity = ""
         self.waiting = "", 0.0  # and when that was last said
         self.best: Sequence[str] = ()
@@ -59,7 +64,7 @@ class _Progress:
         words = ", ".join(doing) or "working"
         return Frame(
             words[0].upper() + words[1:],
-            self._share_done() if self._share_done else share,
+            self._share_done(next(iter(steps), None)) if self._share_done else share,
             time.monotonic() - self._started,
             self.best,
             steps[0].started - self._started if steps and not self._share_done else 0,
@@ -67,7 +72,7 @@ class _Progress:
 
 
 @contextmanager
-def display(share_done: Callable[[], float] | None = None, verbose: bool = True) -> Iterator[None]:
+def display(share_done: ShareDone | None = None, verbose: bool = True) -> Iterator[None]:
     """The bar follows `share_done`, or else the outermost step. Within another display, this does
     nothing."""
     if context.current().progress:
@@ -90,7 +95,7 @@ def display(share_done: Callable[[], float] | None = None, verbose: bool = True)
 @contextmanager
 def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
     """Yield a function to call after each of `total` steps, or with a number of steps."""
-    step = _Step(title, total)
+    step = Step(title, total)
     with display():
         shown = context.current().progress
         shown.steps.append(step)

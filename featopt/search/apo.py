@@ -106,7 +106,7 @@ class _Search:
         self.problem.best.so_far = self._so_far
         current_meter().reserve_for(settings.n_features)
         steps = settings.example_sets * settings.feedback_rounds + settings.trials
-        with progress.counter("Searching", steps) as advance:
+        with progress.counter(progress.SEARCHING, steps) as advance:
             refined = []
             for example_set in range(first, len(self.example_sets)):
                 instruction = start

@@ -52,7 +52,7 @@ class Agent:
             chosen = self._warm_start(earlier)
         self.problem.best.so_far = self._so_far
         rounds = range(1 if earlier else 0, settings.reflections + 1)
-        with progress.counter("Searching", 2 * len(rounds)) as advance:
+        with progress.counter(progress.SEARCHING, 2 * len(rounds)) as advance:
             for number in rounds:
                 if number:
                     hypotheses = self._reflect(chosen)

@@ -102,7 +102,8 @@ class PooledParameters(RememberingMethod, frozen=True):
         requests = (
             named + lists + self.reflect * 2 * (self.rounds - 1) + self.rate_features * trials
         )
-        return Workload(reads, kept, requests, 1150, 45, shared_tokens=950)
+        # The first trials load the models and bring the most candidates.
+        return Workload(reads, kept, requests, 1150, 45, shared_tokens=950, easing=0.6)
 
     def for_more_rounds(self, rounds: int) -> Self:
         return self.model_copy(update={"rounds": rounds})

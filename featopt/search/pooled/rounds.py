@@ -60,7 +60,7 @@ class PooledSearch:
     def run(self) -> Discovery:
         settings, problem = self.settings, self.problem
         problem.best.so_far = lambda: problem.earlier
-        with progress.counter("Searching", settings.rounds * settings.trials) as advance:
+        with progress.counter(progress.SEARCHING, settings.rounds * settings.trials) as advance:
             # Screened first, since that takes reads, and a budget may leave none at the end.
             self.statistics = self.pool.predictive_statistics()
             self.pool.start(problem.earlier)
