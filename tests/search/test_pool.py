@@ -20,7 +20,7 @@ def pool_after(monkeypatch):
     class Offered(BaseException):
         pass
 
-    def offer(candidates, rows, script=None):
+    def offer(candidates, rows, script=None, **options):
         def search(self):
             self.pool.start(None)
             self.pool.offer(candidates)
@@ -28,7 +28,7 @@ def pool_after(monkeypatch):
 
         monkeypatch.setattr(PooledSearch, "run", search)
         with pytest.raises(Offered) as offered:
-            run(script, rows, method="pooled")
+            run(script, rows, method="pooled", **options)
         return offered.value.args[0]
 
     return offer
@@ -60,3 +60,14 @@ def test_of_two_wordings_the_one_taken_from_the_texts_is_listed(pool_after, from
     shown = [text for text in texts if "refund" in text][:4]
     offered = [Candidate(has(x), shown if x == from_texts else ()) for x in ("refund", "money")]
     assert pool_after(offered, (texts, labels)).chosen == [has(from_texts)]
+
+
+@pytest.mark.parametrize(("control", "is_listed"), [("was_late", False), ("market", True)])
+def test_a_stronger_wording_of_a_control_is_known_by_its_name(pool_after, control, is_listed):
+    chance = random.Random(0)
+    words = chance.choices(["late", "slow", "fine"], [1, 4, 5], k=400)
+    texts = [f"Message {row}: {each}." for row, each in enumerate(words)]
+    hours = [{"late": 6, "slow": 4, "fine": 0}[each] + chance.gauss(0, 1) for each in words]
+    controls = {control: [each != "fine" for each in words]}
+    pool = pool_after([Candidate(has("late"))], (texts, hours), controls=controls)
+    assert pool.chosen == [has("late")] * is_listed

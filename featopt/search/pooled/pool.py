@@ -10,6 +10,7 @@ from featopt.evaluation.linear import out_of_fold, to_log_odds
 from featopt.features.encoding import DEFAULT_CUT
 from featopt.features.feature import Feature
 from featopt.features.statistics import TEXT_STATISTICS, statistics_for
+from featopt.features.words import stems
 from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.admission import Admission, Candidate
@@ -73,7 +74,9 @@ class Pool:
             merits[feature] = merits.get(feature, 1) * np.sqrt(1.01 - agreement**2)
         for feature in self._unseen & set(merits):
             merits[feature] *= _MERIT_UNSEEN
-        return Selector(self.rows.labels, blocks, set(self.broad), merits)
+        names = stems(" ".join(each.name for each in self._problem.spec.controls))
+        namesakes = {x for x in blocks if names and names & stems(x.description)}
+        return Selector(self.rows.labels, blocks, set(self.broad), merits, namesakes)
 
     @property
     def narrow(self) -> list[Feature]:

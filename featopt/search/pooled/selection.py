@@ -16,6 +16,7 @@ from featopt.features.statistics import TEXT_STATISTICS
 MIN_EVIDENCE = 3.0  # a z-score that the luckiest of a hundred candidates seldom reaches
 TWIN = 0.6  # a correlation
 _SAME_AS_CONTROL = 0.5  # lower, since a column seldom agrees with a text as well as a reader does
+_SAME_AS_NAMESAKE = 0.25  # a stronger wording holds for only a part of the control's rows
 _EFFECT_LEFT = 0.6  # beside the controls, as a share
 _MIN_Z_ALONE = 1.0
 _WITHIN = 0.55  # the share of a feature's texts that another holds too, beyond chance
@@ -33,6 +34,7 @@ class Selector:
     blocks: Mapping[Feature, np.ndarray]  # each feature's columns
     broad: Collection[Feature] = ()  # they follow the label itself, or a general mood
     merits: Mapping[Feature, float] = field(default_factory=dict)  # weights on gains
+    namesakes: Collection[Feature] = ()  # they share a word with a control's name
 
     def choose(
         self, required: list[Feature], offered: Sequence[Feature], most: int
@@ -138,7 +140,8 @@ class Selector:
         """A second measure of a control adds to it, since neither is exact, and is no news.
         A cause that is merely common where a control holds keeps its effect beside it."""
         likeness = self._units[feature].T @ self._control_units
-        if np.abs(likeness).max(axis=1, initial=0).min() < _SAME_AS_CONTROL:
+        bar = _SAME_AS_NAMESAKE if feature in self.namesakes else _SAME_AS_CONTROL
+        if np.abs(likeness).max(axis=1, initial=0).min() < bar:
             return False
         plain = Residual(replace(self.labels, controls=self.labels.controls[:, :0]))
         raw, net = (np.linalg.norm(x.slopes(self._scaled[feature])) for x in (plain, self._alone))
