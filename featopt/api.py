@@ -80,7 +80,7 @@ def optimize(
         label_order: The labels from lowest to highest, which makes them ordinal. Defaults to the
             order of an ordered pandas `Categorical`. For a preference, the labels of its two sides.
         language: That of the texts, such as "de"; detected by default. Any but English makes the
-            default reader and embedder multilingual.
+            default models multilingual.
         scoring: A scikit-learn scorer or its name. Defaults to macro F1, to Spearman for a score,
             and to accuracy for a preference.
         groups: An id per row. Rows with one id stay on the same side of every split. With

@@ -23,7 +23,7 @@ from featopt.engines.connect import (
 )
 from featopt.engines.helper_models import MULTILINGUAL, Helpers
 from featopt.engines.vllm import VLLM
-from featopt.errors import InputError
+from featopt.errors import InputError, ModelError
 from featopt.readers.base import Reader
 from featopt.readers.choose import (
     MULTILINGUAL_CASCADE,
@@ -33,6 +33,8 @@ from featopt.readers.choose import (
 )
 from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Method
+
+MULTILINGUAL_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
 # The defaults, and their families.
 _ENGLISH_ONLY = re.compile(r"SmolLM2|\bdeberta-v3|bart-large|\ball-(MiniLM|mpnet)", re.IGNORECASE)
@@ -118,7 +120,7 @@ def resolve_models(
     """
     if lm is None:
         lm = dspy.settings.lm
-    usual = DEFAULT_MODEL if lm is None else as_one(lm)
+    usual = _default_lm(multilingual, notes) if lm is None else as_one(lm)
     sources = {role: as_one(getattr(method, f"{role}_lm") or usual) for role in method.roles}
     connected = {source: connect(source) for source in dict.fromkeys(sources.values())}
     owned: list[Engine | Reader] = [
@@ -126,7 +128,7 @@ def resolve_models(
     ]
     if opened is None:
         if reader is None:
-            reader = lm
+            reader = lm if method.reading == "probabilities" else usual
         opened = reader_for(reader, method.reading, notes, multilingual)
         owned += [opened] if is_name(reader) else []
     if method.needs_chat_reader and opened.lm is None:
@@ -142,3 +144,13 @@ def resolve_models(
         if isinstance(each, VLLM):
             each.leave_room_for(neighbours)
     return models
+
+
+def _default_lm(multilingual: bool, notes: list[str]) -> str:
+    if multilingual:
+        try:
+            connect(MULTILINGUAL_MODEL)
+            return MULTILINGUAL_MODEL
+        except ModelError as error:
+            notes.append(f"The multilingual lm {MULTILINGUAL_MODEL} could not be had. {error}")
+    return DEFAULT_MODEL

@@ -1,5 +1,6 @@
 """Other languages, and the steering that must reach every source of proposals."""
 
+import dspy
 import pytest
 from scripted import TASK, Script, WordModel, make_rows, prompt_of, run
 
@@ -9,6 +10,8 @@ from featopt.data.languages import Languages, languages_of
 from featopt.engines.helper_models import MULTILINGUAL, open_helper
 from featopt.errors import InputError, ModelError
 from featopt.features.statistics import statistics_for
+from featopt.pipeline.config import Config
+from featopt.pipeline.job import prepare
 from featopt.pipeline.models import note_languages, reader_for
 from featopt.readers.sandbox import measure
 from featopt.search.pooled.passages import passages_of
@@ -58,6 +61,33 @@ def test_multilingual_models_are_chosen_or_a_warning_names_them(monkeypatch, rec
     assert sum("could not be had" in note for note in notes) == (0 if can_be_had else 2)
     warned = [str(each.message) for each in recwarn]
     assert any("German" in x and "reader='MoritzLaurer/mDeB" in x for x in warned) != can_be_had
+
+
+@pytest.mark.parametrize("method", ["pooled", "apo"])
+@pytest.mark.parametrize(
+    ("texts", "can_be_had", "chosen"),
+    [(GERMAN, True, "SmolLM3"), (GERMAN, False, "SmolLM2"), (ENGLISH, True, "SmolLM2")],
+    ids=["german", "not to be had", "english"],
+)
+def test_the_default_lm_follows_the_language(
+    monkeypatch, recwarn, method, texts, can_be_had, chosen
+):
+    def connect(name):
+        if "SmolLM3" in name and not can_be_had:
+            raise ModelError("It is not there.")
+        return dspy.LM(name, engine=Script(), num_retries=0)
+
+    for module in ("pipeline.models", "readers.choose"):
+        monkeypatch.setattr(f"featopt.{module}.connect", connect)
+    monkeypatch.setattr(
+        "featopt.readers.choose.entailment_model",
+        lambda x, _: None if "Smol" in x else WordModel(x),
+    )
+    job = prepare(texts, LABELS, Config(task=TASK, method=method))
+    assert chosen in job.models.names["proposer"]
+    assert (chosen in job.models.names["reader"]) == (method == "apo")
+    assert any("SmolLM3-3B could not be had" in x for x in job.notes) != can_be_had
+    assert any("SmolLM2" in str(each.message) for each in recwarn) != can_be_had
 
 
 def test_features_are_in_the_tasks_language_and_every_source_is_steered():
