@@ -124,7 +124,7 @@ class Script:
             return reply
         if "reasoning" in request.config.response_format["schema"]["properties"]:
             reply = {"reasoning": "Because.", **reply}
-        return response(json.dumps(reply))
+        return response(json.dumps(reply, ensure_ascii=False))
 
     def proposer(self, request):
         fewest = request.config.response_format["schema"]["properties"]["features"]["minItems"]
