@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from featopt.data.languages import ENGLISH, Languages
+from featopt.data.languages import Languages
 from featopt.engines.base import has_local_extra
 from featopt.engines.connect import entailment_model
 from featopt.errors import InputError, ModelError
@@ -17,10 +17,8 @@ if TYPE_CHECKING:
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
-MULTILINGUAL = {
-    "judge": "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
-    "embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-}
+# The judge has none: the small multilingual models take true causes for the label.
+MULTILINGUAL = {"embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 NONE = "none"
 
 Embedder = Callable[[Sequence[str]], np.ndarray]
@@ -46,9 +44,8 @@ def open_helpers(
     judge: HelperSource, embedder: HelperSource, notes: list[str], languages: Languages
 ) -> Helpers:
     """One that the user named must open. A default that does not is left out, with a note."""
-    # The judge mostly reads definitions, which are in the task's language.
     return Helpers(
-        open_helper("judge", judge, notes if judge is None else None, languages.task != ENGLISH),
+        open_helper("judge", judge, notes if judge is None else None),
         open_helper(
             "embedder", embedder, notes if embedder is None else None, not languages.are_english
         ),

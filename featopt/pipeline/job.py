@@ -9,7 +9,7 @@ from featopt.data.controls import controls_of
 from featopt.data.covariates import COVARIATES, check_covariates
 from featopt.data.dataset import Dataset
 from featopt.data.intake import training_data
-from featopt.data.languages import ENGLISH, languages_of
+from featopt.data.languages import languages_of
 from featopt.data.splits import Splits, check_holdout
 from featopt.data.task import TaskSpec, describe_task, hints_about, label_wordings, summarise_data
 from featopt.engines.connect import is_served
@@ -83,7 +83,6 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     check_readable(models.reader, required)
     in_use = {"lm": models.names["proposer"]} if len(required) < settings.n_features else {}
     in_use |= {"reader": models.names["reader"], "embedder": models.helpers.names["embedder"]}
-    in_use |= {"judge": models.helpers.names["judge"]} if languages.task != ENGLISH else {}
     note_languages(languages, in_use, notes)
     wordings = label_wordings(data, meanings)
     planner = Planner(data, held, wordings, models.reader.record, len(required), config.seed)

@@ -9,7 +9,7 @@ from pathlib import Path
 import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
-from featopt.engines.helper_models import DEFAULT_JUDGE, MULTILINGUAL, open_helper
+from featopt.engines.helper_models import DEFAULT_JUDGE, open_helper
 from featopt.engines.vllm import PREFIX, VLLM
 from featopt.errors import InputError, ModelError, NoLogprobsError, ThinkingError
 from featopt.readers.base import Reader, ReaderRecord
@@ -26,7 +26,7 @@ DEFAULT_CASCADE = SEPARATOR.join(
     [DEFAULT_ENTAILMENT_MODEL, DEFAULT_JUDGE, "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"]
 )
 # The large English model reads many languages better than a small multilingual one does.
-MULTILINGUAL_CASCADE = SEPARATOR.join([MULTILINGUAL["judge"], DEFAULT_JUDGE])
+MULTILINGUAL_CASCADE = SEPARATOR.join(["MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", DEFAULT_JUDGE])
 # Company mirrors of the hub often carry only the best-known models.
 _DEFAULTS = (DEFAULT_CASCADE, DEFAULT_ENTAILMENT_MODEL, "facebook/bart-large-mnli")
 

@@ -7,7 +7,7 @@ from scripted import TASK, Script, WordModel, make_rows, prompt_of, run
 import featopt
 from featopt.data.columns import as_texts
 from featopt.data.languages import Languages, languages_of
-from featopt.engines.helper_models import MULTILINGUAL, open_helper
+from featopt.engines.helper_models import DEFAULT_JUDGE, MULTILINGUAL, open_helpers
 from featopt.errors import InputError, ModelError
 from featopt.features.statistics import statistics_for
 from featopt.pipeline.config import Config
@@ -51,16 +51,22 @@ def test_multilingual_models_are_chosen_or_a_warning_names_them(monkeypatch, rec
             raise ModelError("It is not there.")
         return WordModel(name)
 
-    for module in ("readers.choose", "engines.helper_models"):
-        monkeypatch.setattr(f"featopt.{module}.entailment_model", model)
-    monkeypatch.delenv("FEATOPT_LEAK_JUDGE")
+    monkeypatch.setattr("featopt.readers.choose.entailment_model", model)
     reader = reader_for(None, "probabilities", notes := [], multilingual=True).record.model
-    judge = open_helper("judge", None, notes, multilingual=True).name
     note_languages(Languages(texts="de"), {"reader": reader}, notes)
-    assert ("mDeBERTa" in reader) == (judge == MULTILINGUAL["judge"]) == can_be_had
-    assert sum("could not be had" in note for note in notes) == (0 if can_be_had else 2)
+    assert ("mDeBERTa" in reader) == can_be_had
+    assert sum("could not be had" in note for note in notes) == (0 if can_be_had else 1)
     warned = [str(each.message) for each in recwarn]
     assert any("German" in x and "reader='MoritzLaurer/mDeB" in x for x in warned) != can_be_had
+
+
+def test_in_another_language_the_embedder_changes_and_the_judge_stays(monkeypatch):
+    monkeypatch.setattr("featopt.engines.helper_models.entailment_model", WordModel)
+    monkeypatch.setattr("featopt.engines.embedded.encoders.SentenceEncoder", WordModel)
+    for variable in ("FEATOPT_LEAK_JUDGE", "FEATOPT_EMBEDDER"):
+        monkeypatch.delenv(variable)
+    names = open_helpers(None, None, [], Languages(texts="de", task="de")).names
+    assert names == {"judge": DEFAULT_JUDGE, "embedder": MULTILINGUAL["embedder"]}
 
 
 @pytest.mark.parametrize("method", ["pooled", "apo"])
