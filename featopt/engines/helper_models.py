@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
-# The judge has none: the small multilingual models take true causes for the label.
+# The judge has none: a small multilingual model took true causes for the label.
 MULTILINGUAL = {"embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 NONE = "none"
 
