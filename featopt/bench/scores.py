@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pydantic
+from scipy.optimize import linear_sum_assignment
 
 from featopt.bench.record import write_whole
 from featopt.bench.rows import Task
 from featopt.bench.truth import readings, recovery
+from featopt.evaluation.association import correlations
 from featopt.evaluation.linear import fit_linear
 from featopt.features.encoding import all_columns, apply_cuts
 from featopt.features.feature import Feature
@@ -19,6 +21,7 @@ from featopt.readers.entailment import EntailmentReader
 from featopt.store.versions import parse_versioned
 
 FORMAT_VERSION = 1
+SAME_FEATURE = 0.7  # a correlation
 _FILE_NAME = "scores.json"
 
 _Columns = list[list[float | None]]
@@ -78,6 +81,21 @@ class Scores(pydantic.BaseModel, frozen=True):
         if all_columns(self.features) == all_columns(truth.statements):
             found["readings"] = readings(truth, self._table(self.test), values)
         return found
+
+    def shared_with(self, other: "Scores") -> float:
+        """The share of both lists' features that pair off, by their values on the test rows."""
+        if not (self.features and other.features):
+            return float(self.features == other.features)
+        own, theirs = self._blocks, other._blocks
+        is_same = np.array(
+            [[correlations(x, y).max() >= SAME_FEATURE for y in theirs] for x in own]
+        )
+        return 2 * is_same[linear_sum_assignment(is_same, maximize=True)].sum() / sum(is_same.shape)
+
+    @property
+    def _blocks(self) -> list[np.ndarray]:
+        values = self._values(self.test)
+        return [values[each.columns].to_numpy() for each in self.features]
 
     def _table(self, columns: _Columns) -> pd.DataFrame:
         return pd.DataFrame(np.array(columns, dtype=float).T, columns=all_columns(self.features))

@@ -3,11 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean, stdev
 
-from featopt.bench.grid import NO_MODEL, Grid
+from featopt.bench.grid import NO_MODEL, Cell, Grid
 from featopt.bench.record import FORMAT_VERSION, CellRecord, Outcome, load_cell, write_whole
+from featopt.bench.scores import SAME_FEATURE, Scores, load_scores
 from featopt.bench.truth import MIN_CORRELATION
 from featopt.report.plots import spread_plot
 
@@ -38,14 +40,16 @@ _TRUTH_COLUMNS = (
     "Causes found",
     "Decoys listed",
     "Unmatched features",
+    "Shared by two seeds",
     "F1",
     "Average precision",
     "Prevalence error",
 )
 _TRUTH_LEGEND = f"""\
 Against people's labels, a feature matches one attribute with which it correlates at least
-{MIN_CORRELATION}. The last three columns are means over the attributes,
-for a reader that was given their statements. The error is in percentage points."""
+{MIN_CORRELATION}. Two seeds share a feature at {SAME_FEATURE}. The last three columns are
+means over the attributes, for a reader that was given their statements. The error is in
+percentage points."""
 _LEGEND = """\
 Figures are means over seeds, ± their standard deviation. A score from one seed has its 95% interval
 over the test rows. Reads, tokens and seconds are those of the search and the fit; a baseline's
@@ -91,7 +95,7 @@ def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path
     yield f"## {name}"
     yield f"{rows['train']:,} training rows and {rows['test']:,} test rows."
     yield _markdown(table)
-    yield from _against_truth(outcomes)
+    yield from _against_truth(outcomes, _shared_by_seeds(records, out))
 
     spreads, with_features = {}, []
     for (method, model), own in outcomes.items():
@@ -103,13 +107,27 @@ def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path
     yield f"![The scores on {name}]({name}.png)"
 
 
-def _against_truth(outcomes: Outcomes) -> Iterator[str]:
+def _shared_by_seeds(records: list[CellRecord], out: Path) -> dict[tuple[str, str], str]:
+    by_entry: dict[tuple[str, str], list[Scores]] = defaultdict(list)
+    for each in records:
+        cell = Cell(each.model, each.data, each.method, each.seed)
+        if scores := load_scores(out / "cells" / cell.name):
+            by_entry[each.method, each.model].append(scores)
+    return {
+        entry: f"{fmean(x.shared_with(y) for x, y in combinations(own, 2)):.0%}"
+        for entry, own in by_entry.items()
+        if own[1:]
+    }
+
+
+def _against_truth(outcomes: Outcomes, shared: dict[tuple[str, str], str]) -> Iterator[str]:
     table = []
     for entry, own in outcomes.items():
         if found := [each.recovery for each in own if each.recovery]:
             read = [reading for each in own for reading in each.readings.values()]
             counts = [[len(x.causes), len(x.decoys), len(x.unmatched)] for x in found]
             causes, *others = (f"{fmean(column):.2g}" for column in zip(*counts, strict=True))
+            others.append(shared.get(entry, ""))
             figures = ["", "", ""]
             if read:
                 figures = [

@@ -12,7 +12,7 @@ from scripted import TASK, make_rows, says
 from featopt.bench.record import load_cell
 from featopt.bench.replay import replay
 from featopt.bench.runner import Bench
-from featopt.bench.scores import load_scores
+from featopt.bench.scores import Scores, load_scores
 from featopt.bench.truth import Attribute, Truth, recovery
 from featopt.errors import InputError
 
@@ -56,7 +56,7 @@ def test_readers_and_runs_are_judged_and_can_be_replayed_with_no_model(grid, ser
         x: f"says_{x}" for x in ("refund", "broken")
     }
     assert (found.decoys, found.unmatched) == ({}, ["says_red"])
-    assert "| statements | stub | 2 of 2 | 0 | 1 | 0.667 |" in Path("out/results.md").read_text()
+    assert "| statements | stub | 2 of 2 | 0 | 1 |  | 0.667 |" in Path("out/results.md").read_text()
     assert "Message" not in Path("out/cells/stub/mail/apo/0/scores.json").read_text()
 
     server.script.requests.clear()
@@ -66,6 +66,25 @@ def test_readers_and_runs_are_judged_and_can_be_replayed_with_no_model(grid, ser
     Path("rows.csv").write_text(Path("rows.csv").read_text().replace("blue", "grey"))
     with pytest.raises(InputError, match="other rows and task"):
         replay(grid, Path("out"), Path("third"), None)
+
+
+def test_the_summary_says_how_much_two_seeds_share(grid):
+    grid.write_text(grid.read_text().replace("statements]", "statements]\nseeds = [0, 1]"))
+    Bench(grid, Path("out"), None, ["*/*/statements"]).run()
+    assert "| 2 of 2 | 0 | 1 | 100% | 0.667 |" in Path("out/results.md").read_text()
+
+
+def test_seeds_share_features_by_their_values_and_one_to_one():
+    def listing(*columns):
+        features, test = [says(f"n{at}") for at in range(len(columns))], list(map(list, columns))
+        return Scores(
+            features=features, reader_kind="", cuts={}, fitted_rows=[], fitted=[], test=test
+        )
+
+    a, b, c, _ = np.eye(4).repeat(5, axis=1)
+    assert listing(a, b).shared_with(listing(b, a)) == 1
+    assert listing(a, b).shared_with(listing(a, a, c)) == pytest.approx(2 / 5)
+    assert listing(a).shared_with(listing(1 - a)) == listing(a).shared_with(listing()) == 0
 
 
 def test_one_feature_finds_only_one_cause():
