@@ -74,7 +74,8 @@ def named(claim):
 
 
 def revised(statement):
-    return dict.fromkeys(("opposite", "wider"), statement)
+    category = re.sub("^The text (has|mentions) ", "The text is about ", statement)
+    return {"opposite": statement, "wider": statement, "category": category}
 
 
 def role_of(request):

@@ -26,6 +26,7 @@ from featopt.engines.helper_models import DEFAULT_ENCODER
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+TWICE = "The text says that it happened twice."
 
 
 class AnyFormat(Script):
@@ -39,7 +40,7 @@ class AnyFormat(Script):
     persona_lister = AgentScript.persona_lister
 
     def lister(self, request):
-        return {"signs": ["The text has the word twice."] * len(super().lister(request)["signs"])}
+        return {"signs": [TWICE] * len(super().lister(request)["signs"])}
 
     def answerer(self, request):
         """It knows the many ways of saying that one was charged twice."""
@@ -51,7 +52,7 @@ class AnyFormat(Script):
     def proposer(self, request):
         wanted = request.config.response_format["schema"]["properties"]["features"]
         if wanted["items"] == {"type": "string"}:
-            return {"features": ["The text has the word twice."]}
+            return {"features": [TWICE]}
         return super().proposer(request)
 
 

@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from featopt.bench.record import JudgedFeature
 from featopt.bench.rows import Task
-from featopt.data.task import label_wordings
+from featopt.data.task import FEW_LABELS, label_wordings
 from featopt.engines.helper_models import open_helper
 from featopt.errors import BadReplyError
 from featopt.evaluation.holdout import Holdout, HoldoutRows
@@ -64,7 +64,8 @@ def judge_features(
     wordings, judge = label_wordings(task.train, task.meanings), open_helper("judge", None, notes)
     if judge:
         restated = restate_labels(role, task.question, wordings)
-        gate = LeakGate(task.question, wordings, cached_judge(judge), None, restated)
+        embed = open_helper("embedder", None, notes) if len(wordings) > FEW_LABELS else None
+        gate = LeakGate(task.question, wordings, cached_judge(judge), None, restated, embed)
     else:
         gate = LeakGate(task.question, wordings, None, rate)
     asked = [each for each in features if not each.code]

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import orth
 from scipy.sparse import csr_array, diags_array
 
 from featopt.data.dataset import Dataset
@@ -44,7 +43,7 @@ class Outcomes:
 
     @cached_property
     def to_explain(self) -> np.ndarray:
-        labels, basis = self.weighed(self.columns), orth(self.base)
+        labels, basis = self.weighed(self.columns), _basis_of(self.base)
         return labels - basis @ (basis.T @ labels)
 
     @cached_property
@@ -74,7 +73,7 @@ class Residual:
     def __init__(self, outcomes: Outcomes, *given: np.ndarray) -> None:
         self._outcomes, self._given, self.labels = outcomes, given, outcomes.to_explain
         weighed = outcomes.weighed(unit_columns(np.hstack([np.zeros((len(outcomes), 0)), *given])))
-        self._basis = orth(np.hstack([outcomes.base, weighed]))
+        self._basis = _basis_of(np.hstack([outcomes.base, weighed]))
         self.left = self.labels - self._basis @ (self._basis.T @ self.labels)
         spread = self.left.std(axis=0) * np.sqrt(outcomes.design_effect)
         self._spread = np.maximum(spread, 1e-3 / np.sqrt(len(outcomes)))
@@ -123,3 +122,9 @@ def scaled(block: np.ndarray) -> np.ndarray:
     """Centred, with a missing value at the mean, and with a range of 1 as a yes or no has."""
     centred = unit_columns(block)
     return centred / np.maximum(np.ptp(centred, axis=0), 1e-12)
+
+
+def _basis_of(columns: np.ndarray) -> np.ndarray:
+    """As SciPy's `orth`, whose threads would contend with NumPy's and take six times as long."""
+    vectors, values, _ = np.linalg.svd(columns, full_matrices=False)
+    return vectors[:, values > values.max(initial=0) * np.finfo(float).eps * max(columns.shape)]

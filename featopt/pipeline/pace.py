@@ -3,14 +3,17 @@
 import math
 import time
 from collections.abc import Callable
+from statistics import fmean
 from typing import NamedTuple
 
 from featopt.pipeline.baselines import placebo_rows
 from featopt.pipeline.job import Job
 from featopt.runtime.budget import Meter
 from featopt.runtime.progress import SEARCHING, Step
+from featopt.search.base import WINDOW_CHARS
 
-_CASCADE_READ = 2.7  # in reads of its first model, which is what a search times
+# The cascade's time for a text, in what a search times: reads of a passage by its first model.
+_CASCADE_READ, _CASCADE_CHARS_PER_READ = 0.7, 80
 _READS_TO_TRUST = 300  # after as many final reads, their own rate counts as much as the search's
 
 
@@ -37,7 +40,9 @@ class Pace:
         self._ending: _Ending | None = None
 
     def follow(self, job: Job, meter: Meter) -> None:
-        self._run = job, meter
+        self._run, most = (job, meter), WINDOW_CHARS * job.settings.windows
+        chars = fmean(min(len(text), most) for text in job.splits.fit.texts)
+        self._cascade_read = _CASCADE_READ + chars / _CASCADE_CHARS_PER_READ
 
     def share_done(self, step: Step | None) -> float:
         """`step` is the outermost that is running."""
@@ -60,8 +65,11 @@ class Pace:
             self._ending = self._forecast(job, meter, job.workload.features)
         if (last := self._ending) is None:
             return math.inf
-        if not (done := meter.cost.reads - last.reads_before) and not last.seconds_per_read:
-            return math.inf
+        if not (done := meter.cost.reads - last.reads_before):
+            if not last.seconds_per_read:
+                return math.inf
+            # The time that it takes to choose among many features says nothing of the reads.
+            self._ending = last = last._replace(started=self._clock())
         trust = _READS_TO_TRUST * bool(last.seconds_per_read)
         rate = (self._clock() - last.started + trust * last.seconds_per_read) / (done + trust)
         return max(last.reads - done, 0) * rate
@@ -71,5 +79,7 @@ class Pace:
         is_cascade = bool(job.models.reader.record.checked_by)
         read = 0 if is_cascade or not job.workload.requests else len(job.splits.select)
         rows = fit - read + held + placebo_rows(fit) * bool(held)
-        rate = meter.seconds_per_read * (_CASCADE_READ if is_cascade else 1)
+        rate = meter.seconds_per_read * (self._cascade_read if is_cascade else 1)
+        if is_cascade and (asked := job.workload.shortlist) and features > asked:
+            rate *= asked / features  # the others count as read, and take no time
         return _Ending(self._clock(), meter.cost.reads, features * rows, rate)

@@ -30,3 +30,4 @@ class Workload(NamedTuple):
     reply_tokens: float
     shared_tokens: float = 0  # of a prompt's start, which is computed once for many requests
     easing: float = 1  # the share of a search's time is that of its steps, to this power
+    shortlist: int | None = None  # how many of the features an entailment reader reads in a text

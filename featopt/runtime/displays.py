@@ -103,7 +103,8 @@ class _Log:
         self._best: Sequence[str] = ()
 
     def draw(self, frame: Frame) -> None:
-        if frame.seconds - self._seconds >= _SECONDS_BETWEEN_LOG_LINES:
+        has_first_features = frame.best and not self._best
+        if has_first_features or frame.seconds - self._seconds >= _SECONDS_BETWEEN_LOG_LINES:
             news = frame.best_lines if set(frame.best) != set(self._best) else []
             print("\n".join([frame.status, *news]), file=sys.stderr)
             self._seconds, self._best = frame.seconds, frame.best

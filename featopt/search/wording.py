@@ -16,6 +16,11 @@ _FILLER = re.compile(
 )
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
+_CITING = re.compile(
+    r"\b(?:uses|contains|includes|has|mentions) (?:['\"\u2018\u201c]|the "
+    r"(?:word|phrase|term|abbreviation|acronym|expression)s? (?!(?:of|for|on)\b))(.+)",
+    re.IGNORECASE,
+)
 _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 
 
@@ -30,9 +35,13 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
         return "it is cut short"
     if len(words) > _LONGEST_SENTENCE or description.count(",") > 2:
         return "it is not one short sentence about one property"
-    if any(same_meaning(description, statement) for statement in _worked_statements()):
-        return "it repeats a worked example of the prompt"
     return "it copies a training text" if quotes([description], training_texts) else None
+
+
+def cited_words(description: str) -> set[str]:
+    """Those that it says a text holds, as in "uses the word please"."""
+    found = _CITING.search(description)
+    return set(_WORD_OR_LETTER.findall(found[1].casefold())) - {"or", "and"} if found else set()
 
 
 def quotes(
@@ -78,6 +87,6 @@ def without_copies(reply: Sequence[str]) -> list[str]:
     return own if len(reply) - len(own) > 1 else list(reply)
 
 
-def _worked_statements() -> list[str]:
-    """The namer's may well be real causes, and its names are tried on the texts anyway."""
-    return [sign for example in worked_examples("list_signs") for sign in example["signs"]]
+def without_worked_signs(signs: Sequence[str]) -> list[str]:
+    worked = [sign for example in worked_examples("list_signs") for sign in example["signs"]]
+    return [new for new in signs if not any(same_meaning(new, old) for old in worked)]

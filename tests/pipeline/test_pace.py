@@ -10,15 +10,23 @@ from featopt.runtime.cost import Cost, Workload
 from featopt.runtime.progress import SEARCHING, Step
 
 
+class Rows(list):
+    @property
+    def texts(self):
+        return self
+
+
 class Run:
     """Ten steps of search, and then 100 rows to read for each feature."""
 
-    def __init__(self, requests=10, most_seconds=None):
+    def __init__(self, requests=10, most_seconds=None, chars=100):
         self.now, self.meter = 1.0, Meter(Budget(), Cost())
         self.step = Step(SEARCHING, 10, started=self.now) if requests else None
+        fit = Rows(["x" * chars] * (150 if requests else 100))
         job = Stub(
+            settings=Stub(windows=1),
             workload=Workload(10**6, 4, requests, 1, 1),
-            splits=Stub(fit=range(150 if requests else 100), select=range(50), holdout=None),
+            splits=Stub(fit=fit, select=range(50), holdout=None),
             models=Stub(reader=Stub(record=Stub(checked_by=[]))),
         )
         self.pace = Pace(0, most_seconds, lambda: self.now)
@@ -80,3 +88,35 @@ def test_it_never_passes_a_cap_on_seconds():
     run = Run(most_seconds=31)
     run.search(1, 4)
     assert run.left == pytest.approx(20)
+
+
+def test_with_a_shortlist_a_longer_list_takes_no_longer_to_read():
+    def left(features, shortlist):
+        run = Run()
+        job, _ = run.pace._run
+        job.workload = job.workload._replace(shortlist=shortlist)
+        job.models.reader.record.checked_by = ["a larger model"]
+        run.search(10, features)
+        return run.left
+
+    assert left(60, 8) == pytest.approx(left(8, None))
+    assert left(4, 8) == pytest.approx(left(4, None))
+
+
+def test_a_cascade_takes_longer_over_longer_texts_up_to_what_it_reads_of_one():
+    def left(chars):
+        run = Run(chars=chars)
+        run.pace._run[0].models.reader.record.checked_by = ["a larger model"]
+        run.search(10, 4)
+        return run.left
+
+    assert 2 < left(300) / left(75) < 4
+    assert left(50_000) == pytest.approx(left(2000))
+
+
+def test_a_pause_before_the_final_reads_does_not_slow_their_forecast():
+    run = Run()
+    run.search(10, 4)
+    before, run.step = run.left, None
+    run.now += 300
+    assert run.left == pytest.approx(before)

@@ -44,6 +44,15 @@ def test_a_run_has_one_display_that_shows_the_best_features_so_far(screens):
     assert 0 < between_rounds.share_done < 1
 
 
+def test_the_first_names_are_shown_before_they_are_checked(monkeypatch):
+    shown = []
+    monkeypatch.setattr(progress, "show_best", shown.append)
+    run(method="pooled")
+    first, *later = filter(None, shown)
+    assert "The text mentions the word refund. (not yet checked)" in first
+    assert not any("checked" in line for lines in later for line in lines)
+
+
 def test_a_quiet_run_and_its_result_show_nothing(screens, capsys):
     run(verbose=False).refit(add="The text has the word hello.").predict(["Hello."])
     assert (screens, *capsys.readouterr()) == ([], "", "")

@@ -75,22 +75,36 @@ def test_without_the_labels_words_what_follows_from_any_question_is_no_leak(labe
 
 
 @pytest.mark.parametrize(
-    ("n_labels", "implied_by", "leaks"),
-    [
-        (20, ("topic 0.", "topic 1."), False),
-        (20, ("topic 0.",), True),
-        (20, ("topic 0.", "meaning 0."), True),
-        (3, ("topic 0.", "topic 1."), True),
-    ],
+    ("n_labels", "implies", "leaks"),
+    [(20, "topic 0.", True), (20, "topic 1.", False), (20, "none", False), (3, "none", True)],
 )
-def test_a_theme_that_several_of_many_labels_share_is_no_leak(n_labels, implied_by, leaks):
-    def judge(premises, _):
-        return np.array([SURE if x.endswith(implied_by) else UNRELATED for x in premises])
+def test_a_part_of_one_of_many_labels_is_no_leak(n_labels, implies, leaks):
+    def judge(premises, claims):
+        is_back = LINK.description in premises
+        said, ending = (claims, implies) if is_back else (premises, "topic 0.")
+        return np.array([SURE if x.endswith(ending) else UNRELATED for x in said])
 
-    labels = [[f"topic {at}", f"meaning {at}"] for at in range(n_labels)]
-    gate = LeakGate("What is it about?", labels, judge, None)
+    gate = LeakGate("What is it about?", [[f"topic {at}"] for at in range(n_labels)], judge, None)
     gate.examine([LINK])
     assert bool(gate.fault(LINK)) == leaks
+
+
+def test_of_many_labels_only_those_like_the_definition_are_judged():
+    asked = []
+
+    def judge(premises, claims):
+        asked.extend(x for x in premises if x != LINK.description)
+        pairs = zip(premises, claims, strict=True)
+        return np.array([SURE if "web links" in x + y else UNRELATED for x, y in pairs])
+
+    def embed(texts):
+        return np.array([[1.0, 0] if "link" in text else [0, 1.0] for text in texts])
+
+    labels = [[f"topic {at}"] for at in range(40)] + [["trouble with web links"]]
+    gate = LeakGate("What is it about?", labels, judge, None, embed=embed)
+    gate.examine([LINK])
+    assert gate.fault(LINK)
+    assert len(asked) == 8
 
 
 @pytest.mark.parametrize("sign", [{"agreement": 0.99}, {"flagged": [LINK]}, {"implies": SURE}])
@@ -125,7 +139,6 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
         ("The text shares the concept of money.", "filler"),
         ("The text mentions the price of the.", "cut short"),
         ("The text mentions lamps, rugs, sofas, and beds.", "one property"),
-        ("The text calls for special equipment.", "worked example"),
         ("The text says that my new lamp came with no plug.", "copies a training text"),
         ("The text says that it is.", "says nothing"),
     ],

@@ -84,3 +84,29 @@ def test_weak_patterns_against_the_side_of_the_whole_list_are_not_mined():
     for side, terms in ((0, {"refund", "hello"}), (1, {"refund"}), (-1, {"hello"})):
         found = Miner(passages, len(texts), [], 0).patterns(Residual(outcomes(data)), none, side)
         assert {each.term for each in found} - {"mixed"} == terms
+
+
+def test_among_many_classes_themes_come_first_and_a_passage_may_have_several():
+    things, states = ["card", "transfer", "refund", "cash"], ["pending", "declined", "doubled"]
+    labels = [f"{at} {state}" for at in range(4) for state in range(3)] * 10
+    texts = [
+        f"{row} {things[int(x[0])]} is {states[int(x[2])]}{' alas' * (x == '0 0' and row < 60)}"
+        for row, x in enumerate(labels)
+    ]
+    terms = [each.term for each in mine(texts, labels, 5)]
+    assert set(terms) & set(things)
+    assert set(terms) & set(states)
+    assert set(terms) <= {*things, *states}
+
+
+def test_among_many_classes_a_listed_theme_is_not_named_again():
+    labels = [f"{at} {state}" for at in range(5) for state in range(2)] * 10
+    texts = [
+        f"{row} {'abcde'[int(x[0])] * 3} {'yz'[int(x[2])] * 3}" for row, x in enumerate(labels)
+    ]
+    data, passages = training_data(texts, labels, None, None, []), Passages(texts, None)
+    miner = Miner(passages, len(texts), data.target.classes, 0)
+    miner.skip_like([listed := np.array(["aaa" in text for text in texts])])
+    terms = {x.term for x in islice(miner.patterns(Residual(outcomes(data)), listed), 20)}
+    assert any("bbb" in term for term in terms)
+    assert not any("aaa" in term for term in terms)

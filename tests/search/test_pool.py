@@ -71,3 +71,13 @@ def test_a_stronger_wording_of_a_control_is_known_by_its_name(pool_after, contro
     controls = {control: [each != "fine" for each in words]}
     pool = pool_after([Candidate(has("late"))], (texts, hours), controls=controls)
     assert pool.chosen == [has("late")] * is_listed
+
+
+@pytest.mark.parametrize(("other", "is_listed"), [("wrong rate", True), ("wrong sum", False)])
+def test_a_name_of_one_of_many_classes_stays_if_it_is_common_in_another(
+    pool_after, other, is_listed
+):
+    labels = ["rate", other, *(f"topic {x}" for x in "abcdefgh")] * 20
+    texts = [f"Message {row}: {each}." for row, each in enumerate(labels)]
+    rate = featopt.Feature(name="rate", description="The text is about a rate.")
+    assert pool_after([Candidate(rate)], (texts, labels)).chosen == [rate] * is_listed

@@ -32,6 +32,7 @@ import featopt
 from featopt import Pooled
 from featopt.errors import ModelError
 from featopt.search.pooled.study import Study
+from featopt.search.wording import cited_words
 
 
 def pooled(script=None, rows=None, **options):
@@ -134,14 +135,23 @@ def test_opposite_statements_both_stay():
     assert words(result.features) == {"above", "below"}
 
 
-def test_the_sampler_favours_the_source_whose_trials_add_most():
-    study, drawn = Study(["poor", "rich", "other"], 0), []
-    for _ in range(30):
-        drawn.append(study.ask(["poor", "rich", "other"], 1)[0])
-        study.tell(float(drawn[-1] == "rich"))
-    assert drawn[:3] == ["poor", "rich", "other"]
-    assert drawn.count("rich") > 15
-    assert {study.ask(["poor"], 1)[0] for _ in range(5)} == {"poor"}
+def test_a_source_is_drawn_for_as_long_as_its_latest_trial_added_most():
+    gains = {"poor": iter([0.1, 0, 0]), "rich": iter([0.9, 0.5, 0.3, 0.2, 0]), "dry": iter([0, 0])}
+    study, drawn = Study(list(gains), 0), []
+    for _ in range(9):
+        drawn.append(study.ask(list(gains), 1)[0])
+        study.tell(next(gains[drawn[-1]]))
+    assert drawn == ["poor", "rich", "dry", *["rich"] * 4, "poor", "dry"]
+    assert study.ask(["poor"], 1)[0] == "poor"
+
+
+def test_a_new_instruction_is_tried_at_once_and_then_drawn_if_it_adds_most():
+    study, drawn = Study(["only"], 0), []
+    for n_instructions in [1, 2, 3] + [3] * 27:
+        drawn.append(study.ask(["only"], n_instructions)[1])
+        study.tell(float(drawn[-1] == 1))
+    assert drawn[:3] == [0, 1, 2]
+    assert drawn.count(1) > 15
 
 
 def test_with_no_signal_the_list_is_empty_and_the_result_still_works(tmp_path):
@@ -247,6 +257,35 @@ def test_a_chosen_feature_brings_its_opposite():
     assert "word refund" in prompt_of(script.sent("reviser")[0])
     without = pooled(script, features=[says("refund")], method=Pooled(reflect=False, opposites=0))
     assert "broken" not in words(without.features)
+
+
+@pytest.mark.parametrize(
+    ("own", "proposed"),
+    [
+        ("The text mentions a refund.", {"money", "broken"}),
+        ("The writer demands a refund.", {"money"}),
+    ],
+)
+def test_only_a_topic_brings_its_category_and_nothing_brings_a_mere_denial(own, proposed):
+    reply = {
+        "wider": "The text mentions money.",
+        "opposite": "The text does not mention a gift.",
+        "category": "The text is about what is broken.",
+    }
+    method = Pooled(mined_sets=0, text_statistics=0, rounds=1, trials=1)
+    result = pooled(Script(reviser=lambda _: reply), features=[own], method=method)
+    assert words(result.candidates) - {"refund"} == proposed
+
+
+def test_only_a_listed_sign_can_be_a_copy_of_its_prompt():
+    copied = "The text expresses regret."
+    script = Script(lister=lambda _: {"signs": [copied, "The text uses the word refund."]})
+    result = pooled(script, method=Pooled(signs_per_label=2, mined_sets=0, rounds=1))
+    assert "regret" not in words(result.candidates)
+
+    texts, labels = make_rows()
+    result = pooled(rows=([text.replace("refund", "regret") for text in texts], labels))
+    assert "regret" in words(result.features)
 
 
 def test_a_general_mood_does_not_crowd_out_its_causes():
@@ -469,6 +508,37 @@ def test_a_feature_that_predicts_but_does_not_mean_what_it_says_is_rejected(monk
     assert "dog" not in words(result.features)
 
 
+def test_a_word_that_the_texts_lack_is_not_claimed_though_every_model_finds_it(monkeypatch):
+    misread = "The text mentions the abbreviation rfd."
+    reader, judge = (WordModel(name, rfd="refund") for name in ("reader", "judge"))
+    result = checked(monkeypatch, naming(refund=misread), reader, judge)
+    assert "lack its word" in reasons(result)[misread]
+    assert "broken" in words(result.features)
+    assert "rfd" not in words(result.features)
+
+
+def test_of_two_names_that_fit_the_one_that_only_cites_a_word_gives_way():
+    def namer(request):
+        word = request.messages[-1].text.split()[-1]
+        return named(f"The text mentions the word {word}.") | {"act": f"The writer wants {word}."}
+
+    result = pooled(Script(namer=namer), method=Pooled(opposites=0, text_statistics=0))
+    assert {each.description.split()[2] for each in result.features} == {"wants"}
+
+
+@pytest.mark.parametrize(
+    ("description", "cited"),
+    [
+        ("The writer uses the abbreviation LOL.", {"lol"}),
+        ("The text contains 'please' or 'kindly'.", {"please", "kindly"}),
+        ("The text mentions the term of a loan.", set()),
+        ("The writer uses a medical abbreviation.", set()),
+    ],
+)
+def test_only_a_claim_about_wording_cites_words(description, cited):
+    assert cited_words(description) == cited
+
+
 def test_a_feature_that_means_what_the_model_says_the_label_means_is_rejected(monkeypatch):
     judged_by(monkeypatch, WordModel("any"))
     result = pooled(Script(restater=lambda _: {"restatements": ["The text wants a refund."] * 3}))
@@ -492,3 +562,29 @@ def test_a_result_says_when_its_features_are_too_few_for_the_classes():
     assert "classes (8) far outnumber the features (2)" in printed
     assert "score clearly below: tfidf" in printed
     assert not re.search("outnumber|clearly below", str(pooled()))
+
+
+def test_each_of_many_classes_gets_rows_unless_the_user_sets_them():
+    assert Pooled().at_effort("quick", None, ["Hi."], n_classes=77).fit_rows == 924
+    assert Pooled(fit_rows=100).at_effort("quick", None, ["Hi."], n_classes=77).fit_rows == 100
+
+
+def test_a_renaming_may_be_narrower_than_the_name_that_it_replaces():
+    def namer(_):
+        return named("The text mentions a refund.") | {"act": "The writer says late."}
+
+    def answerer(request):
+        text, question = text_and_question(request)
+        if not question.endswith("late."):
+            return Script().answerer(request)
+        yes = 0.9 if "refund" in text and random.Random(text).random() < 0.5 else 0.1
+        return answer({"Yes": yes, "No": 1 - yes})
+
+    texts = [f"Case {row}{' refund' * (row % 2)}" for row in range(200)]
+    method = Pooled(mined_sets=1, patterns_per_set=1, opposites=0, trials=2, rounds=1)
+    script = Script(namer=namer, answerer=answerer)
+    mined, renamed = pooled(
+        script, (texts, ["calm", "urgent"] * 100), method=method
+    ).trials.features
+    assert "late" not in mined
+    assert "late" in renamed

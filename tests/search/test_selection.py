@@ -5,6 +5,7 @@ import pytest
 from scripted import says
 
 from featopt.evaluation.residual import Outcomes
+from featopt.search.pooled.final_selection import _support
 from featopt.search.pooled.selection import Selector
 from featopt.search.pooled.stability import stability_of
 
@@ -78,3 +79,17 @@ def test_a_second_measure_of_a_control_is_not_listed():
 
 def test_a_cause_that_is_found_only_where_a_control_holds_is_listed():
     assert controlled(KINDS == "broken", having("broken", "gift"), having("broken")) == [says("it")]
+
+
+def test_a_part_of_a_cause_needs_more_support_on_the_unmined_rows_than_a_cause_does():
+    rows = np.arange(ROWS)
+    whole, weak = rows % 4 == 0, rows % 8 == 1
+    part = rows % 8 == 0
+    labels = 2 * whole + 0.15 * part + 0.15 * weak + np.resize([0.5, -0.5, 0], ROWS)
+    blocks = {"whole": whole, "part": part, "weak": weak}
+    pool = Selector(
+        Outcomes(labels[:, None], np.zeros((ROWS, 0)), None, None),
+        {says(name): values[:, None] * 1.0 for name, values in blocks.items()},
+    )
+    kept = {x for x in blocks if _support(says(x), list(pool.blocks), pool, ROWS // 2) >= 1}
+    assert kept == {"whole", "weak"}

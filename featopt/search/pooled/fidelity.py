@@ -1,6 +1,6 @@
-"""Whether an entailment reader's values for a feature mean what its definition says.
+"""Whether a reader's values for a feature mean what its definition says.
 
-Such a reader gives a narrow statement high values for any text of the same mood, and finds some
+An entailment model gives a narrow statement high values for any text of its mood, and finds some
 signal even in one that is true of no text. Either can predict well, and would mislead.
 """
 
@@ -10,9 +10,11 @@ import numpy as np
 
 from featopt.features.feature import Feature
 from featopt.readers.value_source import ValueSource
+from featopt.search.wording import cited_words
 
 _ASKED = 10
 _MIN_CONFIRMED = 0.5
+_MAX_LACKING = 0.2
 
 
 def fidelity_fault(feature: Feature, found_in: Sequence[str], second: ValueSource) -> str | None:
@@ -25,3 +27,12 @@ def fidelity_fault(feature: Feature, found_in: Sequence[str], second: ValueSourc
     if np.mean(second.table(asked, [feature]).to_numpy() > 0.5) < _MIN_CONFIRMED:
         return "a second model does not find it in the texts that score highest"
     return None
+
+
+def citation_fault(feature: Feature, found_in: Sequence[str]) -> str | None:
+    """Every model takes "uses the abbreviation LOL" for any laughter, but the texts can tell."""
+    if feature.type != "bool" or not (words := cited_words(feature.description)):
+        return None
+    lacking = [text for text in found_in if not any(x in text.casefold() for x in words)]
+    is_loose = len(lacking) > _MAX_LACKING * len(found_in)
+    return "the reader finds it in texts that lack its word" if is_loose else None

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from featopt.data.task import TaskSpec
-from featopt.evaluation.residual import Residual, scaled
+from featopt.evaluation.residual import scaled
 from featopt.features.feature import Feature
 from featopt.runtime import progress
 from featopt.search.base import Problem, Trial
 from featopt.search.pooled.pool import Pool
-from featopt.search.pooled.selection import Selector
+from featopt.search.pooled.selection import MIN_EVIDENCE, Selector
 
 _MIN_Z_UNMINED = 1.0
 
@@ -35,22 +35,26 @@ def final_selection(
     while True:
         chosen = selector.choose(problem.required, finalists, most)
         own = chosen[len(problem.required) :]
-        unmined = {each: _z_unmined(each, chosen, selector, rows.n_mined) for each in own}
-        if min(unmined.values(), default=np.inf) >= _MIN_Z_UNMINED:
+        support = {each: _support(each, chosen, selector, rows.n_mined) for each in own}
+        if min(support.values(), default=np.inf) >= 1:
             return chosen
-        weakest = min(own, key=lambda each: unmined[each])
+        weakest = min(own, key=lambda each: support[each])
         pool.admission.passes(weakest, "it does not predict on rows that it was not mined from")
         finalists = [each for each in finalists if each != weakest]
 
 
-def _z_unmined(feature: Feature, chosen: list[Feature], selector: Selector, n_mined: int) -> float:
-    """A pattern predicts on the rows that it was mined from, even if that was luck."""
-    others, block = [each for each in chosen if each != feature], selector.blocks[feature]
-    overall = selector.residual(others).z_scores(scaled(block)).ravel()
-    given = (selector.blocks[each][n_mined:] for each in others)
-    unmined = Residual(selector.labels[n_mined:], *given).z_scores(scaled(block[n_mined:]))
-    strongest = np.abs(overall).argmax()
-    return float(unmined.ravel()[strongest] * np.sign(overall[strongest]))
+def _support(feature: Feature, chosen: list[Feature], selector: Selector, n_mined: int) -> float:
+    """On the rows that nothing was mined from, as a share of what it needs. On the others, a
+    pattern predicts even if that was luck, and a part of a cause mends a stand-in's misses."""
+    others = [each for each in chosen if each != feature]
+    mined, unmined = (selector.on_rows(x, chosen) for x in (slice(n_mined), slice(n_mined, None)))
+    found, again = (
+        x.residual(others).z_scores(scaled(x.blocks[feature])).ravel() for x in (mined, unmined)
+    )
+    # Picked on the mined rows alone, since among many classes the others would favour one by luck.
+    strongest = np.abs(found).argmax()
+    needed = MIN_EVIDENCE if any(unmined.overlaps(feature, x) for x in others) else _MIN_Z_UNMINED
+    return float(again[strongest] * np.sign(found[strongest]) / needed)
 
 
 def caveats(

@@ -9,7 +9,9 @@ import numpy as np
 
 from featopt.data.task import FEW_LABELS
 from featopt.engines.base import Entailment
+from featopt.engines.helper_models import Embedder
 from featopt.errors import BadReplyError
+from featopt.evaluation.residual import Outcomes
 from featopt.features.feature import Feature
 from featopt.features.words import stems
 from featopt.modules.interpretability import Rating
@@ -30,6 +32,7 @@ _IMPLIES_LABEL = -4.0
 _FOLLOWS_FROM_EVERY_LABEL = -3.0
 _SURELY_FOLLOWS = 0.0
 CLOSE_AGREEMENT = 0.85
+_SHARE_OF_THEME = 0.3  # of a second class's texts
 _DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
@@ -53,11 +56,13 @@ class LeakGate:
         judge: Judge | None,
         rate: Rate | None,
         restatements: Sequence[str] = (),
+        embed: Embedder | None = None,
     ) -> None:
         self._judge, self._rate, self._restatements = judge, rate, list(restatements)
         self._labels = [words for wording in label_wordings for words in wording]
-        self._class_of = np.repeat(np.arange(len(label_wordings)), list(map(len, label_wordings)))
         self._has_many_labels = len(label_wordings) > FEW_LABELS
+        self._embed = embed if self._has_many_labels and all(label_wordings) else None
+        self._label_vectors = self._embed(self._labels) if self._embed else None
         self._task_words = stems(task)
         self._all_in_words = all(label_wordings)
         self._answers = [f"The text is {words.rstrip('.')}." for words in self._labels]
@@ -107,16 +112,35 @@ class LeakGate:
 
     def _ask_judge(self, judge: Judge, features: Sequence[Feature]) -> None:
         said = [(feature, words) for feature in features for words in _wordings(feature)]
-        odds = judge(self._premises * len(said), [x for _, x in said for _ in self._premises])
+        asked = [self._near(words) for _, words in said]
+        odds = judge(
+            [self._premises[at] for near in asked for at in near],
+            [words for (_, words), near in zip(said, asked, strict=True) for _ in near],
+        ).reshape(len(said), -1)
         self._follows |= {feature.name: -np.inf for feature in features}
-        for (feature, words), by_label in zip(said, odds.reshape(len(said), -1), strict=True):
+        for (feature, words), near, by_label in zip(said, asked, odds, strict=True):
             if self._takes_no_side(feature, by_label) or self._fits_any(judge, words, by_label):
                 continue
-            self._follows[feature.name] = max(self._follows[feature.name], by_label.max())
-            is_doubtful = _LEAK_ON_REVIEW <= by_label.max() < _LEAK and self._answers
-            count = len(self._answers)
-            if is_doubtful and judge([words] * count, self._answers).max() >= _IMPLIES_LABEL:
+            is_doubtful = _LEAK_ON_REVIEW <= (follows := by_label.max()) < _LEAK
+            if self._has_many_labels and self._all_in_words:
+                # Such labels are topics, and imply each of their parts. Only the whole one leaks.
+                if self._implies(judge, words, near[by_label >= _LEAK]) < _SURELY_FOLLOWS:
+                    continue
+            elif is_doubtful and self._implies(judge, words, near) >= _IMPLIES_LABEL:
                 self._flagged.add(feature.name)
+            self._follows[feature.name] = max(self._follows[feature.name], follows)
+
+    def _implies(self, judge: Judge, words: str, labels: np.ndarray) -> float:
+        """The log-odds that one of these labels follows from the definition."""
+        answers = [self._answers[at] for at in labels] if self._answers else []
+        return judge([words] * len(answers), answers).max() if answers else -np.inf
+
+    def _near(self, words: str) -> np.ndarray:
+        """The premises to judge. Of many labels, a definition can restate only a like one."""
+        if self._embed is None:
+            return np.arange(len(self._premises))
+        likeness = self._label_vectors @ self._embed([words])[0]
+        return np.argsort(-likeness, kind="stable")[:FEW_LABELS]
 
     def _paraphrase_of(self, judge: Judge, feature: Feature) -> str | None:
         """One way is not enough here: a restatement can say more than its label does."""
@@ -139,16 +163,9 @@ class LeakGate:
         self._ratings |= ratings
 
     def _takes_no_side(self, feature: Feature, by_label: np.ndarray) -> bool:
-        """A statement that every label implies, such as "mentions an email", restates none.
-
-        Among many labels nearly any topic follows from some. One that several imply is a theme
-        that they share. Among a few it is the remaining label, negated.
-        """
-        if feature.type != "bool" or not self._all_in_words:
-            return False
-        if self._has_many_labels and len(set(self._class_of[by_label >= _SURELY_FOLLOWS])) > 1:
-            return True
-        return by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
+        """A statement that every label implies, such as "mentions an email", restates none."""
+        is_statement = feature.type == "bool" and self._all_in_words
+        return is_statement and by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
 
     def _fits_any(self, judge: Judge, words: str, odds: np.ndarray) -> bool:
         """Without the labels' words a premise is a question and a yes or no. The judge takes that
@@ -168,6 +185,16 @@ class LeakGate:
         categories = list(map(stems, feature.values))
         named = [label for label in self._labels if stems(label) in categories]
         return named[0] if len(named) > 1 else None
+
+
+def is_theme(values: np.ndarray, labels: Outcomes) -> bool:
+    """Whether it is common in several of many classes. "Is about exchange rates" then restates
+    none, though one of them may have that name."""
+    if labels.columns.shape[1] <= FEW_LABELS:
+        return False
+    is_in_class = labels.columns > 0
+    shares = np.nan_to_num(values[:, 0]) @ is_in_class / is_in_class.sum(axis=0).clip(1)
+    return bool(np.sort(shares)[-2] > _SHARE_OF_THEME)
 
 
 def cached_judge(model: Entailment) -> Judge:

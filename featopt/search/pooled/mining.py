@@ -1,11 +1,12 @@
 """Finds groups of passages whose texts have labels that the list does not yet explain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 from sklearn.cluster import KMeans
 
+from featopt.data.task import FEW_LABELS
 from featopt.evaluation.residual import Residual
 from featopt.features.words import stems
 from featopt.search.pooled.passages import Passages
@@ -18,7 +19,7 @@ _PASSAGES_PER_CLUSTER = 8  # with repeats
 _UNDER_LUCK = (
     1.0  # a pattern is a part of its cause, so its z-score may be that far under luck's best
 )
-_SAME_GROUP = 0.5  # Jaccard's index, by rows
+_SAME_GROUP, _SAME_THEME = 0.5, 0.3  # Jaccard's index, by rows
 
 
 def _term_groups(passages: Passages, labels: Sequence[object]) -> tuple[csr_array, list[str]]:
@@ -53,32 +54,47 @@ class Miner:
         by_term, self._terms = _term_groups(passages, labels)
         self._groups = groups = csr_array(vstack([by_term, _clusters(passages, seed)]), dtype=float)
         self._unused = np.ones(groups.shape[0], dtype=bool)
+        # One of many classes is told by several themes of a passage: a top-up that is pending.
+        self._is_one_theme_each = len(labels) <= FEW_LABELS
 
     def patterns(
         self, residual: Residual, explained: np.ndarray, side: int = 0
     ) -> Iterator[Pattern]:
         """The strongest first, among the passages that are not `explained`. Each is judged on what
         those before it leave, so that they differ."""
-        is_open = self._is_seen & ~explained
-        while best := self._strongest(residual, is_open, side):
+        while best := self._strongest(residual, is_open := self._open(explained), side):
             group, leaning = best
             columns = self._columns(is_open)
-            column, sizes = columns[:, [group]].toarray(), columns.sum(axis=0)
-            shared = (columns.T @ column)[:, 0]
-            self._unused &= shared < _SAME_GROUP * (sizes + sizes[group] - shared)
+            column = columns[:, [group]].toarray()
+            self._use_up(columns, column[:, 0], _SAME_GROUP)
             own = np.flatnonzero(self._groups[[group]].toarray()[0] * is_open)
             term = self._terms[group] if group < len(self._terms) else None
             yield (pattern := pattern_of(self.passages, own, leaning, term))
-            is_open[list(pattern.extent)] = False
+            explained = explained | np.isin(np.arange(len(explained)), pattern.extent)
             residual = residual.after(column)
 
     def has_more(self, residual: Residual, explained: np.ndarray, side: int = 0) -> bool:
-        return self._strongest(residual, self._is_seen & ~explained, side) is not None
+        return self._strongest(residual, self._open(explained), side) is not None
 
     def skip(self, shown: Sequence[int]) -> None:
         """Leave out the groups that a finished search may have named from these rows."""
         columns = self._columns(self._is_seen)
         self._unused &= columns[list(shown)].sum(axis=0) < np.minimum(columns.sum(axis=0), SHOWN)
+
+    def skip_like(self, found: Iterable[np.ndarray]) -> None:
+        """Where explained passages stay open, leave out the groups that a listed feature's are
+        much like. They would be named the same."""
+        if not self._is_one_theme_each:
+            columns = self._columns(self._is_seen)
+            for passages in found:
+                self._use_up(columns, passages @ self._rows > 0, _SAME_THEME)
+
+    def _use_up(self, columns: csr_array, rows: np.ndarray, likeness: float) -> None:
+        shared = columns.T @ rows
+        self._unused &= shared < likeness * (columns.sum(axis=0) + rows.sum() - shared)
+
+    def _open(self, explained: np.ndarray) -> np.ndarray:
+        return self._is_seen & ~(explained & self._is_one_theme_each)
 
     def _columns(self, is_open: np.ndarray) -> csr_array:
         """A mask (rows, groups)."""
@@ -96,11 +112,10 @@ class Miner:
         scores = residual.z_scores(columns) * usable[:, None]
         # Against the `side` of a whole list, only a strong feature would be chosen.
         scores *= (side * scores >= 0) | (np.abs(scores) >= STRONG_EVIDENCE - _UNDER_LUCK)
-        # Among many classes, a sign of one is plainer than a sign against one.
-        strength = (np.abs(scores) if scores.shape[1] == 1 else scores).round(6)
-        group, label = map(int, np.unravel_index(strength.argmax(), strength.shape))
-        if strength[group, label] < max(
-            np.sqrt(2 * np.log(usable.sum())) - _UNDER_LUCK, _UNDER_LUCK
-        ):
-            return None
-        return group, residual.left[:, label] * np.sign(scores[group, label])
+        # Among several classes, a sign of one is plainer than a sign against one.
+        signs = scores if scores.shape[1] == 1 else scores.clip(0)
+        bar = max(np.sqrt(2 * np.log(usable.sum())) - _UNDER_LUCK, _UNDER_LUCK)
+        # Over all classes, so that a theme of several counts for more than a part of one.
+        strength = np.linalg.norm(signs, axis=1) * (np.abs(signs).max(axis=1) >= bar)
+        group = int(strength.round(6).argmax())
+        return (group, residual.left @ signs[group]) if strength[group] else None

@@ -7,11 +7,13 @@ from pydantic import Field
 
 from featopt.data.splits import RowPlan, Splits
 from featopt.data.task import FEW_LABELS
+from featopt.readers.shortlist import NEAREST
 from featopt.runtime.cost import Workload
 from featopt.search.base import RememberingMethod, by_effort, from_effort, share_of_rows
 
 _READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
 _MOST_CLASSES, _FEATURES_PER_PATTERN = 100, 6
+_FIT_ROWS_PER_CLASS = 12
 _READS_TO_NAME = 60  # a pattern
 
 
@@ -63,7 +65,7 @@ class PooledParameters(RememberingMethod, frozen=True):
     def at_effort(
         self, effort: str, n_features: int | None, texts: Sequence[str], n_classes: int = 0
     ) -> Self:
-        """Each of many classes needs a feature, and a long list needs more patterns."""
+        """Each of many classes needs a feature and some rows, and a long list more patterns."""
         usual = self.efforts[effort]
         most = (
             n_features or self.n_features or max(min(n_classes, _MOST_CLASSES), usual["n_features"])
@@ -74,7 +76,13 @@ class PooledParameters(RememberingMethod, frozen=True):
         filled: dict[str, Any] = {"patterns_per_set": patterns}
         if self.student and self.reflect is None:  # nothing else revises its instruction
             filled["reflect"] = True
-        return super().at_effort(effort, most, texts).model_copy(update=filled)
+        settings = super().at_effort(effort, most, texts)
+        if n_classes > FEW_LABELS:
+            rows = _FIT_ROWS_PER_CLASS * min(n_classes, _MOST_CLASSES)
+            # Their features are topics, which have no opposite.
+            for_many = {"fit_rows": max(settings.fit_rows, rows), "opposites": 0}
+            filled |= {x: value for x, value in for_many.items() if getattr(self, x) is None}
+        return settings.model_copy(update=filled)
 
     def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
         usual, share = self.efforts[effort], share_of_rows(effort, texts)
@@ -102,6 +110,8 @@ class PooledParameters(RememberingMethod, frozen=True):
         requests = (
             named + lists + self.reflect * 2 * (self.rounds - 1) + self.rate_features * trials
         )
+        if n_labels > FEW_LABELS:  # each trial finds as much as the one before
+            return Workload(reads, kept, requests, 1150, 45, shared_tokens=950, shortlist=NEAREST)
         # The first trials load the models and bring the most candidates.
         return Workload(reads, kept, requests, 1150, 45, shared_tokens=950, easing=0.6)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from featopt.data.splits import folds
+from featopt.data.task import FEW_LABELS
 from featopt.evaluation.association import correlations, unit_columns
 from featopt.evaluation.linear import out_of_fold, to_log_odds
 from featopt.features.encoding import DEFAULT_CUT
@@ -14,8 +15,8 @@ from featopt.features.words import stems
 from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.admission import Admission, Candidate
-from featopt.search.pooled.fidelity import fidelity_fault
-from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate
+from featopt.search.pooled.fidelity import citation_fault, fidelity_fault
+from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate, is_theme
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.selection import Selector
 from featopt.search.pooled.stand_in import PassageStandIn, RowStandIn, StandIn
@@ -214,7 +215,7 @@ class Pool:
         self.gate.examine(new)
         self._examined.update(new)
         for feature in new:
-            if not self.admission.passes(feature, self.gate.fault(feature)):
+            if not self.admission.passes(feature, self._leak(feature)):
                 self.members.remove(feature)
         return [each for each in features if each in self.members]
 
@@ -245,16 +246,25 @@ class Pool:
         self._checked.add(feature)
 
     def _fault(self, feature: Feature) -> str | None:
-        values = self._problem.values.table(self.screening_rows.texts, [feature])
-        if values.isna().to_numpy().mean() > 0.5:
-            return "the reader could not read it from most texts"
-        return self.gate.fault(feature, self._agreements[feature])
+        if not self._problem.needs_statements:  # an entailment model always answers
+            values = self._problem.values.table(self.screening_rows.texts, [feature])
+            if values.isna().to_numpy().mean() > 0.5:
+                return "the reader could not read it from most texts"
+        misread = citation_fault(feature, self.stand_ins[feature].found_in)
+        return misread or self._leak(feature, self._agreements[feature])
+
+    def _leak(self, feature: Feature, agreement: float = 0) -> str | None:
+        if feature.type == "bool" and is_theme(self.stand_ins[feature].values, self.rows.labels):
+            return None
+        return self.gate.fault(feature, agreement)
 
     def _agreement(self, feature: Feature) -> float:
         """How closely its scores follow those from asking the reader for the label, or for a mood.
 
         On passages, where it can be: in a whole text, every cause takes on some of the mood.
         """
+        if len(self._problem.select.target.classes) > FEW_LABELS:  # no mood tells so many apart
+            return 0
         texts, passages = self.screening_rows.texts, self.rows.passages.texts
         if isinstance(self.stand_ins[feature], PassageStandIn):
             texts = passages[:: max(len(passages) // len(texts), 1)]

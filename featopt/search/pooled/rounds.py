@@ -29,7 +29,7 @@ from featopt.search.pooled.study import Study
 
 _MIN_CODE_CHARS = 600
 _UNEXPLAINED_SHOWN = 6
-_READS_PER_PROPOSAL = 1000  # what a trial's requests cost, in reads of a passage
+READS_PER_PROPOSAL = 1000  # what a trial's requests cost, in reads of a passage
 
 
 class PooledSearch:
@@ -42,7 +42,9 @@ class PooledSearch:
         rate = self._rate if settings.rate_features or judge is None else None
         labelling = (problem.spec.question, problem.spec.label_wordings)
         restated = restate_labels(self.scorer_role, *labelling) if judge else []
-        self.gate = LeakGate(*labelling, cached_judge(judge) if judge else None, rate, restated)
+        self.gate = LeakGate(
+            *labelling, cached_judge(judge) if judge else None, rate, restated, problem.embed
+        )
         progress.show_activity("mining patterns")
         self.pool = Pool(self.in_full, settings, self.gate)
         self.rejected = self.pool.admission.rejected
@@ -76,7 +78,9 @@ class PooledSearch:
                 self.pool.settle()
                 self._show_list()
                 # The final model needs these anyway, and one that is cut short can do with them.
-                problem.values.table(problem.select.texts, self.pool.chosen)
+                # It reads a shortlisted feature in few texts, so those get only the first rows.
+                count = settings.screen_rows if problem.shortlists(self.pool.chosen) else None
+                problem.values.table(problem.select.texts[:count], self.pool.chosen)
                 self.read_on_select_rows = self.pool.chosen
         if not (self.pool.members or self.statistics or problem.required):
             reasons = [trial.failure for trial in self.trials if trial.failure]
@@ -190,6 +194,9 @@ class PooledSearch:
             progress.show_activity("proposing")
             proposal = source.propose(self._brief(self.instructions[choice]))
             self.example_sets[place] = proposal.rows
+            if len(pool.chosen) == len(self.problem.required):  # the checks load more models
+                first = dict.fromkeys(each.feature.description for each in proposal.candidates)
+                progress.show_best([f"{each} (not yet checked)" for each in first])
             pool.offer(proposal.candidates, self.study.should_prune)
         except BadReplyError as error:
             return trial(failure=str(error))
@@ -197,7 +204,7 @@ class PooledSearch:
         if not (features := list(dict.fromkeys(filter(None, known)))):
             return trial()
         score, rating = pool.score(features), self.gate.interpretability(features)
-        weight, spent = self.settings.score_weight, 1 + (cost.reads - reads) / _READS_PER_PROPOSAL
+        weight, spent = self.settings.score_weight, 1 + (cost.reads - reads) / READS_PER_PROPOSAL
         objective = max(self._explained() - before, 0) * (weight + (1 - weight) * rating) / spent
         if self.settings.student:  # it is tuned to propose a good list alone, and not to fill gaps
             objective = weight * score + (1 - weight) * rating

@@ -1,7 +1,7 @@
 """Stepwise selection of the features that each explain something of their own."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -54,6 +54,10 @@ class Selector:
                 chosen, added = chosen[:room], [*added, best]
         return chosen + added
 
+    def on_rows(self, rows: np.ndarray | slice, features: Iterable[Feature]) -> "Selector":
+        blocks = {each: self.blocks[each][rows] for each in features}
+        return replace(self, labels=self.labels[rows], blocks=blocks)
+
     def residual(self, features: Sequence[Feature]) -> Residual:
         return Residual(self.labels, *(self.blocks[each] for each in features))
 
@@ -61,7 +65,7 @@ class Selector:
         """1 or more if it could join the list, or take the place of its twin there."""
         block = self.blocks[feature]
         chances = [self.residual(chosen).evidence(block) / MIN_EVIDENCE]
-        for twin in (x for x in chosen if self._overlaps(feature, x) or self._overlaps(x, feature)):
+        for twin in (x for x in chosen if self.overlaps(feature, x) or self.overlaps(x, feature)):
             rest = self.residual([x for x in chosen if x != twin])
             to_beat = max(rest.evidence(self.blocks[twin]), MIN_EVIDENCE)
             chances.append(rest.evidence(block) / to_beat)
@@ -86,9 +90,9 @@ class Selector:
                 chosen.append(best)
             # Those chosen early were chosen for what later ones may explain better.
             for member in chosen[::-1]:
-                others = [each for each in chosen if each != member]
+                others = _without(chosen, [member])
                 best = self._best(given + others, offered, member)
-                chosen = [best if each == member else each for each in chosen] if best else others
+                chosen = [best if each is member else each for each in chosen] if best else others
             for member in chosen[::-1]:
                 if len(given + chosen) < most:
                     chosen = self._split(member, given, chosen, offered)
@@ -100,9 +104,9 @@ class Selector:
         self, member: Feature, given: list[Feature], chosen: list[Feature], offered: list[Feature]
     ) -> list[Feature]:
         """A vague feature that spans two causes beats each of them alone, but not both."""
-        others = [each for each in chosen if each != member]
-        spare = [each for each in offered if each not in chosen]
-        parts = [each for each in spare if self._overlaps(each, member)]
+        others = _without(chosen, [member])
+        spare = _without(offered, chosen)
+        parts = [each for each in spare if self.overlaps(each, member)]
         first = self._best(given + others, parts)
         if not first or not (second := self._best([*given, *others, first], spare)):
             return chosen
@@ -113,11 +117,11 @@ class Selector:
     def _best(
         self, chosen: list[Feature], offered: list[Feature], holder: Feature | None = None
     ) -> Feature | None:
-        if not (others := [each for each in offered if each not in chosen]):
+        if not (others := _without(offered, chosen)):
             return None
         left = self.residual(chosen)
         gains, evidence = left.strengths([self._scaled[x] for x in others])
-        gains *= [self.merits.get(x, 1) * (_LEAD if x == holder else 1) for x in others]
+        gains *= [self.merits.get(x, 1) * (_LEAD if x is holder else 1) for x in others]
         for at in np.argsort(-gains.round(6), kind="stable"):
             feature = others[at]
             is_twin = (self.likeness(feature, each) >= TWIN for each in chosen)
@@ -150,7 +154,7 @@ class Selector:
     def mends_others(self, feature: Feature, chosen: list[Feature]) -> bool:
         """A reader misses some texts, so two kinds of feature predict without being causes: one
         that lies within a cause, and one that marks the texts where none of them can be."""
-        if any(self._overlaps(feature, each) for each in chosen):
+        if any(self.overlaps(feature, each) for each in chosen):
             return True
         return bool(self.side(chosen)) and not self._lean_alike(feature, chosen[0])
 
@@ -174,10 +178,16 @@ class Selector:
     def _scaled(self) -> dict[Feature, np.ndarray]:
         return {feature: scaled(block) for feature, block in self.blocks.items()}
 
-    def _overlaps(self, feature: Feature, other: Feature) -> bool:
+    def overlaps(self, feature: Feature, other: Feature) -> bool:
         """Whether it mostly holds where the other does, and leans the same way."""
         if not feature.type == other.type == "bool":
             return self.likeness(feature, other) >= TWIN
         own, theirs = self._scaled[feature][:, 0], self._scaled[other][:, 0]
         is_within = own @ theirs / len(own) > _WITHIN * -own.min() * theirs.max()
         return bool(is_within) and self._lean_alike(feature, other)
+
+
+def _without(features: Sequence[Feature], others: Sequence[Feature]) -> list[Feature]:
+    """By a set, since comparing features one by one would take most of a long list's time."""
+    taken = set(others)
+    return [each for each in features if each not in taken]

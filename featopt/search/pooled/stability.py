@@ -1,6 +1,5 @@
 """How often a feature would be chosen if the rows had been others."""
 
-from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -26,8 +25,7 @@ def stability_of(
     groups, random, lists = rows_by_group(group_ids), np.random.default_rng(seed), []
     for _ in range(_RESAMPLES):
         rows = np.concatenate([groups[at] for at in random.integers(len(groups), size=len(groups))])
-        blocks = {feature: block[rows] for feature, block in selector.blocks.items()}
-        resampled = replace(selector, labels=selector.labels[rows], blocks=blocks)
+        resampled = selector.on_rows(rows, selector.blocks)
         lists.append(set(resampled.choose(required, offered, most)))
     found = {}
     for feature in (each for each in chosen if each not in required):

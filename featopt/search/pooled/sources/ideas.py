@@ -12,6 +12,7 @@ from featopt.modules.role import Role
 from featopt.search.base import Problem
 from featopt.search.pooled.admission import Candidate
 from featopt.search.pooled.sources.base import Brief, Proposal, statement_feature
+from featopt.search.wording import without_worked_signs
 
 _EXAMPLES = 16
 
@@ -37,7 +38,8 @@ class Signs:
             signs += self._listed(_with_view(brief, self.views), answers)
         if not any(signs):
             raise BadReplyError("The model listed the signs of no label in a valid reply.")
-        return Proposal([Candidate(statement_feature(x)) for listed in signs for x in listed or ()])
+        own = without_worked_signs([x for listed in signs for x in listed or ()])
+        return Proposal([Candidate(statement_feature(each)) for each in own])
 
     def _listed(self, guidance: str, answers: list[str]) -> list[list[str] | None]:
         lister, question = SignLister(self.count, guidance), self.problem.spec.question

@@ -13,7 +13,7 @@ from featopt.search.pooled.admission import UNGROUNDED, Candidate
 from featopt.search.pooled.passages import Passages
 from featopt.search.pooled.pattern import Pattern
 from featopt.search.pooled.sources.base import Proposal, statement_feature
-from featopt.search.wording import same_meaning
+from featopt.search.wording import cited_words, same_meaning
 
 # The chance that a passage in the pattern outscores one outside it.
 _MIN_MATCH, _GOOD_MATCH, _CLOSE_MATCH = 0.6, 0.7, 0.8
@@ -29,7 +29,10 @@ class Naming:
         # A name that fits need not be found again, even if it proved to be of no use.
         self.named = np.zeros(len(passages), dtype=bool)
 
-    def propose(self, patterns: list[Pattern], guidance: str) -> Proposal:
+    def propose(
+        self, patterns: list[Pattern], guidance: str, margin: float = _NEARLY_AS_GOOD
+    ) -> Proposal:
+        """A name is kept if its match is within `margin` of the best."""
         # A small model often describes the unlike texts, so they are kept for a second try.
         names = self._names([replace(each, unlike=()) for each in patterns], guidance)
         if not any(names):
@@ -40,7 +43,7 @@ class Naming:
         for at, more in zip(poor, self._names([patterns[x] for x in poor], guidance), strict=True):
             names[at] += more
         named = zip(patterns, names, strict=True)
-        candidates = [x for pattern, own in named if own for x in self._best_names(pattern, own)]
+        candidates = [x for y, own in named if own for x in self._best_names(y, own, margin)]
         return Proposal(candidates, [row for pattern in patterns for row in pattern.rows])
 
     def _names(self, patterns: list[Pattern], guidance: str) -> list[list[str]]:
@@ -57,17 +60,20 @@ class Naming:
     def _best_match(self, pattern: Pattern, names: list[str]) -> float:
         return max((_match(pattern, self._scores(pattern, each)) for each in names), default=0)
 
-    def _best_names(self, pattern: Pattern, names: list[str]) -> list[Candidate]:
+    def _best_names(self, pattern: Pattern, names: list[str], margin: float) -> list[Candidate]:
         """The name whose values best match the pattern, and any as good that draws another line."""
         features = list(map(statement_feature, _distinct(names)))
         scores = [self._scores(pattern, each.description) for each in features]
         matches = np.array([_match(pattern, each) for each in scores])
+        # A name that cites the key word matches its group best, and says least.
+        cites = np.array([bool(cited_words(each.description)) for each in features])
+        ranked = np.lexsort((-matches, cites))
         kept: list[int] = []
-        for at in np.argsort(-matches, kind="stable"):
+        for at in ranked:
             alike = (
                 np.mean((scores[at] > 0.5) == (scores[x] > 0.5)) >= _SAME_ANSWERS for x in kept
             )
-            if matches[at] >= max(_MIN_MATCH, matches.max() - _NEARLY_AS_GOOD) and not any(alike):
+            if matches[at] >= max(_MIN_MATCH, matches[ranked[0]] - margin) and not any(alike):
                 kept.append(at)
         self.named[list(pattern.extent)] |= matches.max() >= _CLOSE_MATCH
         if not kept:

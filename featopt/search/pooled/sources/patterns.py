@@ -21,6 +21,7 @@ class MinedPatterns:
     name: str = "patterns"
 
     def has_more(self, brief: Brief) -> bool:
+        self.miner.skip_like(brief.passages.values())
         return self.miner.has_more(brief.residual, self._explained(brief), brief.side)
 
     def propose(self, brief: Brief) -> Proposal:
@@ -51,7 +52,8 @@ class Renamings:
             self._renamed.append(found)
             leaning = labels @ (labels.T @ passages.by_row(found)[: len(labels)])
             patterns.append(pattern_of(passages, np.flatnonzero(found), leaning))
-        return self.naming.propose(patterns, brief.guidance)
+        # The old name drew these patterns, so a name as vague as it would match them best.
+        return self.naming.propose(patterns, brief.guidance, margin=1)
 
     def _next(self, brief: Brief) -> list[np.ndarray]:
         is_seen = self.naming.passages.rows[:, : len(brief.residual.labels)].sum(axis=1) > 0

@@ -1,6 +1,9 @@
 """From the features on the list, or nearly on it, to their opposites, wider forms and siblings."""
 
+import re
 from dataclasses import dataclass, field
+
+import dspy
 
 from featopt.errors import BadReplyError
 from featopt.features.encoding import is_scored
@@ -10,6 +13,9 @@ from featopt.modules.role import Role
 from featopt.search.pooled.admission import Candidate
 from featopt.search.pooled.siblings import Siblings
 from featopt.search.pooled.sources.base import Brief, Proposal, statement_feature
+
+_TOPICS = ("The text mentions", "The text is about")
+_DENIAL = re.compile(r"\b(not|non)\b|n't", re.IGNORECASE)
 
 
 @dataclass
@@ -30,10 +36,18 @@ class Revisions:
         replies = self.role.ask_each(lambda x: reviser(claim=x.description), features)
         if not any(replies):
             raise BadReplyError("The model revised no feature in a valid reply.")
-        statements = [x for each in replies if each for x in (each.wider, each.opposite)]
+        revised = zip(features, replies, strict=True)
+        statements = [x for old, new in revised if new for x in _useful(old.description, new)]
         statements += [x for each in features for x in self.siblings.of(each.description)]
         return Proposal([Candidate(statement_feature(each)) for each in statements])
 
     def _next(self, brief: Brief) -> list[Feature]:
         statements = filter(is_scored, brief.chosen + brief.near_misses)
         return [each for each in statements if each not in self._revised][: self.size]
+
+
+def _useful(claim: str, reply: dspy.Prediction) -> list[str]:
+    """The category of a complaint or an act would be a topic that takes no side. And a reader
+    finds a mere denial, such as "is not afraid", in nearly every text."""
+    statements = [reply.wider, reply.opposite, *[reply.category] * claim.startswith(_TOPICS)]
+    return [x for x in statements if _DENIAL.search(claim) or not _DENIAL.search(x)]
