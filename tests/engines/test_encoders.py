@@ -56,6 +56,22 @@ def test_batches_grow_until_memory_runs_out_and_then_stay_smaller():
     assert sizes == [20, 40, 80, 160, 80, 80, 80]
 
 
+@pytest.mark.parametrize(
+    ("float_bytes", "shapes"),
+    [(2, [(10, 32), (64, 16), (6, 16)]), (4, [(10, 32), (32, 16), (32, 16), (6, 16)])],
+)
+def test_a_cpu_pads_little_and_takes_fewer_of_wider_floats(float_bytes, shapes):
+    seen = []
+
+    def model(batch):
+        seen.append(batch["input_ids"].shape)
+        return batch["input_ids"][:, 0]
+
+    rows = [[row] * (16 if row % 8 else 32) for row in range(80)]
+    assert Batches("cpu", 0, float_bytes).run({"input_ids": rows}, model).tolist() == [*range(80)]
+    assert seen == shapes
+
+
 def test_one_row_that_does_not_fit_is_an_error():
     def model(batch):
         raise torch.OutOfMemoryError

@@ -52,13 +52,29 @@ def test_a_stored_result_is_read_as_it_was_fitted(cpu_with_bfloat16, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "broken", [lambda *_: torch.ops.onednn.moved(), lambda self, steps: torch.zeros(16, 64)]
+    "broken", [lambda *_: torch.ops.onednn.moved(), lambda *_: torch.zeros(16, 64)]
 )
 def test_int8_that_fails_its_self_check_gives_way_to_floats(monkeypatch, broken):
     monkeypatch.setattr(int8, "passes_self_check", int8.passes_self_check.__wrapped__)
     monkeypatch.setattr(int8.Int8Linear, "multiply", broken)
+    monkeypatch.setattr(int8.FbgemmLinear, "multiply", broken)
     with pytest.warns(UserWarning, match="int8 does not work"):
         assert detect_hardware("int8") == Hardware("cpu", "float32")
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="FBGEMM needs AVX2")
+def test_fbgemm_serves_a_cpu_without_vnni_for_as_long_as_torch_has_it(monkeypatch):
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(5, 256)
+    found, expected = (kind(layer)(inputs) for kind in (int8.FbgemmLinear, int8.Int8Linear))
+    torch.testing.assert_close(found, expected, atol=0.01, rtol=0)
+
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx_vnni": True})
+    assert int8.fastest_layer(torch.float32) is int8.Int8Linear
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
+    assert int8.fastest_layer(torch.float32) is int8.FbgemmLinear
+    monkeypatch.delattr(torch, "_make_per_channel_quantized_tensor")
+    assert int8.fastest_layer(torch.float32) is int8.Int8Linear
 
 
 @pytest.mark.parametrize(("free", "device"), [(40_000, "cuda"), (300, "cpu")])

@@ -8,18 +8,20 @@ import torch
 Encoded = Mapping[str, Sequence[Sequence[int]]]  # a tokenizer's output, not padded
 Batch = dict[str, torch.Tensor]
 
-# A CPU is fastest while a batch stays in its cache; a GPU, when it is full.
+# For floats of two bytes. A CPU is fastest while a batch stays in its cache; a GPU, when it is full.
 _FIRST_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16_384}
 _MAX_TOKENS = {"cpu": 1024, "mps": 16_384, "cuda": 262_144}
+_MAX_PADDING = 0.2  # of a row, on a CPU
 
 
 class Batches:
     """A batch doubles each time that a full one succeeds, and is halved for good when the device
     runs out of memory."""
 
-    def __init__(self, device: str, pad_token: int) -> None:
+    def __init__(self, device: str, pad_token: int, float_bytes: int = 2) -> None:
         self._device, self._pad_token = device, pad_token
-        self.tokens, self.most_tokens = _FIRST_TOKENS[device], _MAX_TOKENS[device]
+        self.most_tokens = _MAX_TOKENS[device] * 2 // float_bytes
+        self.tokens = min(_FIRST_TOKENS[device], self.most_tokens)
 
     def run(self, encoded: Encoded, model: Callable[[Batch], torch.Tensor]) -> torch.Tensor:
         """The model's output for each row, in the order of `encoded`."""
@@ -29,6 +31,9 @@ class Batches:
         while start < len(lengths):
             room = max(1, self.tokens // lengths[longest_first[start]])
             rows = longest_first[start : start + room]
+            if self._device == "cpu":  # where a quarter of a batch is nearly as fast by the token
+                n_alike = np.sum(lengths[rows] >= (1 - _MAX_PADDING) * lengths[rows[0]])
+                rows = rows[: max(n_alike, room // 4)]
             try:
                 outputs.append(model(self._padded(encoded, rows, lengths[rows])))
             except torch.OutOfMemoryError:

@@ -130,4 +130,5 @@ def mean_state(encoder: Any, batch: Batch) -> torch.Tensor:
 
 
 def _batches_for(checkpoint: Checkpoint) -> Batches:
-    return Batches(checkpoint.hardware.device, checkpoint.tokenizer.pad_token_id or 0)
+    hardware, pad_token = checkpoint.hardware, checkpoint.tokenizer.pad_token_id or 0
+    return Batches(hardware.device, pad_token, hardware.float_type.itemsize)
