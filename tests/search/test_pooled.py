@@ -588,3 +588,30 @@ def test_a_renaming_may_be_narrower_than_the_name_that_it_replaces():
     ).trials.features
     assert "late" not in mined
     assert "late" in renamed
+
+
+class Loose(WordModel):
+    """Takes "upset" for a refund. To it, a broken item is a near miss, or else a clear case."""
+
+    def __init__(self, name, of_broken):
+        super().__init__(name, upset="refund", money="refund")
+        self.of_broken = of_broken
+
+    def judge(self, texts, statements):
+        odds, tokens = super().judge(texts, statements)
+        is_loose = ["upset" in y and "broken" in x for x, y in zip(texts, statements, strict=True)]
+        return np.where(is_loose, self.of_broken, odds), tokens
+
+
+@pytest.mark.parametrize(("in_full", "listed"), [(9, "money"), (-9, "upset")])
+def test_a_wording_that_proves_wider_in_full_gives_way_to_its_twin(monkeypatch, in_full, listed):
+    models = {"first": Loose("first", -6), "second": Loose("second", in_full)}
+    monkeypatch.setattr("featopt.readers.choose.entailment_model", lambda x, *_: models[x])
+    script = Script(
+        namer=naming(refund="The text says that the writer is upset."),
+        reviser=lambda _: revised("The text mentions money."),
+    )
+    texts, labels = make_rows(300)
+    labels = ["angry" if "refund" in x else y for x, y in zip(texts, labels, strict=True)]
+    result = pooled(script, (texts, labels), reader="first+second")
+    assert words(result.features) & {"upset", "money"} == {listed}

@@ -1,19 +1,24 @@
 """The pooled search's last step: its list, and what the user should know of it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from featopt.data.task import TaskSpec
 from featopt.evaluation.residual import scaled
+from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature
 from featopt.runtime import progress
+from featopt.runtime.budget import Stop
 from featopt.search.base import Problem, Trial
 from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.selection import MIN_EVIDENCE, Selector
+from featopt.search.pooled.training_rows import TrainingRows
 
 _MIN_Z_UNMINED = 1.0
+_WIDER = 1.3  # times as many texts
 
 
 def final_selection(
@@ -22,16 +27,10 @@ def final_selection(
     """On the values of the whole reader, where it reads, in place of the stand-ins'."""
     progress.show_activity("choosing the final list")
     rows, selector = pool.rows, pool.selector
-    blocks = dict(selector.blocks)
-    asked = [each for each in problem.required + finalists if not each.code]
-    if problem.shortlists(finalists):  # those values depend on the list, so they must wait for it
-        asked = []
-    problem.values.table(problem.final.texts, asked)  # together, in full batches
-    for feature in asked:
-        blocks[feature] = blocks[feature].copy()
-        read = problem.evaluator.inputs([feature], problem.final.texts)
-        blocks[feature][rows.places(problem.final)] = read
-    selector = replace(selector, blocks=blocks)
+    if not problem.shortlists(finalists):  # those values depend on the list, so they wait for it
+        selector = _read_in_full(problem, rows, selector, problem.required + finalists)
+        with suppress(Stop):
+            finalists, selector = _narrowed(problem, pool, finalists, selector)
     while True:
         chosen = selector.choose(problem.required, finalists, most)
         own = chosen[len(problem.required) :]
@@ -41,6 +40,38 @@ def final_selection(
         weakest = min(own, key=lambda each: support[each])
         pool.admission.passes(weakest, "it does not predict on rows that it was not mined from")
         finalists = [each for each in finalists if each != weakest]
+
+
+def _narrowed(
+    problem: Problem, pool: Pool, finalists: list[Feature], selector: Selector
+) -> tuple[list[Feature], Selector]:
+    """A vague wording may fit one cause in draft, and in full claim the texts of others too.
+    It then gives way to a near-equivalent that predicts as well."""
+    drafted, read = pool.selector, pool.rows.places(problem.final)
+    for feature in filter(is_scored, finalists):
+        now, before = (np.nanmean(x.blocks[feature][read]) for x in (selector, drafted))
+        if not now > _WIDER * before:
+            continue
+        others = [x for x in pool.chosen if x != feature]
+        twins = [x for x in drafted.twins(feature, pool.members) if x not in finalists]
+        rival = selector.best(others, twins)
+        if rival and selector.matches(rival, feature, others) and pool.passes_checks(rival):
+            selector = _read_in_full(problem, pool.rows, selector, [rival])
+            if selector.matches(rival, feature, others):
+                finalists = [rival if x == feature else x for x in finalists]
+    return finalists, selector
+
+
+def _read_in_full(
+    problem: Problem, rows: TrainingRows, selector: Selector, features: list[Feature]
+) -> Selector:
+    asked, blocks = [each for each in features if not each.code], dict(selector.blocks)
+    problem.values.table(problem.final.texts, asked)  # together, in full batches
+    for feature in asked:
+        blocks[feature] = blocks[feature].copy()
+        read = problem.evaluator.inputs([feature], problem.final.texts)
+        blocks[feature][rows.places(problem.final)] = read
+    return replace(selector, blocks=blocks)
 
 
 def _support(feature: Feature, chosen: list[Feature], selector: Selector, n_mined: int) -> float:

@@ -142,6 +142,12 @@ class Pool:
             honest = [x for x in self.members if x in self._examined and x not in self.unconfirmed]
             self.chosen = self._selected(honest)
 
+    def passes_checks(self, feature: Feature) -> bool:
+        """Those of a listed feature, for which it is read as far as one."""
+        while feature in self.members and feature not in self._checked:
+            self._advance([feature])
+        return feature in self.members and feature not in self.unconfirmed
+
     def predictive_statistics(self) -> list[Feature]:
         """They cost no read. They stay out of the search, lest one hide why it works."""
         problem, most = self._problem, self._settings.text_statistics
@@ -226,14 +232,18 @@ class Pool:
             new = [x for x in best[len(self._problem.required) :] if x not in self._checked]
             if not new:
                 break
-            for feature in self._honest(new):
-                if self._climbed[feature] < len(self._rungs):
-                    self._raise(feature)
-                else:
-                    self._check(feature)
+            self._advance(new)
         # Where the second reader confirms nothing at all, a flagged list is better than none.
         is_blind = self._checked <= set(self.unconfirmed)
         self.chosen = self._selected(list(self.unconfirmed)) if is_blind else best
+
+    def _advance(self, features: list[Feature]) -> None:
+        """By one step on the way to the list."""
+        for feature in self._honest(features):
+            if self._climbed[feature] < len(self._rungs):
+                self._raise(feature)
+            else:
+                self._check(feature)
 
     def _check(self, feature: Feature) -> None:
         if not feature.code:

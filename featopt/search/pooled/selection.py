@@ -46,7 +46,7 @@ class Selector:
         kept = len(required) + math.floor((1 - _PLACES_FOR_LATE) * (most - len(required)))
         added: list[Feature] = []
         for group in ([each for each in late if each in self.broad], late):
-            while best := self._best(chosen + added, group):
+            while best := self.best(chosen + added, group):
                 before, after = (self.residual(chosen + added + x).explained for x in ([], [best]))
                 room = max(most - len(added) - 1, min(kept, len(chosen)))
                 if after < _GROWTH_FOR_LATE * before or min(room, len(chosen)) + len(added) >= most:
@@ -75,6 +75,15 @@ class Selector:
         """Signs count: a statement and its opposite tell a reader different things."""
         return float((self._units[one].T @ self._units[other]).max(axis=1).min())
 
+    def twins(self, feature: Feature, offered: Sequence[Feature]) -> list[Feature]:
+        """The closest first."""
+        alike = [x for x in offered if x != feature and self.likeness(feature, x) >= TWIN]
+        return sorted(alike, key=lambda twin: -self.likeness(feature, twin))
+
+    def matches(self, rival: Feature, feature: Feature, others: list[Feature]) -> bool:
+        """Whether it does about as well beside the `others`, or better."""
+        return self.best(others, [rival, feature], holder=rival) is rival
+
     def side(self, chosen: Sequence[Feature]) -> int:
         """1 or -1 if several features all lean that way on a label with two ends, and else 0."""
         if self.labels.columns.shape[1] > 1 or len(chosen) < _ONE_SIDED:
@@ -86,12 +95,12 @@ class Selector:
         chosen: list[Feature] = []
         for _ in range(_PASSES):
             before = list(chosen)
-            while len(given + chosen) < most and (best := self._best(given + chosen, offered)):
+            while len(given + chosen) < most and (best := self.best(given + chosen, offered)):
                 chosen.append(best)
             # Those chosen early were chosen for what later ones may explain better.
             for member in chosen[::-1]:
                 others = _without(chosen, [member])
-                best = self._best(given + others, offered, member)
+                best = self.best(given + others, offered, member)
                 chosen = [best if each is member else each for each in chosen] if best else others
             for member in chosen[::-1]:
                 if len(given + chosen) < most:
@@ -107,14 +116,14 @@ class Selector:
         others = _without(chosen, [member])
         spare = _without(offered, chosen)
         parts = [each for each in spare if self.overlaps(each, member)]
-        first = self._best(given + others, parts)
-        if not first or not (second := self._best([*given, *others, first], spare)):
+        first = self.best(given + others, parts)
+        if not first or not (second := self.best([*given, *others, first], spare)):
             return chosen
         split = [*others, first, second]
         whole, apart = (self.residual(given + x).explained for x in (chosen, split))
         return split if apart > _LEAD * whole else chosen
 
-    def _best(
+    def best(
         self, chosen: list[Feature], offered: list[Feature], holder: Feature | None = None
     ) -> Feature | None:
         if not (others := _without(offered, chosen)):

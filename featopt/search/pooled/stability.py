@@ -7,7 +7,7 @@ import numpy as np
 from featopt.data.dataset import rows_by_group
 from featopt.features.feature import Feature
 from featopt.search.base import Stability
-from featopt.search.pooled.selection import TWIN, Selector
+from featopt.search.pooled.selection import Selector
 
 _RESAMPLES = 25
 
@@ -29,8 +29,7 @@ def stability_of(
         lists.append(set(resampled.choose(required, offered, most)))
     found = {}
     for feature in (each for each in chosen if each not in required):
-        twins = [x for x in offered if x not in chosen and selector.likeness(feature, x) >= TWIN]
-        twins.sort(key=lambda twin: -selector.likeness(feature, twin))
+        twins = [x for x in selector.twins(feature, offered) if x not in chosen]
         found[feature.name] = Stability(
             frequency=fmean(not each.isdisjoint([feature, *twins]) for each in lists),
             equivalents=[each.description for each in twins],
