@@ -1,5 +1,6 @@
 """The one way in which every cell's predictions and features are judged."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -24,6 +25,7 @@ from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labe
 from featopt.search.wording import quotes
 
 _REASONING_CHARS = 300
+_MOST_RATED = 12  # spread over a longer list, whose ratings would not fit one reply
 _SHORTEST_PRIVATE_ROW = 3  # words
 
 
@@ -58,7 +60,8 @@ def judge_features(
             return InterpretabilityScorer(_REASONING_CHARS)(task.described, asked).ratings
 
     try:
-        interpretability = fmean(each.quality for each in rate(features).values())
+        rated = features[:: math.ceil(len(features) / _MOST_RATED) or 1]
+        interpretability = fmean(each.quality for each in rate(rated).values())
     except BadReplyError as error:
         notes.append(f"The features could not be rated. {error}")
     wordings, judge = label_wordings(task.train, task.meanings), open_helper("judge", None, notes)
