@@ -3,14 +3,13 @@
 import math
 import time
 from collections.abc import Callable
-from statistics import fmean
 from typing import NamedTuple
 
 from featopt.pipeline.baselines import placebo_rows
 from featopt.pipeline.job import Job
 from featopt.runtime.budget import Meter
 from featopt.runtime.progress import SEARCHING, Step
-from featopt.search.base import WINDOW_CHARS
+from featopt.search.base import chars_read
 
 # The cascade's time for a text, in what a search times: reads of a passage by its first model.
 _CASCADE_READ, _CASCADE_CHARS_PER_READ = 0.7, 80
@@ -40,8 +39,7 @@ class Pace:
         self._ending: _Ending | None = None
 
     def follow(self, job: Job, meter: Meter) -> None:
-        self._run, most = (job, meter), WINDOW_CHARS * job.settings.windows
-        chars = fmean(min(len(text), most) for text in job.splits.fit.texts)
+        self._run, chars = (job, meter), chars_read(job.splits.fit.texts, job.settings.windows)
         self._cascade_read = _CASCADE_READ + chars / _CASCADE_CHARS_PER_READ
 
     def share_done(self, step: Step | None) -> float:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import SentenceEncoder
 
 _SHORT_TEXT_CHARS = 200
-WINDOW_CHARS = 1000
+_WINDOW_CHARS = 1000
 _MIN_ROWS = {
     "select_rows": 32,
     "screen_rows": 24,
@@ -188,8 +188,12 @@ def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, di
 
 def share_of_rows(effort: str, texts: Sequence[str]) -> float:
     """Quick stays quick on long texts by reading fewer of them."""
-    length = fmean(min(len(text), WINDOW_CHARS) for text in texts)
-    return min(1, max(_SHORT_TEXT_CHARS / length, 1 / 3)) if effort == "quick" else 1
+    return min(1, max(_SHORT_TEXT_CHARS / chars_read(texts), 1 / 3)) if effort == "quick" else 1
+
+
+def chars_read(texts: Sequence[str], windows: int = 1) -> float:
+    """Of a text, on average."""
+    return fmean(min(len(text), _WINDOW_CHARS * windows) for text in texts)
 
 
 def _path_of(given: Any) -> Any:
