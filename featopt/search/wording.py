@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from featopt.data.dataset import UNSPACED_LETTERS
-from featopt.features.words import content_words, stems, words_of
+from featopt.features.words import stems, words_of
 from featopt.modules.prompting import worked_examples
 
 _LONGEST_SENTENCE = 24  # words
@@ -14,6 +14,7 @@ _FILLER = re.compile(
     r"the concept of|each text|the texts|these texts|the same (thing|topic))\b",
     re.IGNORECASE,
 )
+_SAYING = stems("referring talking saying discussing mentioning describing stating writing thing")
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
 _CITING = re.compile(
@@ -27,7 +28,7 @@ _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 def wording_fault(description: str, training_texts: Iterable[str]) -> str | None:
     """Why the definition will not do, or None if it will."""
     words = words_of(description)
-    if not content_words(description):
+    if stems(description) <= _SAYING:
         return "it says nothing"
     if _FILLER.search(description):
         return "it is filler about the examples, and no property of a text"

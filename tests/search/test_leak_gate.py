@@ -141,6 +141,7 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
         ("The text mentions lamps, rugs, sofas, and beds.", "one property"),
         ("The text says that my new lamp came with no plug.", "copies a training text"),
         ("The text says that it is.", "says nothing"),
+        ("The text says that the writer is referring to something.", "says nothing"),
     ],
 )
 def test_a_definition_unfit_to_show_is_turned_away(description, reason):
