@@ -69,7 +69,7 @@ def optimize(
         embedder: The sentence encoder that finds groups of like texts, named in the same way.
             Defaults to $FEATOPT_EMBEDDER, then to all-MiniLM-L6-v2.
         n_features: The most features to return, your own included. If yours fill the list, no
-            search runs. By default 10 or, with more classes than that, one for each up to 100.
+            search runs. By default 10 or, with over 8 classes, 1.5 for each, up to 100.
         features: Your own features, which are always kept: a list, in which a statement stands for
             a bool, or a codebook or its file.
         avoid: Topics that no feature may be about, such as "the writer's age".

@@ -121,7 +121,8 @@ class CellRun:
         state, texts = result._state, self.task.test.texts
         with _metered() as test_cost:
             raw, problems = state.uncut.read(texts, test_cost)
-            values, hybrid = state.record.values_of(raw).to_numpy(), state.hybrid
+            table, hybrid = state.record.values_of(raw), state.hybrid
+            values = table.to_numpy()
             outputs = (
                 hybrid.outputs(values, texts) if hybrid else state.record.model.outputs(values)
             )
@@ -129,7 +130,7 @@ class CellRun:
             result.close()  # otherwise its reader is the model, which later cells need
         notes = [*state.record.notes, *problems]
         judge = connect(self.grid.judge) if self.grid.judge else lm
-        judged = judge_features(self.task, result.features, judge, notes)
+        judged = judge_features(self.task, result.features, table, judge, notes)
         if self.task.truth:
             record = state.record
             scores = Scores.of(state.features, record.reader, record.cuts or {}, state.raw, raw)

@@ -7,6 +7,7 @@ from typing import Any
 
 import dspy
 import numpy as np
+import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from featopt.bench.record import JudgedFeature
@@ -16,12 +17,13 @@ from featopt.engines.helper_models import open_helper
 from featopt.errors import BadReplyError
 from featopt.evaluation.holdout import Holdout, HoldoutRows
 from featopt.evaluation.metrics import choose_metric
+from featopt.evaluation.residual import outcomes
+from featopt.features.built_in import is_built_in
 from featopt.features.feature import Feature
-from featopt.features.statistics import TEXT_STATISTICS
 from featopt.modules import InterpretabilityScorer
 from featopt.modules.interpretability import Rating
 from featopt.modules.role import Role
-from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
+from featopt.search.pooled.leak_gate import LeakGate, cached_judge, is_theme, restate_labels
 from featopt.search.wording import quotes
 
 _REASONING_CHARS = 300
@@ -50,9 +52,10 @@ def score(
 
 
 def judge_features(
-    task: Task, features: list[Feature], lm: dspy.BaseLM, notes: list[str]
+    task: Task, features: list[Feature], values: pd.DataFrame, lm: dspy.BaseLM, notes: list[str]
 ) -> dict[str, Any]:
-    """The fields of an Outcome: which features restate the label, and their mean rating."""
+    """The fields of an Outcome: which features restate the label, and their mean rating.
+    The `values` are of the test rows."""
     role, interpretability = Role(lm), None
 
     def rate(asked: Sequence[Feature]) -> dict[str, Rating]:
@@ -71,7 +74,9 @@ def judge_features(
         gate = LeakGate(task.question, wordings, cached_judge(judge), None, restated, embed)
     else:
         gate = LeakGate(task.question, wordings, None, rate)
-    asked = [each for each in features if not each.code]
+    labels, yes_or_no = outcomes(task.test), (x for x in features if x.type == "bool")
+    themes = [x for x in yes_or_no if is_theme(values[x.columns].to_numpy(), labels)]
+    asked = [each for each in features if not each.code and each not in themes]
     try:
         gate.examine(asked)
         is_checked = not gate.scorer_was_ignored
@@ -94,6 +99,6 @@ def _leak(gate: LeakGate, feature: Feature) -> str | None:
 
 def _judged(feature: Feature, leak: str | None, task: Task) -> JudgedFeature:
     words = feature.description
-    if feature not in TEXT_STATISTICS and quotes([words], task.train.texts, _SHORTEST_PRIVATE_ROW):
+    if not is_built_in(feature.code) and quotes([words], task.train.texts, _SHORTEST_PRIVATE_ROW):
         words = "(quotes a training text)"
     return JudgedFeature(name=feature.name, description=words, leak=leak)

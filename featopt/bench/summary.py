@@ -163,7 +163,7 @@ def _row(outcomes: list[Outcome], other_figures: list[str]) -> list[str]:
             for name in other_figures
         ),
         mean([each.fitted_rows for each in outcomes]),
-        mean([len(own) for own in lists], ".2g"),
+        mean([len(own) for own in lists], ".3g"),
         mean([sum(bool(each.leak) for each in own) for own in lists], ".2g") + "?" * is_unsure,
         mean([x.interpretability for x in outcomes if x.interpretability is not None], ".2f"),
         f"{fmean(bad_replies):,.0f} / {fmean(missing):,.0f}",

@@ -8,6 +8,7 @@ import pydantic
 from scipy.special import logit
 
 from featopt.data.dataset import Dataset
+from featopt.data.task import FEW_LABELS
 from featopt.targets.base import Target
 from featopt.targets.classes import Classes
 from featopt.targets.registry import TARGETS
@@ -78,7 +79,13 @@ def fit_linear(
     inputs = (
         np.nan_to_num((columns - means) / scales) if len(means) else np.zeros((len(targets), 1))
     )
-    weights, intercepts = target.fit(inputs, targets, sample_weight=sample_weight)
+    # Many classes have few rows each, too few for the weight that standardising allows a rare yes.
+    # So there, the penalty takes a yes or no as 1 or -1.
+    is_yes_or_no = np.isin(observed.filled(0), (0, 1)).all(axis=0)
+    has_many = len(target.classes) > FEW_LABELS and is_yes_or_no.any()
+    shrink = np.where(is_yes_or_no, 2 * scales, 1) if has_many else 1
+    weights, intercepts = target.fit(inputs * shrink, targets, sample_weight=sample_weight)
+    weights = weights * shrink
 
     def part(own: slice, intercepts: np.ndarray, **more: Any) -> LinearModel:
         return LinearModel(

@@ -1,10 +1,5 @@
 """Plain statistics of a text. They are code features, so a saved result carries their source."""
 
-import math
-import re
-from collections.abc import Callable
-from typing import Any
-
 from featopt.features.feature import Feature, FeatureType
 
 _WORDS = r"""words = re.findall(r"\w+(?:['\u2019]\w+)?", text.lower())"""
@@ -111,12 +106,3 @@ def statistics_for(language: str) -> list[Feature]:
     if language in _UNSPACED_LANGUAGES:
         return [*_OF_UNSPACED_TEXT, *(x for x in _OF_SPACED_TEXT if x.name in _OF_ANY_TEXT)]
     return [x for x in _OF_SPACED_TEXT if language == "en" or x.name not in _OF_ENGLISH]
-
-
-def own_function(code: str) -> Callable[[str], float] | None:
-    """Only for the exact source of a statistic above, which needs no sandbox and is slow in one."""
-    if code not in (each.code for each in TEXT_STATISTICS):
-        return None
-    names: dict[str, Any] = {"math": math, "re": re}
-    exec(code, names)
-    return names["measure"]

@@ -11,9 +11,9 @@ from featopt.evaluation.association import strongest_outputs
 from featopt.evaluation.importance import contrasts_of, importance_of
 from featopt.evaluation.linear import fit_on
 from featopt.evaluation.metrics import Metric
+from featopt.features.built_in import is_built_in
 from featopt.features.encoding import all_columns, apply_cuts
 from featopt.features.feature import Feature
-from featopt.features.statistics import TEXT_STATISTICS
 from featopt.fitted.hybrid import Hybrid, fit_hybrid, open_encoder
 from featopt.fitted.rows import Rows
 from featopt.pipeline.baselines import score_holdout
@@ -88,5 +88,5 @@ def model_notes(found: list[Feature], required: list[Feature], n_classes: int) -
             f"The classes ({n_classes}) far outnumber the features ({len(found)}), so "
             "expect the model to confuse similar classes."
         )
-    if written := [x.name for x in found if x.code and x not in (*required, *TEXT_STATISTICS)]:
+    if written := [x.name for x in found if x.code and not (x in required or is_built_in(x.code))]:
         yield f"A model wrote the `code` of {', '.join(written)}. Check that it does what it says."

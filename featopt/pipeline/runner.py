@@ -105,7 +105,7 @@ class _Run:
         try:
             found = search_and_read(job.settings, problem, self.rows, self.meter)
             if found.rows.holdout is not None:
-                count = len(found.discovery.features)
+                count = sum(not each.code for each in found.discovery.features)
                 baselines = baseline_outputs(found.problem, job.splits.train, found.rows, count)
                 found = replace(found, rows=replace(found.rows, baselines=baselines))
             state = self._state(found, self.fitter)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from featopt.data.dataset import Dataset
 from featopt.engines.helper_models import Embedder
 from featopt.errors import FeatoptError
+from featopt.features.built_in import is_built_in
 from featopt.features.feature import Feature
-from featopt.features.statistics import TEXT_STATISTICS
 from featopt.fitted.record import RunRecord
 from featopt.search.wording import quotes
 from featopt.store.journal import current_journal
@@ -38,7 +38,7 @@ def recall(
 def save_experience(memory: Memory, task: str, record: RunRecord, data: Dataset) -> list[str]:
     """Returns notes for the user: a memory that cannot be written must not lose the result."""
     found = record.discovery.features
-    kept = [each for each in found if each in TEXT_STATISTICS or not _quotes_a_row(each, data)]
+    kept = [each for each in found if is_built_in(each.code) or not _quotes_a_row(each, data)]
     notes = [f"{x.name} quotes a text, so it is not remembered." for x in found if x not in kept]
     experience = Experience(
         task=task,

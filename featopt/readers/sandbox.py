@@ -8,7 +8,7 @@ from datetime import datetime
 
 from pydantic_monty import Monty, MontyError, OSPolicy, ResourceLimits
 
-from featopt.features.statistics import own_function
+from featopt.features.built_in import own_function
 
 MODULES = ("collections", "math", "re", "statistics", "unicodedata")
 

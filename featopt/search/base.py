@@ -67,6 +67,7 @@ class Problem:
     seed: int
     earlier: "Discovery | None" = None  # a finished search on these rows, to go on from
     best: Best = field(default_factory=Best)
+    _shortlisted: dict[tuple[object, ...], ValueSource] = field(default_factory=dict)
 
     @property
     def task(self) -> str:
@@ -119,8 +120,10 @@ class Problem:
         if not self.shortlists(features):
             return self
         found = [x.description for x in features if is_scored(x) and x not in self.required]
-        reader = ShortlistReader(self.values.reader, cast("SentenceEncoder", self.embed), found)
-        return replace(self, evaluator=replace(self.evaluator, values=self.values.beside(reader)))
+        if (key := (self.values, *found)) not in self._shortlisted:  # lest a value be read twice
+            reader = ShortlistReader(self.values.reader, cast("SentenceEncoder", self.embed), found)
+            self._shortlisted[key] = self.values.beside(reader)
+        return replace(self, evaluator=replace(self.evaluator, values=self._shortlisted[key]))
 
     def personas(self, role: Role, count: int) -> list[str]:
         """Experts for this task, each in a line."""

@@ -8,7 +8,7 @@ import torch
 Encoded = Mapping[str, Sequence[Sequence[int]]]  # a tokenizer's output, not padded
 Batch = dict[str, torch.Tensor]
 
-# For floats of two bytes. A CPU is fastest while a batch stays in its cache; a GPU, when it is full.
+# For floats of two bytes. A CPU is fastest while a batch stays in its cache; a GPU, when full.
 _FIRST_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16_384}
 _MAX_TOKENS = {"cpu": 1024, "mps": 16_384, "cuda": 262_144}
 _MAX_PADDING = 0.2  # of a row, on a CPU

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
+from statistics import fmean
 
 import numpy as np
 
@@ -10,20 +12,21 @@ from featopt.data.task import TaskSpec
 from featopt.evaluation.residual import scaled
 from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature
+from featopt.features.key_words import key_word_feature
 from featopt.runtime import progress
 from featopt.runtime.budget import Stop
-from featopt.search.base import Problem, Trial
+from featopt.search.base import Problem, Stability, Trial
+from featopt.search.pooled.key_words import Group, KeyWords
 from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.selection import MIN_EVIDENCE, Selector
+from featopt.search.pooled.stability import resamples
 from featopt.search.pooled.training_rows import TrainingRows
 
 _MIN_Z_UNMINED = 1.0
 _WIDER = 1.3  # times as many texts
 
 
-def final_selection(
-    problem: Problem, pool: Pool, finalists: list[Feature], most: int
-) -> list[Feature]:
+def final_selection(problem: Problem, pool: Pool, finalists: list[Feature]) -> list[Feature]:
     """On the values of the whole reader, where it reads, in place of the stand-ins'."""
     progress.show_activity("choosing the final list")
     rows, selector = pool.rows, pool.selector
@@ -32,7 +35,7 @@ def final_selection(
         with suppress(Stop):
             finalists, selector = _narrowed(problem, pool, finalists, selector)
     while True:
-        chosen = selector.choose(problem.required, finalists, most)
+        chosen = selector.choose(problem.required, finalists, pool.places)
         own = chosen[len(problem.required) :]
         support = {each: _support(each, chosen, selector, rows.n_mined) for each in own}
         if min(support.values(), default=np.inf) >= 1:
@@ -60,6 +63,35 @@ def _narrowed(
             if selector.matches(rival, feature, others):
                 finalists = [rival if x == feature else x for x in finalists]
     return finalists, selector
+
+
+def key_words_beside(
+    problem: Problem, pool: Pool, chosen: list[Feature], most: int
+) -> dict[Feature, Stability]:
+    """For what the reader's own values leave, since a word also mends its misses."""
+    rows, selector = pool.rows, pool.selector
+    with suppress(Stop):
+        selector = _read_in_full(problem.shortlisted(chosen), rows, selector, chosen)
+    progress.show_activity("choosing key words")
+    listed = np.hstack([np.zeros((len(rows.data), 0)), *(selector.blocks[x] for x in chosen)])
+    miner = KeyWords(rows.data.texts, rows.labels, listed, problem.embed, problem.seed)
+    taken, found = {each.name for each in (*chosen, *pool.members)}, dict[Feature, Group]()
+    with suppress(Stop):
+        for group in miner.groups(np.arange(len(listed))):
+            if len(chosen) + len(found) >= most:
+                break
+            feature = key_word_feature(miner.words(group), taken)
+            taken.add(feature.name)
+            if problem.exclusions([feature], pool.admission.rejected):
+                found[feature] = group
+    again = [
+        set(chain.from_iterable(islice(miner.groups(each), most - len(chosen))))
+        for each in (resamples(rows.data.group_ids, problem.seed) if found else ())
+    ]
+    return {
+        feature: Stability(frequency=fmean(group[0] in each for each in again), equivalents=[])
+        for feature, group in found.items()
+    }
 
 
 def _read_in_full(

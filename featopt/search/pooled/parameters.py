@@ -12,7 +12,9 @@ from featopt.runtime.cost import Workload
 from featopt.search.base import RememberingMethod, by_effort, from_effort, share_of_rows
 
 _READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
-_MOST_CLASSES, _FEATURES_PER_PATTERN = 100, 6
+_MOST_CLASSES = _MOST_FEATURES = 100
+_FEATURES_PER_CLASS, _FEATURES_PER_PATTERN = 1.5, 8
+_SHORT_LIST = 10  # key words get only the places that statements leave in one
 _FIT_ROWS_PER_CLASS = 12
 _READS_TO_NAME = 60  # a pattern
 
@@ -30,6 +32,7 @@ class PooledParameters(RememberingMethod, frozen=True):
         uniform_sets=(0, 2, 6),
         signs_per_label=(0, 8, 10),
         opposites=(5, 8, 10),
+        key_words=(False, False, False),
         personas=(0, 2, 4),
         code_tools=(0, 0, 8),
         recalled_tasks=(2, 3, 4),
@@ -53,6 +56,7 @@ class PooledParameters(RememberingMethod, frozen=True):
     uniform_sets: int = from_effort(ge=0)
     signs_per_label: int = from_effort(ge=0)
     text_statistics: int = Field(8, ge=0)
+    key_words: bool = from_effort()
     opposites: int = from_effort(ge=0)
     personas: int = from_effort(ge=0)
     code_tools: int = from_effort(ge=0)
@@ -65,11 +69,10 @@ class PooledParameters(RememberingMethod, frozen=True):
     def at_effort(
         self, effort: str, n_features: int | None, texts: Sequence[str], n_classes: int = 0
     ) -> Self:
-        """Each of many classes needs a feature and some rows, and a long list more patterns."""
-        usual = self.efforts[effort]
-        most = (
-            n_features or self.n_features or max(min(n_classes, _MOST_CLASSES), usual["n_features"])
-        )
+        """Each of many classes needs features and some rows, and a long list more patterns."""
+        usual, has_many = self.efforts[effort], n_classes > FEW_LABELS
+        for_classes = min(round(_FEATURES_PER_CLASS * n_classes), _MOST_FEATURES) * has_many
+        most = n_features or self.n_features or max(for_classes, usual["n_features"])
         patterns = self.patterns_per_set or max(
             most // _FEATURES_PER_PATTERN, usual["patterns_per_set"]
         )
@@ -77,12 +80,21 @@ class PooledParameters(RememberingMethod, frozen=True):
         if self.student and self.reflect is None:  # nothing else revises its instruction
             filled["reflect"] = True
         settings = super().at_effort(effort, most, texts)
-        if n_classes > FEW_LABELS:
+        if has_many:
             rows = _FIT_ROWS_PER_CLASS * min(n_classes, _MOST_CLASSES)
-            # Their features are topics, which have no opposite.
-            for_many = {"fit_rows": max(settings.fit_rows, rows), "opposites": 0}
+            for_many = {
+                "fit_rows": max(settings.fit_rows, rows),
+                "opposites": 0,  # their features are topics, which have none
+                "key_words": True,
+                "rounds": 1 if effort == "quick" else settings.rounds,  # later themes are vague
+            }
             filled |= {x: value for x, value in for_many.items() if getattr(self, x) is None}
         return settings.model_copy(update=filled)
+
+    def places_for_statements(self, n_required: int = 0) -> int:
+        """With the user's own. Half of a long list is kept for key words."""
+        free = self.n_features - n_required
+        return n_required + (max(free // 2, min(free, _SHORT_LIST)) if self.key_words else free)
 
     def defaults(self, effort: str, texts: Sequence[str]) -> Mapping[str, Any]:
         usual, share = self.efforts[effort], share_of_rows(effort, texts)
@@ -97,7 +109,7 @@ class PooledParameters(RememberingMethod, frozen=True):
 
     def workload(self, splits: Splits, n_labels: int) -> Workload:
         """The shares are typical of runs at quick, on the data of docs/measurements/truth.md."""
-        kept = 0.6 * self.n_features
+        kept = 0.6 * self.places_for_statements()
         lists = n_labels * (1 + self.personas) * (self.signs_per_label and n_labels <= FEW_LABELS)
         # Sources run dry, and those that revise need a list first.
         trials = 0.6 * self.rounds * min(self.trials, self.mined_sets + self.uniform_sets + 2)

@@ -8,9 +8,10 @@ from featopt.data.splits import folds
 from featopt.data.task import FEW_LABELS
 from featopt.evaluation.association import correlations, unit_columns
 from featopt.evaluation.linear import out_of_fold, to_log_odds
+from featopt.features.built_in import is_built_in
 from featopt.features.encoding import DEFAULT_CUT
 from featopt.features.feature import Feature
-from featopt.features.statistics import TEXT_STATISTICS, statistics_for
+from featopt.features.statistics import statistics_for
 from featopt.features.words import stems
 from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Discovery, Problem
@@ -54,6 +55,7 @@ class Pool:
         # A chat model may well read better than the judge does, so only its peers are checked.
         elif judge and problem.needs_statements:
             self._second_reader = problem.values.beside(EntailmentReader(judge, settings.windows))
+        self.places = settings.places_for_statements(len(problem.required))
         self.members: list[Feature] = []
         self.chosen: list[Feature] = []  # with the user's own; each was read in full and checked
         self._agreements: dict[Feature, float] = {}  # of those past the last rung
@@ -113,7 +115,7 @@ class Pool:
             self.admission.rejected += earlier.rejected
             taken = {each.name for each in problem.required}
             known = [
-                x for x in earlier.candidates if x not in TEXT_STATISTICS and x.name not in taken
+                x for x in earlier.candidates if not is_built_in(x.code) and x.name not in taken
             ]
             for feature in problem.exclusions(known, self.admission.rejected):
                 self._add(
@@ -168,7 +170,7 @@ class Pool:
         return self._problem.evaluator.score(select.targets, outputs, select.weights)
 
     def _selected(self, offered: list[Feature]) -> list[Feature]:
-        return self.selector.choose(self._problem.required, offered, self._settings.n_features)
+        return self.selector.choose(self._problem.required, offered, self.places)
 
     def _add(self, candidate: Candidate) -> None:
         self._stand_in_for(candidate)

@@ -15,7 +15,7 @@ from featopt.runtime import progress
 from featopt.runtime.budget import Stop, current_meter
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pooled.admission import UNGROUNDED, paraphrase_among
-from featopt.search.pooled.final_selection import caveats, final_selection
+from featopt.search.pooled.final_selection import caveats, final_selection, key_words_beside
 from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.pool import Pool
@@ -102,14 +102,11 @@ class PooledSearch:
             problem.values.table(problem.select.texts, chosen)
         except Stop:
             chosen = self.read_on_select_rows or chosen
-        return self._discovery(
-            pool.selector.choose(chosen, self.statistics, self.settings.n_features)
-        )
+        return self._discovery(pool.selector.choose(chosen, self.statistics, pool.places))
 
     def _final(self) -> list[Feature]:
         finalists = self.pool.chosen[len(self.problem.required) :] + self.statistics
-        most = self.settings.n_features
-        return final_selection(self.in_full, self.pool, finalists, most)
+        return final_selection(self.in_full, self.pool, finalists)
 
     def _discovery(self, chosen: list[Feature]) -> Discovery:
         pool, problem = self.pool, self.problem
@@ -117,24 +114,28 @@ class PooledSearch:
         for feature, fault in pool.unconfirmed.items():
             if feature not in chosen:
                 pool.admission.passes(feature, fault)
+        words = {}
+        if self.settings.key_words and len(chosen) < self.settings.n_features:
+            words = key_words_beside(self.in_full, pool, chosen, self.settings.n_features)
         kept = [x for x in self.rejected if x.reason != UNGROUNDED or x.feature not in pool.members]
         rejected = {each.feature for each in kept}
         candidates = [each for each in pool.members + self.statistics if each not in rejected]
-        most, groups = self.settings.n_features, pool.rows.data.group_ids
+        groups = pool.rows.data.group_ids
+        stability = stability_of(
+            chosen, problem.required, candidates, pool.selector, pool.places, groups, problem.seed
+        )
         best = self._best_trial()
         shown = self.example_sets[best.example_set] if self.trials else []
         return Discovery(
-            features=chosen,
-            candidates=candidates,
+            features=[*chosen, *words],
+            candidates=[*candidates, *words],
             instruction=self.instructions[best.instruction],
             examples=problem.propose.take(shown).examples,
             instructions=self.instructions,
             example_sets=self.example_sets,
             trials=self.trials,
             rejected=list(dict.fromkeys(kept)),
-            stability=stability_of(
-                chosen, problem.required, candidates, pool.selector, most, groups, problem.seed
-            ),
+            stability=stability | {feature.name: each for feature, each in words.items()},
         )
 
     def _seed_pool(self) -> None:
@@ -230,7 +231,7 @@ class PooledSearch:
 
     def _show_list(self) -> None:
         progress.show_best([each.description for each in self.pool.chosen])
-        current_meter().reserve_for(min(len(self.pool.chosen) + 1, self.settings.n_features))
+        current_meter().reserve_for(min(len(self.pool.chosen) + 1, self.pool.places))
 
     def _rate(self, features: Sequence[Feature]) -> dict[str, Rating]:
         with self.scorer_role.active():

@@ -13,7 +13,7 @@ from featopt.features.words import stem
 
 _EXCERPT_CHARS = 140
 # Some of scikit-learn's stop words carry meaning: a direction, a request, a denial.
-_EMPTY_WORDS = ENGLISH_STOP_WORDS - {
+EMPTY_WORDS = ENGLISH_STOP_WORDS - {
     "above", "again", "back", "below", "bill", "call", "cannot", "could", "down", "fire", "how",
     "interest", "less", "more", "never", "nobody", "not", "please", "system", "up", "why",
     "without", "would",
@@ -47,7 +47,7 @@ def _stems(text: str) -> list[str]:
 def _terms_of(text: str) -> Iterator[tuple[str, str]]:
     words = _WORD.findall(text.lower())
     for phrase in (*zip(words), *pairwise(words)):
-        if not set(phrase) <= _EMPTY_WORDS:
+        if not set(phrase) <= EMPTY_WORDS:
             yield " ".join(map(stem, phrase)), " ".join(phrase)
 
 

@@ -1,7 +1,7 @@
 """Candidates that need no trial: those of similar tasks, and code that the model writes."""
 
+from featopt.features.built_in import is_built_in
 from featopt.features.feature import Rejection
-from featopt.features.statistics import TEXT_STATISTICS
 from featopt.modules.autoqual.hypotheses import CountableProposer
 from featopt.modules.role import Role
 from featopt.readers.base import can_read
@@ -15,12 +15,12 @@ _REFINEMENTS = 1
 
 
 def recall_features(problem: Problem) -> list[Candidate]:
-    """What similar tasks kept, where this reader can read it. Statistics have their own way in."""
+    """What similar tasks kept, where this reader can read it. Built-in ones are offered anew."""
     return [
         Candidate(feature, is_of_whole_text=not problem.needs_statements)
         for earlier in problem.recalled
         for feature in earlier.features
-        if can_read(problem.values.reader, feature) and feature not in TEXT_STATISTICS
+        if can_read(problem.values.reader, feature) and not is_built_in(feature.code)
     ]
 
 

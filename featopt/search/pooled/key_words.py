@@ -1,0 +1,107 @@
+"""Words that tell apart the classes which a list of themes leaves together."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.sparse import csc_array
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from featopt.data.dataset import UNSPACED_LETTERS
+from featopt.engines.helper_models import Embedder
+from featopt.evaluation.association import correlations
+from featopt.evaluation.residual import Outcomes, Residual
+from featopt.features.key_words import WORD_END
+from featopt.features.words import stem
+from featopt.search.pooled.terms import EMPTY_WORDS
+
+_WORD = re.compile(rf"\b[^\W\d_{UNSPACED_LETTERS}]{{2,}}{WORD_END}")
+_CONTRACTED = {"ll", "ve"}
+_MIN_ROWS, _MIN_ROWS_TO_JOIN = 3, 2  # a word of one text may be a person's name
+_MOST_FAMILIES, _MOST_SPELLINGS = 3000, 6
+_SYNONYMS = 0.6  # a cosine
+_SAME_AS_LISTED = 0.8  # a correlation. Below it, a word still splits a theme's classes
+_SHUFFLES, _FALSE_DISCOVERIES = 20, 0.05
+
+Group = tuple[int, ...]  # of families
+
+
+class KeyWords:
+    """A family is the spellings of a stem. A group adds synonyms that go with the same labels."""
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        labels: Outcomes,
+        listed: np.ndarray,
+        embed: Embedder | None,
+        seed: int,
+    ) -> None:
+        found = [set(_WORD.findall(x.lower())) - EMPTY_WORDS - _CONTRACTED for x in texts]
+        by_stem = defaultdict[str, list[str]](list)
+        for word, _ in Counter(x for words in found for x in sorted(words)).most_common():
+            by_stem[stem(word)].append(word)
+        families = [x[:_MOST_SPELLINGS] for x in by_stem.values()][:_MOST_FAMILIES]
+        place = {word: at for at, family in enumerate(families) for word in family}
+        binarizer = MultiLabelBinarizer(classes=range(len(families)), sparse_output=True)
+        own = [{place[x] for x in words if x in place} for words in found]
+        holds = csc_array(binarizer.fit_transform(own), dtype=float)
+        kept = np.flatnonzero(holds.sum(axis=0) >= _MIN_ROWS_TO_JOIN)
+        self._families, self._holds = [families[at] for at in kept], holds[:, kept]
+        firsts = [family[0] for family in self._families]
+        self._vectors = embed(firsts) if embed and firsts else np.zeros((len(firsts), 1))
+        self._may_lead = self._holds.sum(axis=0) >= _MIN_ROWS
+        self._labels, self._listed = labels, listed
+        self._bar = _bar(Residual(labels), self._holds[:, self._may_lead], seed)
+
+    def words(self, group: Group) -> list[str]:
+        return [word for at in group for word in self._families[at]]
+
+    def groups(self, rows: np.ndarray) -> Iterator[Group]:
+        """The best on these rows first, each for what the `listed` columns and those before it
+        leave. None repeats a listed column."""
+        holds, listed = self._holds[rows], self._listed[rows]
+        residual, is_free = Residual(self._labels[rows], listed), np.ones_like(self._may_lead)
+        while True:
+            gains = _gains(residual, holds) * (is_free & self._may_lead)
+            if gains.max(initial=0) < self._bar:
+                return
+            group = self._widened((int(gains.round(6).argmax()),), residual, holds, is_free)
+            is_free[list(group)], column = False, _any_of(holds, group)
+            if correlations(column, listed).max(initial=0) < _SAME_AS_LISTED:
+                yield group
+                residual = residual.after(column)
+
+    def _widened(
+        self, group: Group, residual: Residual, holds: csc_array, is_free: np.ndarray
+    ) -> Group:
+        near = np.flatnonzero(is_free & (self._vectors @ self._vectors[group[0]] >= _SYNONYMS))
+        while True:
+            wider = [(*group, at) for at in near.tolist() if at not in group]
+            options = [group, *(x for x in wider if len(self.words(x)) <= _MOST_SPELLINGS)]
+            gains = _gains(residual, np.hstack([_any_of(holds, each) for each in options]))
+            if not (best := gains.round(6).argmax()):
+                return group
+            group = options[best]
+
+
+def _bar(residual: Residual, holds: csc_array, seed: int) -> float:
+    """The gain above which few families are lucky, as told by shuffling the texts."""
+    gains, random = np.sort(_gains(residual, holds))[::-1], np.random.default_rng(seed)
+    shuffled = (holds[random.permutation(holds.shape[0])] for _ in range(_SHUFFLES))
+    by_luck = np.sort(np.concatenate([_gains(residual, each) for each in shuffled]))[::-1]
+    # With so many families above it, so many shuffled ones may be above it too.
+    allowed = _FALSE_DISCOVERIES * _SHUFFLES * np.arange(len(gains))
+    bars = by_luck[allowed.astype(int)] + 1e-6
+    return bars[gains >= bars].min(initial=np.inf)
+
+
+def _any_of(holds: csc_array, group: Group) -> np.ndarray:
+    return holds[:, list(group)].sum(axis=1).clip(max=1)[:, None]
+
+
+def _gains(residual: Residual, columns: np.ndarray | csc_array) -> np.ndarray:
+    """Among several classes, a sign of one is plainer than a sign against one."""
+    scores = residual.z_scores(columns)
+    return np.sum((scores if scores.shape[1] == 1 else scores.clip(0)) ** 2, axis=1)
