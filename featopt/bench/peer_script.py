@@ -21,6 +21,7 @@ def hypothesaes(job: dict[str, Any], tokens: list[int]) -> list[list[str]]:
     import torch
     from hypothesaes import llm_api, quickstart
     from hypothesaes.embedding import get_local_embeddings
+    from hypothesaes.interpret_neurons import DEFAULT_TASK_SPECIFIC_INSTRUCTIONS as EXAMPLES
 
     responses = llm_api.get_client().responses
     responses.create = _counted(responses.create, tokens)
@@ -41,7 +42,8 @@ def hypothesaes(job: dict[str, Any], tokens: list[int]) -> list[list[str]]:
         "n_selected_neurons": math.ceil(job["n_features"] / len(sides)),
         "interpreter_model": job["model"],
         "max_interpretation_tokens": _REPLY_TOKENS_PER_FEATURE,
-        "task_specific_instructions": f"The texts are studied for this task: {job['task']}",
+        # Its prompt refers to these examples for the form of a reply.
+        "task_specific_instructions": f"The texts are studied for: {job['task']}\n{EXAMPLES}",
         "annotator_model": job["model"],
         "n_scoring_examples": 0,  # with one name a neuron, the score would choose nothing
     }
