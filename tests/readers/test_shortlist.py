@@ -53,5 +53,5 @@ def test_a_number_of_features_that_the_user_set_does_not_grow():
     def most(method, n_features=None):
         return method.at_effort("quick", n_features, ["hi"], 77).n_features
 
-    assert (most(featopt.Pooled()), most(featopt.Pooled(), 5)) == (77, 5)
+    assert (most(featopt.Pooled()), most(featopt.Pooled(), 5)) == (100, 5)
     assert most(featopt.Pooled(n_features=12)) == 12

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from scripted import Script, run
+from scripted import Script, named, run
 
 import featopt
 from featopt import Pooled
@@ -78,19 +78,20 @@ def test_the_code_finds_whole_words_in_any_case_as_the_sandbox_does():
 
 
 def test_many_classes_get_key_words_by_default(tmp_path):
-    result = run(Script(), orders(), method="pooled", run_dir=tmp_path, avoid=["melon"])
-    found = [each for each in result.features if each.name.startswith("word_")]
-    assert found
+    script = Script(namer=lambda _: named("The text mentions pears."))
+    result = run(script, orders(), method="pooled", run_dir=tmp_path, avoid=["melon"])
+    found = [each for each in result.features if each.code]
+    assert len(found) >= 8
     assert not any("melon" in each.description for each in result.features)
     assert result.holdout.score > 0.7
     assert not any("wrote the `code`" in each for each in result.notes)
-    assert feature_table(result._state.record).frequency[[x.name for x in found]].min() > 0.5
+    assert feature_table(result._state.record).frequency[[x.name for x in found]].median() > 0.9
     assert list(featopt.load(tmp_path).predict(["One FIG", "Two limes"])) == ["aisle 3", "aisle 4"]
 
 
 @pytest.mark.parametrize(
     ("n_classes", "given", "most", "places"),
-    [(3, None, 10, 10), (3, 30, 30, 30), (12, None, 18, 10), (77, None, 100, 50), (77, 6, 6, 6)],
+    [(3, None, 10, 10), (3, 30, 30, 30), (12, None, 18, 18), (77, None, 100, 50), (77, 6, 6, 6)],
 )
 def test_statements_get_half_of_a_long_list_for_many_classes(n_classes, given, most, places):
     settings = Pooled().at_effort("quick", given, ["Hi."], n_classes)

@@ -14,7 +14,7 @@ from featopt.search.base import RememberingMethod, by_effort, from_effort, share
 _READ_ROWS = ("select_rows", "error_rows", "fit_rows", "holdout_rows")
 _MOST_CLASSES = _MOST_FEATURES = 100
 _FEATURES_PER_CLASS, _FEATURES_PER_PATTERN = 1.5, 8
-_SHORT_LIST = 10  # key words get only the places that statements leave in one
+_SHORT_LIST = 30  # key words get only the places that statements leave in one
 _FIT_ROWS_PER_CLASS = 12
 _READS_TO_NAME = 60  # a pattern
 
