@@ -1,4 +1,4 @@
-"""Many classes: a feature for each, and each text read only for those near it."""
+"""Many classes: a long list, and each text read only for those near it."""
 
 from string import ascii_lowercase
 
@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 import featopt
 from featopt.readers.shortlist import NEAREST
 
-TOPICS = [f"topic{letter}{letter}x" for letter in ascii_lowercase[:18]]
+TOPICS = [f"topic{letter}{letter}x" for letter in ascii_lowercase[:24]]
 
 
 class TopicEmbedder:
@@ -30,14 +30,14 @@ def test_the_list_grows_with_the_classes_and_a_stored_result_reads_as_it_did(mon
     monkeypatch.setattr(
         "featopt.engines.embedded.encoders.SentenceEncoder", lambda _: TopicEmbedder()
     )
-    texts = [f"Message {row} {TOPICS[row % 18]}" for row in range(360)]
-    labels = [f"class {ascii_lowercase[row % 18]}" for row in range(360)]
+    texts = [f"Message {row} {TOPICS[row % 24]}" for row in range(480)]
+    labels = [f"class {ascii_lowercase[row % 24]}" for row in range(480)]
     options = {"lm": Script().lm(), "reader": "words", "embedder": "topics", "run_dir": tmp_path}
     method = featopt.Pooled(
         opposites=0, screen_rows=16, select_rows=32, patterns_per_set=9, rounds=1
     )
     result = featopt.optimize(texts, labels, task="Which?", method=method, **options)
-    assert len(result.features) >= 17
+    assert len(result.features) >= 23
     assert result.holdout.score == pytest.approx(1)
     assert "by class" in str(result)
 

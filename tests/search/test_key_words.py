@@ -86,7 +86,8 @@ def test_many_classes_get_key_words_by_default(tmp_path):
     assert result.holdout.score > 0.7
     assert not any("wrote the `code`" in each for each in result.notes)
     assert feature_table(result._state.record).frequency[[x.name for x in found]].median() > 0.9
-    assert list(featopt.load(tmp_path).predict(["One FIG", "Two limes"])) == ["aisle 3", "aisle 4"]
+    stored = featopt.load(tmp_path, reader=script.lm())
+    assert list(stored.predict(["nice shop FIG 1", "nice shop limes 2"])) == ["aisle 3", "aisle 4"]
 
 
 @pytest.mark.parametrize(
