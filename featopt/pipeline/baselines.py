@@ -65,13 +65,14 @@ def placebo_rows(n_fitted: int) -> int:
     return min(n_fitted, max(_MIN_PLACEBO_ROWS, n_fitted // 4))
 
 
-def placebo_outputs(calibration: Calibration, n_features: int, rows: Rows) -> np.ndarray:
+def placebo_outputs(calibration: Calibration, features: list[Feature], rows: Rows) -> np.ndarray:
     """The holdout's predictions from off-topic statements, read and fitted as features are."""
     assert rows.holdout is not None
     source, title = calibration.source, "Reading placebos"
     # With the controls, it would beat chance without any leak.
     fit = rows.fit.take_whole(range(placebo_rows(len(rows.fit)))).without(CONTROLS)
-    statements = placebos(max(n_features, 2), rows.fit.texts)  # two, for both moods
+    n_read = sum(not each.code for each in features)
+    statements = placebos(max(n_read, 2), rows.fit.texts)  # two, for both moods
     raw = source.table(fit.texts, statements, title)
     cuts = calibration.cuts(statements, fit.texts, raw)
     values = apply_cuts(statements, raw, cuts)
@@ -84,13 +85,13 @@ def placebo_outputs(calibration: Calibration, n_features: int, rows: Rows) -> np
 
 
 def baseline_outputs(
-    problem: Problem, train: Dataset, rows: Rows, n_features: int
+    problem: Problem, train: Dataset, rows: Rows, features: list[Feature]
 ) -> dict[str, np.ndarray]:
     progress.show_activity("fitting the baselines")
     holdout, found, metric = rows.holdout, {}, problem.evaluator.metric
     assert holdout is not None
     try:
-        found[PLACEBO] = placebo_outputs(problem.evaluator.calibration, n_features, rows)
+        found[PLACEBO] = placebo_outputs(problem.evaluator.calibration, features, rows)
     except Stop:
         problem.notes.append("The budget left no room for the placebo baseline.")
     if train.controls.size:

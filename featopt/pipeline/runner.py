@@ -105,8 +105,8 @@ class _Run:
         try:
             found = search_and_read(job.settings, problem, self.rows, self.meter)
             if found.rows.holdout is not None:
-                count = sum(not each.code for each in found.discovery.features)
-                baselines = baseline_outputs(found.problem, job.splits.train, found.rows, count)
+                features = found.discovery.features
+                baselines = baseline_outputs(found.problem, job.splits.train, found.rows, features)
                 found = replace(found, rows=replace(found.rows, baselines=baselines))
             state = self._state(found, self.fitter)
             state = with_rationales(state, state.features, self.meter.cost)
