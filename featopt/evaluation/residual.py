@@ -118,6 +118,11 @@ class Residual:
         return columns.T @ self.left, (own.clip(0) + _PRIOR_ROWS)[:, None]
 
 
+def signs_of(z_scores: np.ndarray) -> np.ndarray:
+    """Among several classes, a sign of one is plainer than a sign against one."""
+    return z_scores if z_scores.shape[1] == 1 else z_scores.clip(0)
+
+
 def scaled(block: np.ndarray) -> np.ndarray:
     """Centred, with a missing value at the mean, and with a range of 1 as a yes or no has."""
     centred = unit_columns(block)

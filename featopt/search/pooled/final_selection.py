@@ -16,10 +16,11 @@ from featopt.features.key_words import key_word_feature
 from featopt.runtime import progress
 from featopt.runtime.budget import Stop
 from featopt.search.base import Problem, Stability, Trial
-from featopt.search.pooled.key_words import Group, KeyWords
+from featopt.search.pooled.key_words import KeyWords
 from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.selection import MIN_EVIDENCE, Selector
 from featopt.search.pooled.stability import resamples
+from featopt.search.pooled.synonyms import Group
 from featopt.search.pooled.training_rows import TrainingRows
 
 _MIN_Z_UNMINED = 1.0

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -11,20 +12,18 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from featopt.data.dataset import UNSPACED_LETTERS
 from featopt.engines.helper_models import Embedder
 from featopt.evaluation.association import correlations
-from featopt.evaluation.residual import Outcomes, Residual
+from featopt.evaluation.residual import Outcomes, Residual, signs_of
 from featopt.features.key_words import WORD_END
 from featopt.features.words import stem
+from featopt.search.pooled.synonyms import Group, Synonyms, any_of
 from featopt.search.pooled.terms import EMPTY_WORDS
 
 _WORD = re.compile(rf"\b[^\W\d_{UNSPACED_LETTERS}]{{2,}}{WORD_END}")
 _CONTRACTED = {"ll", "ve"}
 _MIN_ROWS, _MIN_ROWS_TO_JOIN = 3, 2  # a word of one text may be a person's name
 _MOST_FAMILIES, _MOST_SPELLINGS = 3000, 6
-_SYNONYMS = 0.6  # a cosine
 _SAME_AS_LISTED = 0.8  # a correlation. Below it, a word still splits a theme's classes
 _SHUFFLES, _FALSE_DISCOVERIES = 20, 0.05
-
-Group = tuple[int, ...]  # of families
 
 
 class KeyWords:
@@ -49,8 +48,7 @@ class KeyWords:
         holds = csc_array(binarizer.fit_transform(own), dtype=float)
         kept = np.flatnonzero(holds.sum(axis=0) >= _MIN_ROWS_TO_JOIN)
         self._families, self._holds = [families[at] for at in kept], holds[:, kept]
-        firsts = [family[0] for family in self._families]
-        self._vectors = embed(firsts) if embed and firsts else np.zeros((len(firsts), 1))
+        self._synonyms = Synonyms([family[0] for family in self._families], embed)
         self._may_lead = self._holds.sum(axis=0) >= _MIN_ROWS
         self._labels, self._listed = labels, listed
         self._bar = _bar(Residual(labels), self._holds[:, self._may_lead], seed)
@@ -67,23 +65,17 @@ class KeyWords:
             gains = _gains(residual, holds) * (is_free & self._may_lead)
             if gains.max(initial=0) < self._bar:
                 return
-            group = self._widened((int(gains.round(6).argmax()),), residual, holds, is_free)
-            is_free[list(group)], column = False, _any_of(holds, group)
+            group = self._synonyms.widened(
+                int(gains.round(6).argmax()), is_free, partial(self._gains_of, residual, holds)
+            )
+            is_free[list(group)], column = False, any_of(holds, [group])
             if correlations(column, listed).max(initial=0) < _SAME_AS_LISTED:
                 yield group
                 residual = residual.after(column)
 
-    def _widened(
-        self, group: Group, residual: Residual, holds: csc_array, is_free: np.ndarray
-    ) -> Group:
-        near = np.flatnonzero(is_free & (self._vectors @ self._vectors[group[0]] >= _SYNONYMS))
-        while True:
-            wider = [(*group, at) for at in near.tolist() if at not in group]
-            options = [group, *(x for x in wider if len(self.words(x)) <= _MOST_SPELLINGS)]
-            gains = _gains(residual, np.hstack([_any_of(holds, each) for each in options]))
-            if not (best := gains.round(6).argmax()):
-                return group
-            group = options[best]
+    def _gains_of(self, residual: Residual, holds: csc_array, groups: list[Group]) -> np.ndarray:
+        is_short = [len(self.words(each)) <= _MOST_SPELLINGS for each in groups]
+        return _gains(residual, any_of(holds, groups)) * is_short
 
 
 def _bar(residual: Residual, holds: csc_array, seed: int) -> float:
@@ -97,11 +89,5 @@ def _bar(residual: Residual, holds: csc_array, seed: int) -> float:
     return bars[gains >= bars].min(initial=np.inf)
 
 
-def _any_of(holds: csc_array, group: Group) -> np.ndarray:
-    return holds[:, list(group)].sum(axis=1).clip(max=1)[:, None]
-
-
 def _gains(residual: Residual, columns: np.ndarray | csc_array) -> np.ndarray:
-    """Among several classes, a sign of one is plainer than a sign against one."""
-    scores = residual.z_scores(columns)
-    return np.sum((scores if scores.shape[1] == 1 else scores.clip(0)) ** 2, axis=1)
+    return np.sum(signs_of(residual.z_scores(columns)) ** 2, axis=1)

@@ -168,11 +168,12 @@ class LeakGate:
         return is_statement and by_label.min() >= _FOLLOWS_FROM_EVERY_LABEL
 
     def _fits_any(self, judge: Judge, words: str, odds: np.ndarray) -> bool:
-        """Without the labels' words a premise is a question and a yes or no. The judge takes that
-        for the text itself, which then "asks a question" and "agrees", whatever the task."""
-        if self._all_in_words or odds.max() < _LEAK_ON_REVIEW:
+        """A premise is a question and its answer. The judge takes that for the text itself, which
+        then "asks a question", or after a bare yes "agrees", whatever the task."""
+        if odds.max() < _LEAK_ON_REVIEW:
             return False
-        return judge(_OTHER_TASK, [words] * len(_OTHER_TASK)).max() >= _FOLLOWS_FROM_EVERY_LABEL
+        bar = _SURELY_FOLLOWS if self._all_in_words else _FOLLOWS_FROM_EVERY_LABEL
+        return judge(_OTHER_TASK, [words] * len(_OTHER_TASK)).max() >= bar
 
     def _label_named(self, feature: Feature) -> str | None:
         """A label that is among the categories, or is most of what the definition says."""

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array, csr_array, vstack
 from sklearn.cluster import KMeans
 
 from featopt.data.task import FEW_LABELS
-from featopt.evaluation.residual import Residual
+from featopt.evaluation.residual import Residual, signs_of
 from featopt.features.words import stems
 from featopt.search.pooled.passages import Passages
 from featopt.search.pooled.pattern import FEWEST, SHOWN, Pattern, pattern_of
 from featopt.search.pooled.selection import STRONG_EVIDENCE
+from featopt.search.pooled.synonyms import Group, Synonyms, any_of
 
 _MIN_REPEATS = 12  # rows, if they all repeat a passage or two
 _CLUSTER_COUNTS = (12, 24, 48, 96, 192, 384)
@@ -20,6 +21,8 @@ _UNDER_LUCK = (
     1.0  # a pattern is a part of its cause, so its z-score may be that far under luck's best
 )
 _SAME_GROUP, _SAME_THEME = 0.5, 0.3  # Jaccard's index, by rows
+_WIDENED = 20  # of the strongest words
+_COST_OF_SYNONYM = 0.2  # of a z-score, since some near word always adds a little by luck
 
 
 def _term_groups(passages: Passages, labels: Sequence[object]) -> tuple[csr_array, list[str]]:
@@ -43,8 +46,8 @@ def _clusters(passages: Passages, seed: int) -> csr_array:
 
 
 class Miner:
-    """Offers each group of passages, with a term or in a cluster, once at most. It sees only the
-    first `n_rows`."""
+    """Offers each group of passages, with a term or its synonyms or in a cluster, once at most.
+    It sees only the first `n_rows`."""
 
     def __init__(
         self, passages: Passages, n_rows: int, labels: Sequence[object], seed: int
@@ -56,6 +59,9 @@ class Miner:
         self._unused = np.ones(groups.shape[0], dtype=bool)
         # One of many classes is told by several themes of a passage: a top-up that is pending.
         self._is_one_theme_each = len(labels) <= FEW_LABELS
+        # Single words come first among the terms. Many classes get their synonyms as key words.
+        self._words = [x for x in self._terms if " " not in x and self._is_one_theme_each]
+        self._synonyms = Synonyms(self._words, passages.embed)
 
     def patterns(
         self, residual: Residual, explained: np.ndarray, side: int = 0
@@ -65,11 +71,12 @@ class Miner:
         while best := self._strongest(residual, is_open := self._open(explained), side):
             group, leaning = best
             columns = self._columns(is_open)
-            column = columns[:, [group]].toarray()
+            column = any_of(columns, [group])
             self._use_up(columns, column[:, 0], _SAME_GROUP)
-            own = np.flatnonzero(self._groups[[group]].toarray()[0] * is_open)
-            term = self._terms[group] if group < len(self._terms) else None
-            yield (pattern := pattern_of(self.passages, own, leaning, term))
+            self._unused[list(group)] = False
+            own = np.flatnonzero(self._groups[list(group)].sum(axis=0) * is_open)
+            terms = [self._terms[at] for at in group if at < len(self._terms)]
+            yield (pattern := pattern_of(self.passages, own, leaning, terms))
             explained = explained | np.isin(np.arange(len(explained)), pattern.extent)
             residual = residual.after(column)
 
@@ -89,33 +96,49 @@ class Miner:
             for passages in found:
                 self._use_up(columns, passages @ self._rows > 0, _SAME_THEME)
 
-    def _use_up(self, columns: csr_array, rows: np.ndarray, likeness: float) -> None:
+    def _use_up(self, columns: csc_array, rows: np.ndarray, likeness: float) -> None:
         shared = columns.T @ rows
         self._unused &= shared < likeness * (columns.sum(axis=0) + rows.sum() - shared)
 
     def _open(self, explained: np.ndarray) -> np.ndarray:
         return self._is_seen & ~(explained & self._is_one_theme_each)
 
-    def _columns(self, is_open: np.ndarray) -> csr_array:
+    def _columns(self, is_open: np.ndarray) -> csc_array:
         """A mask (rows, groups)."""
-        return csr_array((self._groups.multiply(is_open) @ self._rows).T > 0).astype(float)
+        return csc_array((self._groups.multiply(is_open) @ self._rows).T > 0).astype(float)
 
     def _strongest(
         self, residual: Residual, is_open: np.ndarray, side: int
-    ) -> tuple[int, np.ndarray] | None:
-        """A group, and how far each row's label leans its way."""
+    ) -> tuple[Group, np.ndarray] | None:
+        """One group or those of some synonyms, and how far each row's label leans their way."""
         columns = self._columns(is_open)
         # Shown one passage, a model names its details. Only stock wording is worth that.
         is_varied = (self._groups @ is_open >= FEWEST) | (columns.sum(axis=0) >= _MIN_REPEATS)
         if not (usable := self._unused & is_varied).any():
             return None
-        scores = residual.z_scores(columns) * usable[:, None]
+
+        def gains(groups: list[Group]) -> np.ndarray:
+            strengths = np.linalg.norm(signs_of(residual.z_scores(any_of(columns, groups))), axis=1)
+            return strengths - _cost_of(groups)
+
+        alone = residual.z_scores(columns) * usable[:, None]
+        words = slice(len(self._words))
+        ranked = np.argsort(-np.linalg.norm(signs_of(alone[words]), axis=1).round(6), kind="stable")
+        leads = ranked[usable[ranked]][:_WIDENED].tolist()
+        wider = [self._synonyms.widened(at, self._unused[words], gains) for at in leads]
+        groups: list[Group] = [*((at,) for at in range(len(alone))), *wider]
+        scores = np.vstack([alone, residual.z_scores(any_of(columns, wider))]) if wider else alone
         # Against the `side` of a whole list, only a strong feature would be chosen.
         scores *= (side * scores >= 0) | (np.abs(scores) >= STRONG_EVIDENCE - _UNDER_LUCK)
-        # Among several classes, a sign of one is plainer than a sign against one.
-        signs = scores if scores.shape[1] == 1 else scores.clip(0)
+        signs, cost = signs_of(scores), _cost_of(groups)
         bar = max(np.sqrt(2 * np.log(usable.sum())) - _UNDER_LUCK, _UNDER_LUCK)
         # Over all classes, so that a theme of several counts for more than a part of one.
-        strength = np.linalg.norm(signs, axis=1) * (np.abs(signs).max(axis=1) >= bar)
-        group = int(strength.round(6).argmax())
-        return (group, residual.left @ signs[group]) if strength[group] else None
+        strength = (np.linalg.norm(signs, axis=1) - cost) * (
+            np.abs(signs).max(axis=1) >= bar + cost
+        )
+        best = int(strength.round(6).argmax())
+        return (groups[best], residual.left @ signs[best]) if strength[best] else None
+
+
+def _cost_of(groups: list[Group]) -> np.ndarray:
+    return _COST_OF_SYNONYM * np.array([len(each) - 1 for each in groups])

@@ -34,7 +34,7 @@ class Passages:
         found = [(row, x) for row, text in enumerate(texts) for x in passages_of(text, most)]
         numbers: dict[str, int] = {}
         own = [numbers.setdefault(passage, len(numbers)) for _, passage in found]
-        self.texts, self._embed = list(numbers), embed
+        self.texts, self.embed = list(numbers), embed
         places = (own, [row for row, _ in found])
         self.rows = csr_array((np.ones(len(found)), places), (len(numbers), len(texts))) > 0
         self.terms = Terms(self.texts, np.bincount(own).tolist())
@@ -55,9 +55,9 @@ class Passages:
 
     def likeness_to(self, statement: str) -> np.ndarray:
         shared = (self._words @ self.terms.weighted([statement]).T).toarray()[:, 0]
-        if self._embed is None:
+        if self.embed is None:
             return shared
-        return self.vectors @ (self._embed([statement])[0] - self._centre) + shared / 4
+        return self.vectors @ (self.embed([statement])[0] - self._centre) + shared / 4
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """A text has a property as far as any of its passages does."""

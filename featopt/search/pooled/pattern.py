@@ -1,5 +1,6 @@
 """What a model is shown of a group of passages, and what its name for them is tried on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from featopt.search.pooled.terms import excerpt
 
 SHOWN, _UNLIKE, _TESTED = 6, 3, 10
 FEWEST = 3  # different passages
-_MAX_COMPARED = 200
+_MAX_COMPARED, _TERMS_SHOWN = 200, 3
 
 
 @dataclass(frozen=True)
@@ -17,14 +18,14 @@ class Pattern:
     rows: tuple[int, ...]  # where the excerpts are from
     excerpts: tuple[str, ...]
     unlike: tuple[str, ...]  # much like the excerpts, and outside the group
-    term: str
+    term: str  # and its synonyms, if any
     inside: tuple[int, ...]  # passages to try a name on
     outside: tuple[int, ...]
     extent: tuple[int, ...]  # all that are as typical of it as those inside
 
 
 def pattern_of(
-    passages: Passages, own: np.ndarray, leaning: np.ndarray, term: str | None = None
+    passages: Passages, own: np.ndarray, leaning: np.ndarray, terms: Sequence[str] = ()
 ) -> Pattern:
     """Of the `own` passages. `leaning` says how far each propose row's label leans their way."""
     rows = passages.rows[:, : len(leaning)].astype(float)
@@ -40,12 +41,12 @@ def pattern_of(
     # Only passages that lean the same way can show that a name is no more than a mood.
     fellows = np.setdiff1d(np.flatnonzero(leans), own)
     far = fellows[np.argsort(central[fellows], kind="stable")][: len(fellows) * 3 // 4]
-    term = _shared_term(passages, shown) if term is None else term
+    terms = terms or [_shared_term(passages, shown)]
     return Pattern(
         rows=tuple(int(rows[[at]].nonzero()[1][0]) for at in shown),
-        excerpts=tuple(excerpt(passages.texts[at], term) for at in shown),
-        unlike=tuple(excerpt(passages.texts[at], "") for at in outside[:_UNLIKE]),
-        term=term,
+        excerpts=tuple(excerpt(passages.texts[at], terms) for at in shown),
+        unlike=tuple(excerpt(passages.texts[at], []) for at in outside[:_UNLIKE]),
+        term=", ".join(terms[:_TERMS_SHOWN]),
         inside=tuple(dict.fromkeys(map(int, (*shown, *_spread(typical, _TESTED))))),
         outside=tuple(map(int, (*outside, *_spread(far, _TESTED)))),
         extent=tuple(map(int, np.flatnonzero(leans & (central >= central[typical].min())))),

@@ -22,7 +22,8 @@ from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.reflection import revised_instruction
 from featopt.search.pooled.sources.base import Brief, Source
 from featopt.search.pooled.sources.choose import sources_for
-from featopt.search.pooled.sources.patterns import MinedPatterns
+from featopt.search.pooled.sources.patterns import MinedPatterns, Renamings
+from featopt.search.pooled.sources.revisions import Revisions
 from featopt.search.pooled.sources.seeds import recall_features, write_code
 from featopt.search.pooled.stability import stability_of
 from featopt.search.pooled.study import Study
@@ -70,11 +71,11 @@ class PooledSearch:
             if not problem.earlier:
                 self._seed_pool()
             self._show_list()
-            for _ in range(settings.rounds):
+            for later in reversed(range(settings.rounds)):
                 if self.trials and settings.reflect:
                     current_meter().check_trials()
                     self._reflect()
-                self._search_round(advance)
+                self._search_round(advance, later * settings.trials)
                 self.pool.settle()
                 self._show_list()
                 # The final model needs these anyway, and one that is cut short can do with them.
@@ -151,7 +152,7 @@ class PooledSearch:
         except BadReplyError as error:
             problem.notes.append(f"Some remembered or code features were not tried. {error}")
 
-    def _search_round(self, advance: Callable[[], None]) -> None:
+    def _search_round(self, advance: Callable[[], None], n_later: int) -> None:
         stage, used = f"round {1 + len({trial.stage for trial in self.trials})}", Counter[str]()
         if self.settings.student:
             # The other sources still feed the pool, but only the student's trials are scored.
@@ -159,8 +160,8 @@ class PooledSearch:
                 if source.has_more(brief := self._brief(self.guidance)):
                     with suppress(BadReplyError):
                         self.pool.offer(source.propose(brief).candidates)
-        for _ in range(self.settings.trials):
-            if sources := self._open_sources(used):
+        for n_left in range(n_later + self.settings.trials, n_later, -1):
+            if sources := self._open_sources(used, n_left):
                 current_meter().start_trial()
                 name, choice = self.study.ask(list(sources), len(self.instructions))
                 used[name] += 1
@@ -169,15 +170,19 @@ class PooledSearch:
                 self._show_list()
             advance()
 
-    def _open_sources(self, used: Counter[str]) -> dict[str, Source]:
+    def _open_sources(self, used: Counter[str], n_left: int) -> dict[str, Source]:
         """Where the other sources have too little, the model's own ideas fill the gap."""
         settings, brief = self.settings, self._brief(self.guidance)
         found = {} if settings.student else {x.name: x for x in self.sources if x.has_more(brief)}
         if used[mined := MinedPatterns.name] >= settings.mined_sets:
             found.pop(mined, None)
-        elif mined in found and len(self.trials) < settings.mined_sets:
+        follow_ups = [x for x in (Renamings.name, Revisions.name) if x in found]
+        if mined in found and len(self.trials) < settings.mined_sets:
             # A vague revision would hide causes from the miner, so that goes first.
             found = {mined: found[mined]}
+        elif n_left <= len(follow_ups):
+            # Else a feature that is listed late would keep its first name, and get no opposite.
+            return {follow_ups[-n_left]: found[follow_ups[-n_left]]}
         has_gap = not found and len(self.pool.chosen) == len(self.problem.required)
         if settings.student or has_gap or used[self.examples.name] < settings.uniform_sets:
             found[self.examples.name] = self.examples

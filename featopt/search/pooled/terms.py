@@ -51,11 +51,10 @@ def _terms_of(text: str) -> Iterator[tuple[str, str]]:
             yield " ".join(map(stem, phrase)), " ".join(phrase)
 
 
-def excerpt(passage: str, term: str) -> str:
-    """The words around the term."""
-    found = re.search(
-        r"\w*\W+".join(re.escape(stem(x)) for x in term.split()), passage, re.IGNORECASE
-    )
+def excerpt(passage: str, terms: Sequence[str]) -> str:
+    """The words around the first of the terms that it has."""
+    patterns = (r"\w*\W+".join(re.escape(stem(x)) for x in term.split()) for term in terms)
+    found = re.search("|".join(patterns), passage, re.IGNORECASE)
     middle = found.start() if found else 0
     start = max(0, min(middle - _EXCERPT_CHARS // 2, len(passage) - _EXCERPT_CHARS))
     return passage[start : start + _EXCERPT_CHARS].strip()
