@@ -18,10 +18,13 @@ _SAYING = stems("referring talking saying discussing mentioning describing stati
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
 _CITING = re.compile(
-    r"\b(?:uses|contains|includes|has|mentions) (?:['\"\u2018\u201c]|the "
+    r"\b(?:uses|contains|includes|has|mentions) (?:(?=['\"\u2018\u201c])|the "
     r"(?:word|phrase|term|abbreviation|acronym|expression)s? (?!(?:of|for|on)\b))(.+)",
     re.IGNORECASE,
 )
+_QUOTED = re.compile(r"(?<!\w)['\"\u2018\u201c](.+?)['\"\u2019\u201d](?!\w)")
+_MANNER = re.compile(r" (?:in|to|as|when|with|for) .*")
+_LISTED = re.compile(r",? (?:or|and) |, ")
 _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 
 
@@ -40,9 +43,12 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
 
 
 def cited_words(description: str) -> set[str]:
-    """Those that it says a text holds, as in "uses the word please"."""
-    found = _CITING.search(description)
-    return set(_WORD_OR_LETTER.findall(found[1].casefold())) - {"or", "and"} if found else set()
+    """The words or phrases that it says a text holds, as in "uses the word please"."""
+    if not (found := _CITING.search(description)):
+        return set()
+    rest = found[1].casefold()
+    cited = _QUOTED.findall(rest) or _LISTED.split(_MANNER.sub("", rest))
+    return {" ".join(_WORD_OR_LETTER.findall(each)) for each in cited} - {""}
 
 
 def quotes(

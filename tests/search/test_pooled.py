@@ -531,6 +531,9 @@ def test_of_two_names_that_fit_the_one_that_only_cites_a_word_gives_way():
     [
         ("The writer uses the abbreviation LOL.", {"lol"}),
         ("The text contains 'please' or 'kindly'.", {"please", "kindly"}),
+        ("The writer uses the word 'ass' in a derogatory manner.", {"ass"}),
+        ("The writer uses the words lol, haha or thank you to end.", {"lol", "haha", "thank you"}),
+        ("The text includes \u201cdon't know,\u201d as a hedge.", {"don t know"}),
         ("The text mentions the term of a loan.", set()),
         ("The writer uses a medical abbreviation.", set()),
     ],

@@ -10,7 +10,7 @@ import numpy as np
 
 from featopt.features.feature import Feature
 from featopt.readers.value_source import ValueSource
-from featopt.search.wording import cited_words
+from featopt.search.wording import cited_words, quotes
 
 _ASKED = 10
 _MIN_CONFIRMED = 0.5
@@ -33,6 +33,6 @@ def citation_fault(feature: Feature, found_in: Sequence[str]) -> str | None:
     """Every model takes "uses the abbreviation LOL" for any laughter, but the texts can tell."""
     if feature.type != "bool" or not (words := cited_words(feature.description)):
         return None
-    lacking = [text for text in found_in if not any(x in text.casefold() for x in words)]
+    lacking = [text for text in found_in if not quotes([text], words, shortest_whole=1)]
     is_loose = len(lacking) > _MAX_LACKING * len(found_in)
     return "the reader finds it in texts that lack its word" if is_loose else None

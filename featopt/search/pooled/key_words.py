@@ -1,9 +1,10 @@
-"""Words that tell apart the classes which a list of themes leaves together."""
+"""Words that tell what statements cannot: a turn of phrase, or a class within a theme."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -13,10 +14,13 @@ from featopt.data.dataset import UNSPACED_LETTERS
 from featopt.engines.helper_models import Embedder
 from featopt.evaluation.association import correlations
 from featopt.evaluation.residual import Outcomes, Residual, signs_of
-from featopt.features.key_words import WORD_END
-from featopt.features.words import stem
+from featopt.features.feature import Feature
+from featopt.features.key_words import WORD_END, key_word_feature
+from featopt.features.words import stem, stems
+from featopt.search.base import Problem
 from featopt.search.pooled.synonyms import Group, Synonyms, any_of
 from featopt.search.pooled.terms import EMPTY_WORDS
+from featopt.search.pooled.training_rows import TrainingRows
 
 _WORD = re.compile(rf"\b[^\W\d_{UNSPACED_LETTERS}]{{2,}}{WORD_END}")
 _CONTRACTED = {"ll", "ve"}
@@ -76,6 +80,23 @@ class KeyWords:
     def _gains_of(self, residual: Residual, holds: csc_array, groups: list[Group]) -> np.ndarray:
         is_short = [len(self.words(each)) <= _MOST_SPELLINGS for each in groups]
         return _gains(residual, any_of(holds, groups)) * is_short
+
+
+def strongest_key_words(
+    problem: Problem, rows: TrainingRows, most: int, taken_names: set[str]
+) -> list[Feature]:
+    """From the mined rows alone, so that the others can confirm them. None is a label's name."""
+    mined, names = slice(rows.n_mined), set(taken_names)
+    nothing = np.zeros((rows.n_mined, 0))
+    miner = KeyWords(
+        rows.data.texts[mined], rows.labels[mined], nothing, problem.embed, problem.seed
+    )
+    labels = stems(" ".join(chain.from_iterable(problem.spec.label_wordings)))
+    groups, found = map(miner.words, miner.groups(np.arange(rows.n_mined))), []
+    for words in islice((x for x in groups if labels.isdisjoint(map(stem, x))), most):
+        found.append(key_word_feature(words, names))
+        names.add(found[-1].name)
+    return found
 
 
 def _bar(residual: Residual, holds: csc_array, seed: int) -> float:

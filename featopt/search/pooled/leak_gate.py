@@ -81,7 +81,7 @@ class LeakGate:
         if self._judge:
             self._ask_judge(self._judge, features)
             for feature in features:
-                is_settled = self._label_named(feature) or self._follows[feature.name] >= _LEAK
+                is_settled = self.label_named(feature) or self._follows[feature.name] >= _LEAK
                 paraphrased = None if is_settled else self._paraphrase_of(self._judge, feature)
                 self._paraphrased[feature.name] = paraphrased
         if self._rate:
@@ -93,7 +93,7 @@ class LeakGate:
 
     def fault(self, feature: Feature, agreement: float = 0) -> str | None:
         """`agreement` is the correlation of its values with asking the reader for the label."""
-        if label := self._label_named(feature):
+        if label := self.label_named(feature):
             return f"it restates the label {label!r}"
         flagged = feature.name in self._flagged
         if self._judge is None:
@@ -175,7 +175,7 @@ class LeakGate:
         bar = _SURELY_FOLLOWS if self._all_in_words else _FOLLOWS_FROM_EVERY_LABEL
         return judge(_OTHER_TASK, [words] * len(_OTHER_TASK)).max() >= bar
 
-    def _label_named(self, feature: Feature) -> str | None:
+    def label_named(self, feature: Feature) -> str | None:
         """A label that is among the categories, or is most of what the definition says."""
         for said, label in product(map(stems, _wordings(feature)), self._labels):
             words = stems(label)

@@ -17,6 +17,7 @@ from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.admission import Admission, Candidate
 from featopt.search.pooled.fidelity import citation_fault, fidelity_fault
+from featopt.search.pooled.key_words import strongest_key_words
 from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate, is_theme
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.selection import Selector
@@ -27,6 +28,7 @@ from featopt.search.pooled.training_rows import TrainingRows
 _BARS = (0.55, 0.8)
 _RARE, _NEARLY = 0.03, 2.0  # a share of the rows, and a z-score
 _BROAD_SHARE = 0.4  # of the rows on its side of the label
+_LOOSE_AGREEMENT = 0.7
 # A reader takes "decides to leave" for "will not return", so the texts' own wording is preferred.
 _MERIT_UNSEEN = 0.85
 _MOODS = [
@@ -157,6 +159,8 @@ class Pool:
         offered = [
             x for x in statistics_for(problem.spec.languages.texts) if most and x.name not in taken
         ]
+        if most and not self._settings.key_words:
+            offered += strongest_key_words(problem, self.rows, most, taken)
         for feature in offered:
             self._stand_in_for(Candidate(feature))
             self._raise(feature)
@@ -268,7 +272,15 @@ class Pool:
     def _leak(self, feature: Feature, agreement: float = 0) -> str | None:
         if feature.type == "bool" and is_theme(self.stand_ins[feature].values, self.rows.labels):
             return None
-        return self.gate.fault(feature, agreement)
+        fault = self.gate.fault(feature, agreement)
+        return None if fault and self._is_unlike_label(feature) else fault
+
+    def _is_unlike_label(self, feature: Feature) -> bool:
+        """The judge takes "greets someone" for "is polite". But few polite texts do it, and its
+        scores are not those from asking for the label."""
+        if not self._problem.label_features or self.gate.label_named(feature):
+            return False
+        return not self._is_common(feature) and self._agreement(feature) < _LOOSE_AGREEMENT
 
     def _agreement(self, feature: Feature) -> float:
         """How closely its scores follow those from asking the reader for the label, or for a mood.

@@ -10,8 +10,8 @@ from sklearn.preprocessing import normalize
 
 from featopt.evaluation.association import unit_columns
 from featopt.evaluation.residual import Outcomes, Residual, scaled
+from featopt.features.built_in import is_built_in
 from featopt.features.feature import Feature
-from featopt.features.statistics import TEXT_STATISTICS
 
 MIN_EVIDENCE = 3.0  # a z-score that the luckiest of a hundred candidates seldom reaches
 TWIN = 0.6  # a correlation
@@ -39,9 +39,9 @@ class Selector:
     def choose(
         self, required: list[Feature], offered: Sequence[Feature], most: int
     ) -> list[Feature]:
-        """A broad feature or a text statistic would crowd out the causes within it, and explain
+        """A broad feature, a text statistic or a word would crowd out the causes, and explain
         less. So those join last, and only for a large gain."""
-        late = [x for x in offered if x in self.broad or x in TEXT_STATISTICS]
+        late = [x for x in offered if x in self.broad or is_built_in(x.code)]
         chosen = self._stepwise(required, [x for x in offered if x not in late], most)
         kept = len(required) + math.floor((1 - _PLACES_FOR_LATE) * (most - len(required)))
         added: list[Feature] = []
