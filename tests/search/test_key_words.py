@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from scripted import Script, named, run
+from scripted import Script, make_rows, named, run
 
 import featopt
 from featopt import Pooled
@@ -88,6 +88,18 @@ def test_many_classes_get_key_words_by_default(tmp_path):
     assert feature_table(result._state.record).frequency[[x.name for x in found]].median() > 0.9
     stored = featopt.load(tmp_path, reader=script.lm())
     assert list(stored.predict(["nice shop FIG 1", "nice shop limes 2"])) == ["aisle 3", "aisle 4"]
+
+
+def test_with_few_classes_a_word_joins_for_what_no_statement_says():
+    texts, labels = make_rows(400)
+    labels = [label.replace("calm", "normal") for label in labels]
+    texts = [f"{x.replace('hello', 'howdys')} {y}" for x, y in zip(texts, labels, strict=True)]
+    script = Script(namer=lambda _: named("The text has the word refund."))
+    result = run(script, (texts, labels), method="pooled")
+    assert [each.description for each in result.features] == [
+        "The text has the word refund.",
+        'The text has the word "broken".',
+    ]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ def fault(
     def judge(premises, _):
         if feature.description in premises:
             return np.full(len(premises), implies)
-        return np.array([from_ham if "ham" in premise else odds for premise in premises])
+        by_label = [from_ham if "ham" in premise else odds for premise in premises]
+        return np.where(["spam" in premise for premise in premises], by_label, UNRELATED)
 
     def rate(features):
         return {x.name: Rating(**rating(leaks=flagged == "all" or x in flagged)) for x in features}
@@ -74,6 +75,17 @@ def test_without_the_labels_words_what_follows_from_any_question_is_no_leak(labe
     assert "follows from" in gate.fault(junk)
 
 
+@pytest.mark.parametrize(("from_any", "leaks"), [(SURE, False), (UNSURE, True)])
+def test_with_the_labels_words_it_must_surely_follow_from_another_question(from_any, leaks):
+    def judge(premises, _):
+        own = [SURE if x.endswith("spam.") else UNRELATED for x in premises]
+        return np.where(["spam" in x for x in premises], own, from_any)
+
+    gate = LeakGate("Is it spam?", [["spam"], ["ham"]], judge, None)
+    gate.examine([LINK])
+    assert bool(gate.fault(LINK)) == leaks
+
+
 @pytest.mark.parametrize(
     ("n_labels", "implies", "leaks"),
     [(20, "topic 0.", True), (20, "topic 1.", False), (20, "none", False), (3, "none", True)],
@@ -93,7 +105,7 @@ def test_of_many_labels_only_those_like_the_definition_are_judged():
     asked = []
 
     def judge(premises, claims):
-        asked.extend(x for x in premises if x != LINK.description)
+        asked.extend(x for x in premises if x.startswith("What is it about?"))
         pairs = zip(premises, claims, strict=True)
         return np.array([SURE if "web links" in x + y else UNRELATED for x, y in pairs])
 

@@ -49,6 +49,19 @@ def test_a_cause_in_three_rows_of_a_hundred_is_mined_behind_a_common_one():
     assert mine(texts, labels, given=["refund"])[0].term in ("mould", "hello")
 
 
+def test_a_word_is_mined_with_the_near_words_that_go_with_its_label():
+    moves = ["falls", "drops", "slides", "rises"]
+    words = [*moves * 12, *["holds"] * 60]
+    texts = [f"Share {row} {word}" for row, word in enumerate(words)]
+    labels = ["bad" if word in moves[:3] else "good" for word in words]
+
+    def embed(rows):
+        return np.array([[x in moves, x in ("share", "holds")] for x in rows], dtype=float)
+
+    mined = {frozenset(each.term.split(", ")) for each in mine(texts, labels, embed=embed)}
+    assert frozenset(moves[:3]) in mined
+
+
 def test_clusters_find_a_cause_that_has_no_term():
     _, labels = make_rows(400)
     marks = [f"{row} {'!' if label == 'urgent' else '.'}" for row, label in enumerate(labels)]

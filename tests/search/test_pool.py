@@ -2,8 +2,9 @@
 
 import random
 
+import numpy as np
 import pytest
-from scripted import Script, answer, make_rows, run, text_and_question
+from scripted import Script, WordModel, answer, judged_by, make_rows, run, text_and_question
 
 import featopt
 from featopt.search.pooled.admission import Candidate
@@ -51,6 +52,21 @@ def test_of_two_features_that_follow_the_mood_only_the_common_one_is_broad(pool_
     pool = pool_after(offered, (texts, labels), Script(answerer=answerer))
     assert has("late") in pool.chosen
     assert pool.broad == {has("angry")}
+
+
+@pytest.mark.parametrize(("weight", "is_listed"), [(1, True), (12, False)])
+def test_what_the_judge_takes_for_the_label_stays_if_few_of_its_texts_have_it(
+    pool_after, monkeypatch, weight, is_listed
+):
+    judge = WordModel("judge")
+    judge.entails = lambda premises, _: np.where([x.endswith("urgent.") for x in premises], 5, -9)
+    judged_by(monkeypatch, judge)
+    words = random.Random(0).choices(["late", "urgent", "calm"], [weight, 4, 5], k=400)
+    texts = [f"Message {row}: {each}." for row, each in enumerate(words)]
+    labels = ["calm" if each == "calm" else "urgent" for each in words]
+    pool = pool_after([Candidate(has("late"))], (texts, labels))
+    assert "restates" in pool.gate.fault(has("late"))
+    assert pool.chosen == [has("late")] * is_listed
 
 
 @pytest.mark.parametrize("from_texts", ["refund", "money"])

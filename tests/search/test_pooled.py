@@ -31,6 +31,7 @@ from scripted_agent import AgentScript, counted
 import featopt
 from featopt import Pooled
 from featopt.errors import ModelError
+from featopt.search.pooled.fidelity import citation_fault
 from featopt.search.pooled.study import Study
 from featopt.search.wording import cited_words
 
@@ -107,6 +108,14 @@ def test_features_of_different_trials_are_combined():
     assert result.trials.score.max() < result.holdout.score == 1
 
 
+def test_the_last_trials_rename_and_revise_though_patterns_are_left():
+    causes = ["refund", "broken", "late", "mould", "stolen", "leak"]
+    said = random.Random(0).choices([*causes, ""], [1] * 6 + [6], k=300)
+    rows = [f"Case {at}: {x}" for at, x in enumerate(said)], [int(bool(x)) for x in said]
+    method = Pooled(mined_sets=2, patterns_per_set=1, trials=2, rounds=3, opposites=1)
+    assert list(pooled(rows=rows, method=method).trials.source)[-2:] == ["renamings", "revisions"]
+
+
 def test_a_trial_is_worth_what_it_adds_to_the_list(plain):
     _, result = plain
     first, *later = result.trials.itertuples()
@@ -122,7 +131,7 @@ def test_signs_that_the_model_knows_join_the_pool_without_a_text_being_shown():
         return {"signs": [f"The text uses the word {word}."]}
 
     script = Script(lister=lister, namer=lambda _: named("The text mentions a dog."))
-    result = pooled(script, method=Pooled(signs_per_label=1, rounds=1))
+    result = pooled(script, method=Pooled(signs_per_label=1, rounds=1, text_statistics=0))
     assert words(result.features) == {"refund", "hello"}
     assert not any("Message" in prompt_of(request) for request in script.sent("lister"))
 
@@ -252,10 +261,11 @@ def test_a_chosen_feature_brings_its_opposite():
         namer=lambda _: named("The text mentions a dog."),
         reviser=lambda _: revised("The text mentions the word broken."),
     )
-    result = pooled(script, features=[says("refund")], method=Pooled(reflect=False))
+    own = [says("refund")]
+    result = pooled(script, features=own, method=Pooled(text_statistics=0))
     assert words(result.features) == {"refund", "broken"}
     assert "word refund" in prompt_of(script.sent("reviser")[0])
-    without = pooled(script, features=[says("refund")], method=Pooled(reflect=False, opposites=0))
+    without = pooled(script, features=own, method=Pooled(text_statistics=0, opposites=0))
     assert "broken" not in words(without.features)
 
 
@@ -307,6 +317,7 @@ def test_a_general_mood_does_not_crowd_out_its_causes():
 
 def test_a_pattern_is_not_rewarded_on_the_rows_that_it_was_mined_from():
     texts, labels = make_rows(400)
+    texts = [text.replace("broken", "hello") for text in texts]
     mined = set(pooled(rows=(texts, labels))._state.rows.propose.rows)
     loud = [x + "!" * (at in mined and labels[at] == "urgent") for at, x in enumerate(texts)]
     result = pooled(rows=(loud, labels), features=[says("refund")], method=Pooled(mined_sets=0))
@@ -406,7 +417,7 @@ def test_a_failed_reflection_costs_nothing_and_no_feature_at_all_is_an_error():
     assert any("reflection failed" in note for note in result.notes)
     mute = Script(namer=broken, proposer=broken, lister=broken)
     with pytest.raises(ModelError, match="No usable feature"):
-        pooled(mute)
+        pooled(mute, method=Pooled(text_statistics=0))
     texts, labels = make_rows()
     loud = [text + "!" * (label == "urgent") for text, label in zip(texts, labels, strict=True)]
     assert any(
@@ -515,6 +526,12 @@ def test_a_word_that_the_texts_lack_is_not_claimed_though_every_model_finds_it(m
     assert "lack its word" in reasons(result)[misread]
     assert "broken" in words(result.features)
     assert "rfd" not in words(result.features)
+
+
+@pytest.mark.parametrize(("text", "is_fault"), [("What an ASS!", False), ("A class pass.", True)])
+def test_a_cited_word_must_stand_whole(text, is_fault):
+    feature = featopt.Feature(name="a", description="The writer uses the word 'ass' in anger.")
+    assert bool(citation_fault(feature, [text])) == is_fault
 
 
 def test_of_two_names_that_fit_the_one_that_only_cites_a_word_gives_way():
