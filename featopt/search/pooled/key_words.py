@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 
@@ -40,12 +40,14 @@ class KeyWords:
         listed: np.ndarray,
         embed: Embedder | None,
         seed: int,
+        banned_stems: Collection[str] = (),
     ) -> None:
         found = [set(_WORD.findall(x.lower())) - EMPTY_WORDS - _CONTRACTED for x in texts]
         by_stem = defaultdict[str, list[str]](list)
         for word, _ in Counter(x for words in found for x in sorted(words)).most_common():
             by_stem[stem(word)].append(word)
-        families = [x[:_MOST_SPELLINGS] for x in by_stem.values()][:_MOST_FAMILIES]
+        allowed = [words for root, words in by_stem.items() if root not in banned_stems]
+        families = [words[:_MOST_SPELLINGS] for words in allowed[:_MOST_FAMILIES]]
         place = {word: at for at, family in enumerate(families) for word in family}
         binarizer = MultiLabelBinarizer(classes=range(len(families)), sparse_output=True)
         own = [{place[x] for x in words if x in place} for words in found]
@@ -88,13 +90,13 @@ def strongest_key_words(
     """From the mined rows alone, so that the others can confirm them. None is a label's name."""
     mined, names = slice(rows.n_mined), set(taken_names)
     nothing = np.zeros((rows.n_mined, 0))
-    miner = KeyWords(
-        rows.data.texts[mined], rows.labels[mined], nothing, problem.embed, problem.seed
-    )
     labels = stems(" ".join(chain.from_iterable(problem.spec.label_wordings)))
-    groups, found = map(miner.words, miner.groups(np.arange(rows.n_mined))), []
-    for words in islice((x for x in groups if labels.isdisjoint(map(stem, x))), most):
-        found.append(key_word_feature(words, names))
+    miner = KeyWords(
+        rows.data.texts[mined], rows.labels[mined], nothing, problem.embed, problem.seed, labels
+    )
+    found = []
+    for group in islice(miner.groups(np.arange(rows.n_mined)), most):
+        found.append(key_word_feature(miner.words(group), names))
         names.add(found[-1].name)
     return found
 
