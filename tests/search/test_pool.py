@@ -54,8 +54,8 @@ def test_of_two_features_that_follow_the_mood_only_the_common_one_is_broad(pool_
     assert pool.broad == {has("angry")}
 
 
-@pytest.mark.parametrize(("weight", "is_listed"), [(1, True), (12, False)])
-def test_what_the_judge_takes_for_the_label_stays_if_few_of_its_texts_have_it(
+@pytest.mark.parametrize(("weight", "is_listed"), [(1, True), (3.3, True), (12, False)])
+def test_what_the_judge_takes_for_the_label_stays_if_most_of_its_texts_lack_it(
     pool_after, monkeypatch, weight, is_listed
 ):
     judge = WordModel("judge")

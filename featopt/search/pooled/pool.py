@@ -27,7 +27,7 @@ from featopt.search.pooled.training_rows import TrainingRows
 # The promise that takes a candidate past each rung. Few reads understate it.
 _BARS = (0.55, 0.8)
 _RARE, _NEARLY = 0.03, 2.0  # a share of the rows, and a z-score
-_BROAD_SHARE = 0.4  # of the rows on its side of the label
+_BROAD_SHARE, _MOST = 0.4, 0.5  # of the rows on its side of the label
 _LOOSE_AGREEMENT = 0.7
 # A reader takes "decides to leave" for "will not return", so the texts' own wording is preferred.
 _MERIT_UNSEEN = 0.85
@@ -198,15 +198,16 @@ class Pool:
         self.stand_ins[feature].grow(self._rungs[rung])
         if rung + 1 == len(self._rungs) and not feature.code:
             self._agreements[feature] = self._agreement(feature)
-            if self._agreements[feature] >= CLOSE_AGREEMENT and self._is_common(feature):
+            # The scores of a specific complaint follow the mood too, but it holds for few texts.
+            if self._agreements[feature] >= CLOSE_AGREEMENT and self._holds(feature, _BROAD_SHARE):
                 self.broad.add(feature)
         self._climbed[feature] = rung + 1
 
-    def _is_common(self, feature: Feature) -> bool:
-        """The scores of a specific complaint follow the mood too, but it holds for few texts."""
+    def _holds(self, feature: Feature, share: float) -> bool:
+        """Whether for as many rows as that share of those on its side of the label."""
         values, labels = self.stand_ins[feature].values, self.rows.labels.columns
         on_its_side = labels @ (labels.T @ unit_columns(values)) > 0
-        return feature.type != "bool" or np.nanmean(values) >= _BROAD_SHARE * on_its_side.mean()
+        return feature.type != "bool" or np.nanmean(values) >= share * on_its_side.mean()
 
     def _climb(self, features: list[Feature], prune: Pruner | None) -> None:
         for rung, bar in enumerate(_BARS, 1):
@@ -276,11 +277,11 @@ class Pool:
         return None if fault and self._is_unlike_label(feature) else fault
 
     def _is_unlike_label(self, feature: Feature) -> bool:
-        """The judge takes "greets someone" for "is polite". But few polite texts do it, and its
-        scores are not those from asking for the label."""
+        """The judge takes "greets someone" for "is polite". But most polite texts do not, and
+        its scores are not those from asking for the label."""
         if not self._problem.label_features or self.gate.label_named(feature):
             return False
-        return not self._is_common(feature) and self._agreement(feature) < _LOOSE_AGREEMENT
+        return not self._holds(feature, _MOST) and self._agreement(feature) < _LOOSE_AGREEMENT
 
     def _agreement(self, feature: Feature) -> float:
         """How closely its scores follow those from asking the reader for the label, or for a mood.
