@@ -64,6 +64,24 @@ def test_a_topic_does_not_stand_in_for_the_complaint_about_it():
     assert pool.choose([], list(blocks), 10) == [says("praise")]
 
 
+@pytest.mark.parametrize(("share_found", "listed"), [(0.85, "rise"), (0.3, "change")])
+def test_a_change_gives_way_to_the_rise_beside_the_fall_unless_that_misses_most(
+    share_found, listed
+):
+    chance = np.random.default_rng(2)
+    moves = chance.choice(3, (ROWS, 1))
+    is_said = chance.random((ROWS, 1)) < 0.5
+    fall, rise = (is_said & (moves == x) for x in (0, 1))
+    is_found = chance.random((ROWS, 1)) < share_found
+    is_found_too = chance.random((ROWS, 1)) < 0.9
+    found = {"fall": fall, "rise": rise & is_found, "change": rise | fall & is_found_too}
+    blocks = {says(name): values * 1.0 for name, values in found.items()}
+    labels = Outcomes((moves == np.arange(3)) * 1.0, np.zeros((ROWS, 0)), None, None)
+    pool = Selector(labels, blocks)
+    assert pool.best([says("fall")], list(blocks)) == says("change")
+    assert set(pool.choose([], list(blocks), 10)) == {says("fall"), says(listed)}
+
+
 def controlled(labels, control, feature):
     pool = Selector(Outcomes(labels[:, None] * 1.0, control, None, None), {says("it"): feature})
     assert pool.residual([]).evidence(feature) > 3

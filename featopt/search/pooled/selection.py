@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from featopt.data.task import FEW_LABELS
 from featopt.evaluation.association import unit_columns
 from featopt.evaluation.residual import Outcomes, Residual, scaled
 from featopt.features.built_in import is_built_in
@@ -25,6 +26,7 @@ _ONE_SIDED = 3  # features that all lean one way
 _GROWTH_FOR_LATE = 1.1  # of what the list explains
 _PLACES_FOR_LATE = 0.2  # of the list, so that weak narrow features cannot fill it
 _LEAD = 1.02  # by which one feature takes another's place
+_KEPT_BY_PART = 2 / 3  # of the gain of a feature that spans both ways
 _PASSES = 3
 
 
@@ -107,7 +109,24 @@ class Selector:
                     chosen = self._split(member, given, chosen, offered)
             if chosen == before:
                 break
+        if self.labels.columns.shape[1] <= FEW_LABELS:  # a theme of many classes is meant to span
+            for at, member in enumerate(chosen):
+                chosen[at] = self._one_way(member, _without(given + chosen, [member]), offered)
         return given + chosen
+
+    def _one_way(self, member: Feature, others: list[Feature], offered: list[Feature]) -> Feature:
+        """Beside "a fall in price", "a change in price" only stands in for the rise."""
+        inner = [each for each in others if self._is_within(each, member)]
+        parts = [
+            part
+            for part in (offered if inner else [])
+            if self._is_within(part, member)
+            and not any(self._lean_alike(x, part) or self._is_within(x, part) for x in inner)
+        ]
+        if not (part := self.best(others, parts)):
+            return member
+        gains, _ = self.residual(others).strengths([self._scaled[x] for x in (part, member)])
+        return part if gains[0] >= _KEPT_BY_PART * gains[1] else member
 
     def _split(
         self, member: Feature, given: list[Feature], chosen: list[Feature], offered: list[Feature]
@@ -191,9 +210,13 @@ class Selector:
         """Whether it mostly holds where the other does, and leans the same way."""
         if not feature.type == other.type == "bool":
             return self.likeness(feature, other) >= TWIN
+        return self._is_within(feature, other) and self._lean_alike(feature, other)
+
+    def _is_within(self, feature: Feature, other: Feature) -> bool:
+        if not feature.type == other.type == "bool":
+            return False
         own, theirs = self._scaled[feature][:, 0], self._scaled[other][:, 0]
-        is_within = own @ theirs / len(own) > _WITHIN * -own.min() * theirs.max()
-        return bool(is_within) and self._lean_alike(feature, other)
+        return bool(own @ theirs / len(own) > _WITHIN * -own.min() * theirs.max())
 
 
 def _without(features: Sequence[Feature], others: Sequence[Feature]) -> list[Feature]:
