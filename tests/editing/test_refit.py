@@ -128,7 +128,7 @@ def test_an_avoided_topic_is_kept_out_and_named_to_the_model(script, method):
     assert all("about: refunds" in x.messages[-1].text for x in reviewed + script.sent("proposer"))
 
 
-@pytest.mark.parametrize(("yes_to", "is_kept"), [("word refund", False), ("Text", True)])
+@pytest.mark.parametrize(("yes_to", "is_kept"), [("refund", False), ("Text", True)])
 def test_the_reader_finds_a_topic_in_other_words_unless_it_finds_it_everywhere(yes_to, is_kept):
     def answerer(request):
         text, question = text_and_question(request)

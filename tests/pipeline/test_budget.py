@@ -110,9 +110,16 @@ def test_a_slow_machine_searches_less_and_fits_the_same_rows(monkeypatch):
 @pytest.mark.parametrize("caps", [{"reads": 20}, {"tokens": 500}, {"seconds": 1e-9}])
 def test_a_budget_too_small_to_find_anything_says_so(method, caps):
     script = counting(method)
+    without_code = featopt.Pooled(text_statistics=0) if method == "pooled" else method
     with pytest.raises(BudgetError, match=f"{next(iter(caps))} is too small"):
-        run(script, method=method, budget=Budget(**caps))
+        run(script, method=without_code, budget=Budget(**caps))
     assert sum(script.usages) <= 500
+
+
+def test_a_budget_too_small_for_a_trial_still_gives_the_key_words():
+    result = run(script := counting("pooled"), method="pooled", budget=Budget(tokens=500))
+    assert {each.name for each in result.features} == {"word_refund", "word_broken"}
+    assert result.stop_reason == "tokens budget" and sum(script.usages) <= 500
 
 
 def test_a_raised_budget_takes_the_run_further_and_counts_the_look(tmp_path):

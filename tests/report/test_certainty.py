@@ -1,5 +1,7 @@
 """SHAP's own object, how sure the list is, and what it leaves out."""
 
+import html
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -48,7 +50,7 @@ def test_a_missing_cause_shows_as_unexplained_signal_with_its_texts(tmp_path):
 def test_the_report_gives_selection_frequencies_and_the_unchosen(tmp_path):
     result = run(method="pooled")
     result.report(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text()
+    page = html.unescape((tmp_path / "report.html").read_text())
     unchosen = [each for each in result.candidates if each not in result.features]
     assert unchosen and all(each.description in page for each in unchosen)
     assert page.count("of resamples") == str(result).count("of resamples") == len(result.features)

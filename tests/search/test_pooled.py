@@ -561,7 +561,10 @@ def test_only_a_claim_about_wording_cites_words(description, cited):
 
 def test_a_feature_that_means_what_the_model_says_the_label_means_is_rejected(monkeypatch):
     judged_by(monkeypatch, WordModel("any"))
-    result = pooled(Script(restater=lambda _: {"restatements": ["The text wants a refund."] * 3}))
+    script = Script(restater=lambda _: {"restatements": ["The text wants a refund."] * 3})
+    texts, labels = make_rows(200)
+    mostly_refunds = [text.replace("broken red", "refund red") for text in texts]
+    result = pooled(script, (mostly_refunds, labels))
     assert "wants a refund" in reasons(result)["The text mentions the word refund."]
     assert "broken" in words(result.features)
 
