@@ -22,6 +22,7 @@ _CITING = re.compile(
     r"(?:word|phrase|term|abbreviation|acronym|expression)s? (?!(?:of|for|on)\b))(.+)",
     re.IGNORECASE,
 )
+_CITING_CAPITALS = re.compile(r"\buses ((?!CAPS)[A-Z]{2,})(?= (?:in|to|as|when|with|for) |\.?$)")
 _QUOTED = re.compile(r"(?<!\w)['\"\u2018\u201c](.+?)['\"\u2019\u201d](?!\w)")
 _MANNER = re.compile(r" (?:in|to|as|when|with|for) .*")
 _LISTED = re.compile(r",? (?:or|and) |, ")
@@ -43,8 +44,8 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
 
 
 def cited_words(description: str) -> set[str]:
-    """The words or phrases that it says a text holds, as in "uses the word please"."""
-    if not (found := _CITING.search(description)):
+    """The words or phrases that it says a text holds, as in "uses the word please" or "uses LOL"."""
+    if not (found := _CITING.search(description) or _CITING_CAPITALS.search(description)):
         return set()
     rest = found[1].casefold()
     cited = _QUOTED.findall(rest) or _LISTED.split(_MANNER.sub("", rest))
