@@ -44,7 +44,7 @@ def wording_fault(description: str, training_texts: Iterable[str]) -> str | None
 
 
 def cited_words(description: str) -> set[str]:
-    """The words or phrases that it says a text holds, as in "uses the word please" or "uses LOL"."""
+    """The words that it says a text holds, as in "uses the word please" or "uses LOL"."""
     if not (found := _CITING.search(description) or _CITING_CAPITALS.search(description)):
         return set()
     rest = found[1].casefold()
