@@ -22,9 +22,9 @@ _CITING = re.compile(
     r"(?:word|phrase|term|abbreviation|acronym|expression)s? (?!(?:of|for|on)\b))(.+)",
     re.IGNORECASE,
 )
-_CITING_CAPITALS = re.compile(r"\buses ((?!CAPS)[A-Z]{2,})(?= (?:in|to|as|when|with|for) |\.?$)")
 _QUOTED = re.compile(r"(?<!\w)['\"\u2018\u201c](.+?)['\"\u2019\u201d](?!\w)")
 _MANNER = re.compile(r" (?:in|to|as|when|with|for) .*")
+_CITING_CAPITALS = re.compile(rf"\buses ((?!CAPS)[A-Z]{{2,}})(?={_MANNER.pattern}|\.?$)")
 _LISTED = re.compile(r",? (?:or|and) |, ")
 _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 
