@@ -110,9 +110,10 @@ def test_a_slow_machine_searches_less_and_fits_the_same_rows(monkeypatch):
 @pytest.mark.parametrize("caps", [{"reads": 20}, {"tokens": 500}, {"seconds": 1e-9}])
 def test_a_budget_too_small_to_find_anything_says_so(method, caps):
     script = counting(method)
-    without_code = featopt.Pooled(text_statistics=0) if method == "pooled" else method
+    if method == "pooled" and "tokens" in caps:  # it would find key words, which cost no token
+        method = featopt.Pooled(text_statistics=0)
     with pytest.raises(BudgetError, match=f"{next(iter(caps))} is too small"):
-        run(script, method=without_code, budget=Budget(**caps))
+        run(script, method=method, budget=Budget(**caps))
     assert sum(script.usages) <= 500
 
 
