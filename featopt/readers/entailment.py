@@ -1,9 +1,11 @@
 """Reads a yes-or-no feature as the probability that its description follows from the text."""
 
+import math
 from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.constants import golden
 from scipy.special import expit
 
 from featopt.engines.base import Entailment
@@ -39,8 +41,9 @@ class EntailmentReader(Reader):
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         step = max(1, (_PAIRS_AT_ONCE_ON_CPU if self.on_cpu else _PAIRS_AT_ONCE) // len(features))
         texts = sorted(texts, key=len)
-        for start in range(0, len(texts), step):
-            yield list(self._read_together(texts[start : start + step], features))
+        # Short and long waves take turns, so that the pace so far tells the time left.
+        for at in sorted(range(math.ceil(len(texts) / step)), key=lambda x: (x + 1) * golden % 1):
+            yield list(self._read_together(texts[at * step : (at + 1) * step], features))
 
     def close(self) -> None:
         for model in self.models:

@@ -1,5 +1,8 @@
 """The default reader: a small entailment model, checked by larger ones."""
 
+from itertools import chain
+from statistics import fmean
+
 import pytest
 from scripted import TINY_ENTAILMENT_MODEL, Script, WordModel, make_rows, run, says
 
@@ -101,3 +104,13 @@ def test_real_models_can_be_joined():
     assert (ValueSource(reader, Cost()).table(texts, [wants]).wants > 0.5).tolist() == [True, False]
     with pytest.raises(InputError, match="Only entailment models"):
         open_reader(f"{TINY_ENTAILMENT_MODEL}+", "probabilities", [])
+
+
+def test_the_first_waves_cost_about_as_much_a_text_as_the_rest(models):
+    texts = [f"{'word ' * (number // 20)}{number}" for number in range(1000)]
+    reader = open_reader("entailment", "probabilities", [])
+    waves = [[x.text for x in wave] for wave in reader.read(texts, list(map(says, "abcde")))]
+    assert sorted(chain(*waves)) == sorted(texts)
+    for count in range(len(waves) // 4, len(waves)):
+        so_far = fmean(map(len, chain(*waves[:count])))
+        assert so_far == pytest.approx(fmean(map(len, texts)), rel=0.3)
