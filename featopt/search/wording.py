@@ -14,7 +14,9 @@ _FILLER = re.compile(
     r"the concept of|each text|the texts|these texts|the same (thing|topic))\b",
     re.IGNORECASE,
 )
-_SAYING = stems("referring talking saying discussing mentioning describing stating writing thing")
+_SAYING = stems("referring talking saying discussing mentioning describing stating writing")
+# Asked for the category of an abstract topic, a model gives one of these.
+_ANYTHING = stems("thing situation circumstance topic subject concept phenomenon entity")
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
 _CITING = re.compile(
@@ -32,7 +34,7 @@ _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 def wording_fault(description: str, training_texts: Iterable[str]) -> str | None:
     """Why the definition will not do, or None if it will."""
     words = words_of(description)
-    if stems(description) <= _SAYING:
+    if stems(description) <= _SAYING | _ANYTHING:
         return "it says nothing"
     if _FILLER.search(description):
         return "it is filler about the examples, and no property of a text"

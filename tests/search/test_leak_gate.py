@@ -154,12 +154,15 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
         ("The text says that my new lamp came with no plug.", "copies a training text"),
         ("The text says that it is.", "says nothing"),
         ("The text says that the writer is referring to something.", "says nothing"),
+        ("The text is about a situation.", "says nothing"),
+        ("The writer is discussing some topics.", "says nothing"),
     ],
 )
 def test_a_definition_unfit_to_show_is_turned_away(description, reason):
     shown = ["Hello! My new lamp came with no plug, sadly."]
     assert reason in wording_fault(description, shown)
     assert wording_fault("The text says that a part is missing.", shown) is None
+    assert wording_fault("The text is about a financial situation.", shown) is None
 
 
 def test_paraphrases_merge_and_opposites_do_not():
