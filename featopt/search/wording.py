@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from featopt.data.dataset import UNSPACED_LETTERS
+from featopt.features.feature import Feature
 from featopt.features.words import stems, words_of
 from featopt.modules.prompting import worked_examples
 
@@ -14,9 +15,9 @@ _FILLER = re.compile(
     r"the concept of|each text|the texts|these texts|the same (thing|topic))\b",
     re.IGNORECASE,
 )
-_SAYING = stems("referring talking saying discussing mentioning describing stating writing")
+_SAYING = stems("referring talking saying discussing mentioning describing stating writing thing")
 # Asked for the category of an abstract topic, a model gives one of these.
-_ANYTHING = stems("thing situation circumstance topic subject concept phenomenon entity")
+_ANYTHING = stems("situation circumstance topic subject concept phenomenon entity")
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
 _CITING = re.compile(
@@ -31,10 +32,11 @@ _LISTED = re.compile(r",? (?:or|and) |, ")
 _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 
 
-def wording_fault(description: str, training_texts: Iterable[str]) -> str | None:
+def wording_fault(feature: Feature, training_texts: Iterable[str]) -> str | None:
     """Why the definition will not do, or None if it will."""
-    words = words_of(description)
-    if stems(description) <= _SAYING | _ANYTHING:
+    description, words = feature.description, words_of(feature.description)
+    # "The topic of the text" says enough where categories go with it.
+    if stems(description) <= (_SAYING | _ANYTHING if feature.type == "bool" else _SAYING):
         return "it says nothing"
     if _FILLER.search(description):
         return "it is filler about the examples, and no property of a text"

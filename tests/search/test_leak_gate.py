@@ -160,9 +160,19 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
 )
 def test_a_definition_unfit_to_show_is_turned_away(description, reason):
     shown = ["Hello! My new lamp came with no plug, sadly."]
-    assert reason in wording_fault(description, shown)
-    assert wording_fault("The text says that a part is missing.", shown) is None
-    assert wording_fault("The text is about a financial situation.", shown) is None
+    assert reason in wording_fault(Feature(name="a", description=description), shown)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"description": "The text says that a part is missing."},
+        {"description": "The text is about a financial situation."},
+        {"description": "The topic of the text.", "type": "literal", "values": ["lamps", "rugs"]},
+    ],
+)
+def test_a_definition_that_says_something_passes(fields):
+    assert wording_fault(Feature(name="a", **fields), ["My new lamp came with no plug."]) is None
 
 
 def test_paraphrases_merge_and_opposites_do_not():
