@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 
 from featopt.data.dataset import UNSPACED_LETTERS
-from featopt.features.feature import Feature
 from featopt.features.words import stems, words_of
 from featopt.modules.prompting import worked_examples
 
@@ -32,11 +31,13 @@ _LISTED = re.compile(r",? (?:or|and) |, ")
 _COUNTED_MARK = re.compile(r"[^\w\s.,'-]")
 
 
-def wording_fault(feature: Feature, training_texts: Iterable[str]) -> str | None:
+def wording_fault(
+    description: str, training_texts: Iterable[str], feature_type: str = "bool"
+) -> str | None:
     """Why the definition will not do, or None if it will."""
-    description, words = feature.description, words_of(feature.description)
+    words = words_of(description)
     # "The topic of the text" says enough where categories go with it.
-    if stems(description) <= (_SAYING | _ANYTHING if feature.type == "bool" else _SAYING):
+    if stems(description) <= (_SAYING | _ANYTHING if feature_type == "bool" else _SAYING):
         return "it says nothing"
     if _FILLER.search(description):
         return "it is filler about the examples, and no property of a text"

@@ -160,7 +160,7 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
 )
 def test_a_definition_unfit_to_show_is_turned_away(description, reason):
     shown = ["Hello! My new lamp came with no plug, sadly."]
-    assert reason in wording_fault(Feature(name="a", description=description), shown)
+    assert reason in wording_fault(description, shown)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,8 @@ def test_a_definition_unfit_to_show_is_turned_away(description, reason):
     ],
 )
 def test_a_definition_that_says_something_passes(fields):
-    assert wording_fault(Feature(name="a", **fields), ["My new lamp came with no plug."]) is None
+    feature, shown = Feature(name="a", **fields), ["My new lamp came with no plug."]
+    assert wording_fault(feature.description, shown, feature.type) is None
 
 
 def test_paraphrases_merge_and_opposites_do_not():

@@ -40,7 +40,9 @@ class Admission:
                 renamed = candidate.feature.model_copy(update={"name": name})
                 fresh.append(replace(candidate, feature=renamed))
         worded = [
-            x.feature for x in fresh if self.passes(x.feature, wording_fault(x.feature, x.shown))
+            x.feature
+            for x in fresh
+            if self.passes(x.feature, wording_fault(x.feature.description, x.shown, x.feature.type))
         ]
         wanted = problem.exclusions(worded, self.rejected)
         passed = [each for each in wanted if self.passes(each, self._fault(each))]
