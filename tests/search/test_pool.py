@@ -8,6 +8,7 @@ from scripted import Script, WordModel, answer, judged_by, make_rows, run, text_
 
 import featopt
 from featopt.search.pooled.admission import Candidate
+from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.rounds import PooledSearch
 
 
@@ -61,6 +62,29 @@ def test_what_the_judge_takes_for_the_label_stays_if_most_of_its_texts_lack_it(
     judge = WordModel("judge")
     judge.entails = lambda premises, _: np.where([x.endswith("urgent.") for x in premises], 5, -9)
     judged_by(monkeypatch, judge)
+    words = random.Random(0).choices(["late", "urgent", "calm"], [weight, 4, 5], k=400)
+    texts = [f"Message {row}: {each}." for row, each in enumerate(words)]
+    labels = ["calm" if each == "calm" else "urgent" for each in words]
+    pool = pool_after([Candidate(has("late"))], (texts, labels))
+    assert "restates" in pool.gate.fault(has("late"))
+    assert pool.chosen == [has("late")] * is_listed
+
+
+@pytest.mark.parametrize(
+    ("follows", "agreement", "weight", "is_listed"),
+    [(-3.5, 0.8, 1, True), (-3.5, 0.9, 1, False), (-3.5, 0.8, 12, False), (5, 0.8, 1, False)],
+)
+def test_a_cause_may_imply_the_label_and_share_much_of_its_mood(
+    pool_after, monkeypatch, follows, agreement, weight, is_listed
+):
+    def entails(premises, _):
+        odds = (5 if "late" in x else follows if x.endswith("urgent.") else -9 for x in premises)
+        return np.fromiter(odds, float)
+
+    judge = WordModel("judge")
+    judge.entails = entails
+    judged_by(monkeypatch, judge)
+    monkeypatch.setattr(Pool, "_agreement", lambda *_: agreement)
     words = random.Random(0).choices(["late", "urgent", "calm"], [weight, 4, 5], k=400)
     texts = [f"Message {row}: {each}." for row, each in enumerate(words)]
     labels = ["calm" if each == "calm" else "urgent" for each in words]

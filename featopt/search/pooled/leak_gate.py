@@ -70,7 +70,8 @@ class LeakGate:
         self._follows: dict[str, float] = {}
         self._paraphrased: dict[str, str | None] = {}
         self._ratings: dict[str, Rating] = {}
-        self._flagged: set[str] = set()
+        self._flagged: set[str] = set()  # by the scorer
+        self._implying: set[str] = set()  # the label follows from these in turn
         self.scorer_was_ignored = False
 
     def examine(self, features: Sequence[Feature]) -> None:
@@ -98,12 +99,18 @@ class LeakGate:
         flagged = feature.name in self._flagged
         if self._judge is None:
             return "the scorer judged that it restates the label" if flagged else None
-        bar = _LEAK_ON_REVIEW if flagged or agreement >= CLOSE_AGREEMENT else _LEAK
-        if self._follows[feature.name] >= bar:
+        has_sign = flagged or feature.name in self._implying or agreement >= CLOSE_AGREEMENT
+        if self._follows[feature.name] >= (_LEAK_ON_REVIEW if has_sign else _LEAK):
             return "it restates the label or the task: it follows from them alone"
         if restatement := self._paraphrased[feature.name]:
             return f"it restates the label, which means {restatement!r}"
         return None
+
+    def only_implies_label(self, feature: Feature) -> bool:
+        """Whether that is all that counts against it, as it does against a strong cause too."""
+        name = feature.name
+        is_suspect = name in self._implying and name not in self._flagged
+        return is_suspect and self._follows[name] < _LEAK and not self._paraphrased[name]
 
     def interpretability(self, features: Sequence[Feature]) -> float:
         """The mean rating of admitted features. An unrated one counts in full."""
@@ -127,7 +134,7 @@ class LeakGate:
                 if self._implies(judge, words, near[by_label >= _LEAK]) < _SURELY_FOLLOWS:
                     continue
             elif is_doubtful and self._implies(judge, words, near) >= _IMPLIES_LABEL:
-                self._flagged.add(feature.name)
+                self._implying.add(feature.name)
             self._follows[feature.name] = max(self._follows[feature.name], follows)
 
     def _implies(self, judge: Judge, words: str, labels: np.ndarray) -> float:

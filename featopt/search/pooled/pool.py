@@ -281,7 +281,8 @@ class Pool:
         its scores are not those from asking for the label."""
         if not self._problem.label_features or self.gate.label_named(feature):
             return False
-        return not self._holds(feature, _MOST) and self._agreement(feature) < _LOOSE_AGREEMENT
+        bar = CLOSE_AGREEMENT if self.gate.only_implies_label(feature) else _LOOSE_AGREEMENT
+        return not self._holds(feature, _MOST) and self._agreement(feature) < bar
 
     def _agreement(self, feature: Feature) -> float:
         """How closely its scores follow those from asking the reader for the label, or for a mood.
