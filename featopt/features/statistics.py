@@ -103,6 +103,7 @@ _OF_ENGLISH = (
 
 
 def statistics_for(language: str) -> list[Feature]:
+    """The text's length comes first."""
     if language in _UNSPACED_LANGUAGES:
         return [*_OF_UNSPACED_TEXT, *(x for x in _OF_SPACED_TEXT if x.name in _OF_ANY_TEXT)]
     return [x for x in _OF_SPACED_TEXT if language == "en" or x.name not in _OF_ENGLISH]

@@ -474,6 +474,30 @@ def test_a_statistic_joins_only_if_it_adds_to_what_the_model_found():
     assert pooled(rows=(texts, scores), method=Pooled(text_statistics=0)).holdout.score < 0.9
 
 
+def essays():
+    """The longer, the better marked, and the likelier to name each colour."""
+    chance, texts, marks = random.Random(0), [], []
+    for row in range(400):
+        said = chance.choices(["red", "green", "blue", *["thing"] * 9], k=chance.randint(1, 24))
+        has_ending = chance.random() < 0.3
+        texts.append(f"Story {row}: {' '.join(said)} {'finally' if has_ending else 'thing'}.")
+        marks.append(len(said) / 4 + 1.5 * has_ending + chance.gauss(0, 0.5))
+    return texts, marks
+
+
+def test_where_length_decides_a_feature_must_add_to_it():
+    result = pooled(rows=essays())
+    assert [each.name for each in result.features] == ["word_count", "word_finally"]
+    assert result._record.discovery.stability["word_count"].frequency == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": Pooled(text_statistics=0)}, {"avoid": "word count"}]
+)
+def test_a_length_that_is_not_wanted_stays_off_the_list(options):
+    assert "word_count" not in [each.name for each in pooled(rows=essays(), **options).features]
+
+
 def test_features_that_predict_by_luck_stay_off_the_list():
     chance = random.Random(0)
     colours = [f"colour{letter}" for letter in "abcdefghijklmnop"]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from featopt.errors import BadReplyError, ModelError
@@ -17,6 +18,7 @@ from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pooled.admission import UNGROUNDED, paraphrase_among
 from featopt.search.pooled.final_selection import caveats, final_selection, key_words_beside
 from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
+from featopt.search.pooled.length import decisive_length
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.reflection import revised_instruction
@@ -35,6 +37,10 @@ READS_PER_PROPOSAL = 1000  # what a trial's requests cost, in reads of a passage
 
 class PooledSearch:
     def __init__(self, settings: PooledParameters, problem: Problem) -> None:
+        self.length = decisive_length(problem, settings)
+        if self.length:  # from here on it is kept as the user's own features are
+            required = {"required": problem.required + self.length}
+            problem = replace(problem, spec=problem.spec.model_copy(update=required))
         # Candidates are read in draft. Only the finalists are worth the whole reader.
         self.settings, self.problem, self.in_full = settings, problem.drafted, problem
         problem = self.problem
@@ -65,7 +71,7 @@ class PooledSearch:
         problem.best.so_far = lambda: problem.earlier
         with progress.counter(progress.SEARCHING, settings.rounds * settings.trials) as advance:
             # Screened first, since that takes reads, and a budget may leave none at the end.
-            self.statistics = self.pool.predictive_statistics()
+            self.statistics = self.length + self.pool.predictive_statistics()
             self.pool.start(problem.earlier)
             problem.best.so_far = self._so_far
             if not problem.earlier:
@@ -122,9 +128,10 @@ class PooledSearch:
         rejected = {each.feature for each in kept}
         candidates = [each for each in pool.members + self.statistics if each not in rejected]
         groups = pool.rows.data.group_ids
-        stability = stability_of(
-            chosen, problem.required, candidates, pool.selector, pool.places, groups, problem.seed
-        )
+        resampling = (pool.selector, pool.places, groups, problem.seed)
+        stability = stability_of(chosen, problem.required, candidates, *resampling)
+        if self.length:
+            stability |= stability_of(self.length, [], self.length, *resampling)
         best = self._best_trial()
         shown = self.example_sets[best.example_set] if self.trials else []
         return Discovery(
