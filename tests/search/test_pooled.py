@@ -478,10 +478,12 @@ def essays():
     """The longer, the better marked, and the likelier to name each colour."""
     chance, texts, marks = random.Random(0), [], []
     for row in range(400):
-        said = chance.choices(["red", "green", "blue", *["thing"] * 9], k=chance.randint(1, 24))
+        said = chance.choices(
+            ["red", "green", "blue", *["something"] * 30], k=chance.randint(9, 80)
+        )
         has_ending = chance.random() < 0.3
         texts.append(f"Story {row}: {' '.join(said)} {'finally' if has_ending else 'thing'}.")
-        marks.append(len(said) / 4 + 1.5 * has_ending + chance.gauss(0, 0.5))
+        marks.append(len(said) / 12 + 1.5 * has_ending + chance.gauss(0, 0.5))
     return texts, marks
 
 

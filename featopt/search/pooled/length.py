@@ -1,5 +1,7 @@
 """A longer text has more of everything. Where length decides, any statement predicts."""
 
+from statistics import median
+
 from featopt.evaluation.residual import Residual, outcomes
 from featopt.features.feature import Feature
 from featopt.features.statistics import statistics_for
@@ -9,10 +11,13 @@ from featopt.search.pooled.selection import STRONG_EVIDENCE
 
 # Of the label's variance. Causes lengthen a text too, and listing a weaker length would hide them.
 _DECISIVE = 0.25
+_LONG = 300  # characters. In a shorter text, one cause can make all the difference in length.
 
 
 def decisive_length(problem: Problem, settings: PooledParameters) -> list[Feature]:
     """The texts' length, if it must be on the list before anything is sought beside it."""
+    if median(map(len, problem.propose.texts)) < _LONG:
+        return []
     length, required = statistics_for(problem.spec.languages.texts)[0], problem.required
     has_room = len(required) + 1 < settings.n_features
     if not (settings.text_statistics and has_room) or length.name in {x.name for x in required}:
