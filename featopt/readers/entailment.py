@@ -16,6 +16,8 @@ from featopt.runtime.budget import current_meter
 DEFAULT_WINDOWS = 8
 # Enough to fill a batch, few enough for progress to show and for a kill to lose little.
 _PAIRS_AT_ONCE_ON_CPU, _PAIRS_AT_ONCE = 256, 8192
+_PAIR_CHARS = 200  # a longer text counts as several pairs
+WINDOW_CHARS = 1000
 
 
 class EntailmentReader(Reader):
@@ -39,11 +41,17 @@ class EntailmentReader(Reader):
         return [feature.description for feature in features]
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
-        step = max(1, (_PAIRS_AT_ONCE_ON_CPU if self.on_cpu else _PAIRS_AT_ONCE) // len(features))
-        texts = sorted(texts, key=len)
+        room = max(1, (_PAIRS_AT_ONCE_ON_CPU if self.on_cpu else _PAIRS_AT_ONCE) // len(features))
+        waves, filled = list[list[str]](), math.inf
+        for text in sorted(texts, key=len):
+            size = max(min(len(text), WINDOW_CHARS * self._windows) / _PAIR_CHARS, 1)
+            if (filled := filled + size) > room:
+                waves.append([])
+                filled = size
+            waves[-1].append(text)
         # Short and long waves take turns, so that the pace so far tells the time left.
-        for at in sorted(range(math.ceil(len(texts) / step)), key=lambda x: (x + 1) * golden % 1):
-            yield list(self._read_together(texts[at * step : (at + 1) * step], features))
+        for at in sorted(range(len(waves)), key=lambda x: (x + 1) * golden % 1):
+            yield list(self._read_together(waves[at], features))
 
     def close(self) -> None:
         for model in self.models:

@@ -22,6 +22,7 @@ from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature, Rejection
 from featopt.modules.autoqual.hypotheses import PersonaLister
 from featopt.modules.role import Role
+from featopt.readers.entailment import WINDOW_CHARS
 from featopt.readers.shortlist import NEAREST, ShortlistReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime.cost import Workload
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import SentenceEncoder
 
 _SHORT_TEXT_CHARS = 200
-_WINDOW_CHARS = 1000
 _MIN_ROWS = {
     "select_rows": 32,
     "screen_rows": 24,
@@ -196,7 +196,7 @@ def share_of_rows(effort: str, texts: Sequence[str]) -> float:
 
 def chars_read(texts: Sequence[str], windows: int = 1) -> float:
     """Of a text, on average."""
-    return fmean(min(len(text), _WINDOW_CHARS * windows) for text in texts)
+    return fmean(min(len(text), WINDOW_CHARS * windows) for text in texts)
 
 
 def _path_of(given: Any) -> Any:

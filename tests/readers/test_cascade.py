@@ -114,3 +114,13 @@ def test_the_first_waves_cost_about_as_much_a_text_as_the_rest(models):
     for count in range(len(waves) // 4, len(waves)):
         so_far = fmean(map(len, chain(*waves[:count])))
         assert so_far == pytest.approx(fmean(map(len, texts)), rel=0.3)
+
+
+def test_a_wave_of_essays_is_no_more_work_than_one_of_messages(models):
+    def largest_wave(chars):
+        texts = [str(number).ljust(chars, "x") for number in range(300)]
+        return max(map(len, reader.read(texts, list(map(says, "abcd")))))
+
+    reader = open_reader("entailment", "probabilities", []).with_windows(2)
+    # Only two windows of the longest are read.
+    assert list(map(largest_wave, (20, 200, 1600, 2000, 50_000))) == [64, 64, 8, 6, 6]
