@@ -475,15 +475,14 @@ def test_a_statistic_joins_only_if_it_adds_to_what_the_model_found():
 
 
 def essays():
-    """The longer, the better marked, and the likelier to name each colour."""
+    """The longer, the better marked, and the more colours named."""
     chance, texts, marks = random.Random(0), [], []
     for row in range(400):
-        said = chance.choices(
-            ["red", "green", "blue", *["something"] * 30], k=chance.randint(9, 80)
-        )
-        has_ending = chance.random() < 0.3
-        texts.append(f"Story {row}: {' '.join(said)} {'finally' if has_ending else 'thing'}.")
-        marks.append(len(said) / 12 + 1.5 * has_ending + chance.gauss(0, 0.5))
+        count, has_ending = chance.randint(9, 80), chance.random() < 0.3
+        colours = ["red", "green", "blue", "pink"][: count // 18]
+        said = colours + ["something"] * (count - len(colours))
+        texts.append(f"Story {row}: {' '.join(said)} {'finally' if has_ending else 'something'}.")
+        marks.append(3 * np.log(count) + 1.5 * has_ending + chance.gauss(0, 0.5))
     return texts, marks
 
 
