@@ -1,6 +1,7 @@
 """A reader on its own: it is given the statements, and nothing is searched for."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pydantic
@@ -15,7 +16,6 @@ from featopt.features.feature import Feature
 from featopt.features.naming import check_features
 from featopt.readers.calibration import Calibration
 from featopt.readers.choose import open_reader
-from featopt.readers.probability import ProbabilityReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime.cost import Cost
 
@@ -23,6 +23,7 @@ from featopt.runtime.cost import Cost
 class Statements(pydantic.BaseModel, frozen=True, extra="forbid"):
     statements: list[str] = []  # by default, those of the data's attributes
     fit_rows: int = pydantic.Field(512, ge=20)
+    reading: Literal["probabilities", "json"] = "probabilities"  # by a chat model
 
     def features(self, task: Task) -> list[Feature]:
         if self.statements:
@@ -34,7 +35,7 @@ class Statements(pydantic.BaseModel, frozen=True, extra="forbid"):
     def scores(
         self, task: Task, model: "ModelSource | None", seed: int, cost: Cost, notes: list[str]
     ) -> Scores:
-        source = ValueSource(open_reader(model, ProbabilityReader.kind, notes), cost)
+        source = ValueSource(open_reader(model, self.reading, notes), cost)
         features = self.features(task)
         numbered = replace(task.train, rows=np.arange(len(task.train)))
         rows = sample(numbered, self.fit_rows, seed, balanced=False)

@@ -68,6 +68,20 @@ def test_readers_and_runs_are_judged_and_can_be_replayed_with_no_model(grid, ser
         replay(grid, Path("out"), Path("third"), None)
 
 
+def test_statements_can_be_read_through_the_extractor(grid, server):
+    def extractor(request):
+        text = request.messages[-1].text
+        return {"answers": {f"attribute_{at}": x in text for at, x in enumerate(DIRECTIONS)}}
+
+    server.script.extractor = extractor
+    grid.write_text(
+        grid.read_text().replace("statements]", 'statements]\nsettings = { reading = "json" }')
+    )
+    assert Bench(grid, Path("out"), None, ["*/*/statements"]).run() == []
+    assert load_scores(Path("out/cells/stub/mail/statements/0")).reader_kind == "json"
+    assert [outcome("statements").readings[x].f1 for x in DIRECTIONS] == [1, 1, 0]
+
+
 def test_the_summary_says_how_much_two_seeds_share(grid):
     grid.write_text(grid.read_text().replace("statements]", "statements]\nseeds = [0, 1]"))
     Bench(grid, Path("out"), None, ["*/*/statements"]).run()
