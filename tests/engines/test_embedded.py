@@ -11,6 +11,7 @@ from scripted import TINY_MODEL, make_rows, run
 
 import featopt
 from featopt.engines.embedded.branches import PackedBranches, SingleBranch, can_pack
+from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.generation import Generation, generate
 from featopt.engines.embedded.hardware import Hardware, detect_hardware
 from featopt.engines.embedded.int8 import Int8Linear
@@ -170,6 +171,13 @@ def test_calls_from_many_threads_share_batches_and_failures(monkeypatch):
 def test_a_folder_without_a_model_is_a_clear_error(tmp_path):
     with pytest.raises(ModelError, match="Cannot load the model"):
         featopt.connect(tmp_path)
+
+
+def test_a_reply_is_never_tidied(tmp_path):
+    words = {word: at for at, word in enumerate(["[UNK]", "[SEP]", "[CLS]", "well", "?"])}
+    transformers.BertTokenizer(words, clean_up_tokenization_spaces=True).save_pretrained(tmp_path)
+    transformers.BertConfig().save_pretrained(tmp_path)
+    assert Checkpoint(str(tmp_path)).tokenizer.clean_up_tokenization_spaces is False
 
 
 def test_the_whole_job_runs_on_a_real_tiny_model(tmp_path):

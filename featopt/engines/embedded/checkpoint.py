@@ -36,7 +36,10 @@ class Checkpoint:
         self.name = str(folder.resolve()) if folder.is_dir() else name
         with self._loading():
             self.config = self._open(transformers.AutoConfig)
-            self.tokenizer = self._open(transformers.AutoTokenizer)
+            # Some models ask for replies to be tidied, which changes them or prints a warning.
+            self.tokenizer = self._open(
+                transformers.AutoTokenizer, clean_up_tokenization_spaces=False
+            )
             revision = _folder_revision(folder) if folder.is_dir() else _hub_revision(name)
         self.label_places = {x.lower(): place for place, x in self.config.id2label.items()}
         self.judges_entailment = "entailment" in self.label_places
