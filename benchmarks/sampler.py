@@ -64,21 +64,23 @@ class Recorder(PooledSearch):
         raise Recorded(self)
 
 
-class AllOn(featopt.Pooled, frozen=True):
+class Recordable(featopt.Pooled, frozen=True):
     def search(self, problem):
         return Recorder(self, problem).run()
 
 
-def record(given):
+def record(given, settings, **models):
     train, _, attributes, options = known_causes(given, given.set)
+    method = Recordable(**settings)
     try:
         featopt.optimize(
-            train.text, train.label, method=AllOn(**ALL_ON), effort="quick", lm=given.lm, **options
+            train.text, train.label, method=method, effort="quick", **models, **options
         )
     except Recorded as ended:
         (search,) = ended.args
     pool, weight = search.pool, search.settings.score_weight
     print("Instructions:", *search.instructions, sep="\n  ")
+    print("Listed:", *(x.description for x in pool.chosen), sep="\n  ")
     print("The scorer's verdicts on leaks were set aside:", search.gate.scorer_was_ignored)
     sound = set(pool.members) - set(pool.unconfirmed)
     trials = [
@@ -167,7 +169,7 @@ def samplers(recording):
         "At random": (AtRandom, 0),
         "By TPE": (ByTPE, 0),
         "By the latest gain": (Study, 0),
-        "The same, with patterns first": (Study, AllOn.efforts["quick"]["mined_sets"]),
+        "The same, with patterns first": (Study, Recordable.efforts["quick"]["mined_sets"]),
     }
     found = []
     for (name, order), seed in product(orders.items(), range(SEEDS)):
@@ -206,7 +208,7 @@ def main():
     given = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     if not given.recording.exists():
-        given.recording.write_bytes(pickle.dumps(vars(record(given))))
+        given.recording.write_bytes(pickle.dumps(vars(record(given, ALL_ON, lm=given.lm))))
     recording = Recording(**pickle.loads(given.recording.read_bytes()))
     for table in (ablations(recording), samplers(recording)):
         print(table.round(2).to_string(), end="\n\n")
