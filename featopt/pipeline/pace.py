@@ -53,7 +53,8 @@ class Pace:
             self._ending = ending = self._forecast(job, meter, meter.features_to_score)
             if not step.done:  # models are still loading
                 return math.inf
-            share = (min(step.done + 0.5, step.total) / step.total) ** job.workload.easing
+            share = min((step.done + 0.5) / min(step.total, step.likely_end), 1)
+            share **= job.workload.easing
             # A list grows, so its present length counts only as the search nears its end.
             usual = self._forecast(job, meter, job.workload.features)
             reads = max(ending.reads, share * ending.reads + (1 - share) * usual.reads)

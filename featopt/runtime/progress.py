@@ -1,5 +1,6 @@
 """One display of progress at a time, however deeply the steps that report to it are nested."""
 
+import math
 import os
 import sys
 import threading
@@ -23,6 +24,7 @@ class Step:
     total: int
     done: int = 0
     started: float = field(default_factory=time.monotonic)
+    likely_end: float = math.inf  # where the later steps will probably have nothing to do
 
     def advance(self, steps: int = 1) -> None:
         self.done += steps
@@ -104,6 +106,12 @@ def counter(title: str, total: int) -> Iterator[Callable[..., None]]:
         finally:
             shown.steps.remove(step)
             shown.activity = ""
+
+
+def expect_steps(count: float) -> None:
+    """Of the innermost counter, from the one that is starting."""
+    if (shown := context.current().progress) and shown.steps:
+        shown.steps[-1].likely_end = shown.steps[-1].done + count
 
 
 def show_activity(activity: str) -> None:

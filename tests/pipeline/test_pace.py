@@ -68,6 +68,13 @@ def test_a_longer_list_leaves_more_to_read(features):
     assert run.left == pytest.approx(10 * features)
 
 
+def test_steps_that_will_have_nothing_to_do_take_no_time():
+    run = Run()
+    run.search(4, 4)
+    run.step.likely_end = 6
+    assert run.left == pytest.approx((2 + 4) * 10, rel=0.15)
+
+
 def test_final_reads_that_are_slower_correct_it():
     run = Run()
     run.search(10, 30)

@@ -31,6 +31,7 @@ from scripted_agent import AgentScript, counted
 import featopt
 from featopt import Pooled
 from featopt.errors import ModelError
+from featopt.runtime import context
 from featopt.search.pooled.fidelity import citation_fault
 from featopt.search.pooled.study import Study
 from featopt.search.wording import cited_words
@@ -497,6 +498,17 @@ def test_where_length_decides_a_feature_must_add_to_it():
 )
 def test_a_length_that_is_not_wanted_stays_off_the_list(options):
     assert "word_count" not in [each.name for each in pooled(rows=essays(), **options).features]
+
+
+def test_the_forecast_learns_that_nothing_is_left_to_mine():
+    ends = []
+
+    def reviser(request):
+        ends.append(context.current().progress.steps[0].likely_end)
+        return Script().reviser(request)
+
+    result = pooled(Script(reviser=reviser))
+    assert len(result.trials) <= ends[-1] <= len(result.trials) + 3 < 12
 
 
 def test_features_that_predict_by_luck_stay_off_the_list():

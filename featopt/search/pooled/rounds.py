@@ -1,5 +1,6 @@
 """The pooled search: rounds of trials that feed one pool, with a reflection between rounds."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -32,6 +33,7 @@ from featopt.search.pooled.study import Study
 
 _MIN_CODE_CHARS = 600
 _UNEXPLAINED_SHOWN = 6
+_TRIALS_TO_RUN_DRY = 2  # for a source that reworks the list, once nothing is left to mine
 READS_PER_PROPOSAL = 1000  # what a trial's requests cost, in reads of a passage
 
 
@@ -181,6 +183,8 @@ class PooledSearch:
         """Where the other sources have too little, the model's own ideas fill the gap."""
         settings, brief = self.settings, self._brief(self.guidance)
         found = {} if settings.student else {x.name: x for x in self.sources if x.has_more(brief)}
+        is_ending = found and MinedPatterns.name not in found and not settings.uniform_sets
+        progress.expect_steps(_TRIALS_TO_RUN_DRY * len(found) if is_ending else math.inf)
         if used[mined := MinedPatterns.name] >= settings.mined_sets:
             found.pop(mined, None)
         follow_ups = [x for x in (Renamings.name, Revisions.name) if x in found]
