@@ -23,6 +23,8 @@ class _Ending(NamedTuple):
     reads_before: int
     reads: float
     seconds_per_read: float
+    done: int = 0
+    seconds: float = 0  # that those took
 
 
 class Pace:
@@ -69,8 +71,10 @@ class Pace:
                 return math.inf
             # The time that it takes to choose among many features says nothing of the reads.
             self._ending = last = last._replace(started=self._clock())
+        elif done != last.done:  # reads come in waves, and one that is under way is not yet slow
+            self._ending = last = last._replace(done=done, seconds=self._clock() - last.started)
         trust = _READS_TO_TRUST * bool(last.seconds_per_read)
-        rate = (self._clock() - last.started + trust * last.seconds_per_read) / (done + trust)
+        rate = (last.seconds + trust * last.seconds_per_read) / (done + trust)
         return max(last.reads - done, 0) * rate
 
     def _forecast(self, job: Job, meter: Meter, features: float) -> _Ending:

@@ -127,3 +127,16 @@ def test_a_pause_before_the_final_reads_does_not_slow_their_forecast():
     before, run.step = run.left, None
     run.now += 300
     assert run.left == pytest.approx(before)
+
+
+def test_the_time_left_does_not_climb_while_a_wave_is_read():
+    run = Run()
+    run.search(10, 30)
+    assert run.left == pytest.approx(300)
+    run.step = None
+    run.read(50, 5)
+    assert run.left == pytest.approx(295)
+    run.now += 25
+    assert run.left == pytest.approx(295)
+    run.read(250, 0)
+    assert run.left == pytest.approx(270)
