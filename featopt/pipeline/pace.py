@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from featopt.pipeline.baselines import placebo_rows
 from featopt.pipeline.job import Job
+from featopt.readers.entailment import chars_read
 from featopt.runtime.budget import Meter
 from featopt.runtime.progress import SEARCHING, Step
-from featopt.search.base import chars_read
 
 # The cascade's time for a text, in what a search times: reads of a passage by its first model.
 _CASCADE_READ, _CASCADE_CHARS_PER_READ = 0.7, 80

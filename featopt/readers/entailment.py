@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator, Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ DEFAULT_WINDOWS = 8
 # Enough to fill a batch, few enough for progress to show and for a kill to lose little.
 _PAIRS_AT_ONCE_ON_CPU, _PAIRS_AT_ONCE = 256, 8192
 _PAIR_CHARS = 200  # a longer text counts as several pairs
-WINDOW_CHARS = 1000
+_WINDOW_CHARS = 1000
 
 
 class EntailmentReader(Reader):
@@ -44,7 +45,7 @@ class EntailmentReader(Reader):
         room = max(1, (_PAIRS_AT_ONCE_ON_CPU if self.on_cpu else _PAIRS_AT_ONCE) // len(features))
         waves, filled = list[list[str]](), math.inf
         for text in sorted(texts, key=len):
-            size = max(min(len(text), WINDOW_CHARS * self._windows) / _PAIR_CHARS, 1)
+            size = max(chars_read([text], self._windows) / _PAIR_CHARS, 1)
             if (filled := filled + size) > room:
                 waves.append([])
                 filled = size
@@ -79,6 +80,11 @@ class EntailmentReader(Reader):
         premises = [piece for piece in pieces for _ in statements]
         odds, tokens = judged(self._model, premises, statements * len(pieces))
         return odds.reshape(len(pieces), -1), tokens.reshape(len(pieces), -1)
+
+
+def chars_read(texts: Sequence[str], windows: int = 1) -> float:
+    """Of a text, on average."""
+    return fmean(min(len(text), _WINDOW_CHARS * windows) for text in texts)
 
 
 def judged(

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import dspy
@@ -22,7 +21,7 @@ from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature, Rejection
 from featopt.modules.autoqual.hypotheses import PersonaLister
 from featopt.modules.role import Role
-from featopt.readers.entailment import WINDOW_CHARS
+from featopt.readers.entailment import chars_read
 from featopt.readers.shortlist import NEAREST, ShortlistReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime.cost import Workload
@@ -192,11 +191,6 @@ def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, di
 def share_of_rows(effort: str, texts: Sequence[str]) -> float:
     """Quick stays quick on long texts by reading fewer of them."""
     return min(1, max(_SHORT_TEXT_CHARS / chars_read(texts), 1 / 3)) if effort == "quick" else 1
-
-
-def chars_read(texts: Sequence[str], windows: int = 1) -> float:
-    """Of a text, on average."""
-    return fmean(min(len(text), WINDOW_CHARS * windows) for text in texts)
 
 
 def _path_of(given: Any) -> Any:
