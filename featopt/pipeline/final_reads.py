@@ -52,6 +52,7 @@ def search_and_read(
     meter.cost.search_reads, found = meter.cost.reads, discovery.features
     problem.best.so_far = lambda: discovery
     progress.show_best([each.description for each in found])
+    progress.show_activity("")  # the search's last one is over
 
     problem = problem.shortlisted(found)
     meter.reserve_for(sum(not each.code for each in found))

@@ -1,11 +1,12 @@
 import time
+from contextlib import contextmanager
 
 import pytest
 from scripted import TASK, Script, make_rows, run
 
 import featopt
 from featopt.errors import InputError
-from featopt.runtime import progress
+from featopt.runtime import context, progress
 from featopt.runtime.displays import Frame
 
 
@@ -51,6 +52,25 @@ def test_the_first_names_are_shown_before_they_are_checked(monkeypatch):
     first, *later = filter(None, shown)
     assert "The text mentions the word refund. (not yet checked)" in first
     assert not any("checked" in line for lines in later for line in lines)
+
+
+def test_what_a_search_did_last_is_not_shown_after_it(monkeypatch):
+    class Lingering(featopt.Pooled, frozen=True):
+        def search(self, problem):
+            found = super().search(problem)
+            progress.show_activity("lingering")
+            return found
+
+    @contextmanager
+    def counter(title, total, plain=progress.counter):
+        with plain(title, total) as advance:
+            doing[title] = context.current().progress._frame().doing
+            yield advance
+
+    doing = {}
+    monkeypatch.setattr(progress, "counter", counter)
+    run(method=Lingering())
+    assert "lingering" not in doing["Reading the holdout"]
 
 
 def test_a_quiet_run_and_its_result_show_nothing(screens, capsys):
