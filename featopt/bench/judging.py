@@ -15,9 +15,10 @@ from featopt.bench.rows import Task
 from featopt.data.task import FEW_LABELS, label_wordings
 from featopt.engines.helper_models import open_helper
 from featopt.errors import BadReplyError
+from featopt.evaluation.association import correlations
 from featopt.evaluation.holdout import Holdout, HoldoutRows
 from featopt.evaluation.metrics import choose_metric
-from featopt.evaluation.residual import outcomes
+from featopt.evaluation.residual import Outcomes, outcomes
 from featopt.features.built_in import is_built_in
 from featopt.features.feature import Feature
 from featopt.modules import InterpretabilityScorer
@@ -29,6 +30,7 @@ from featopt.search.wording import quotes
 _REASONING_CHARS = 300
 _MOST_RATED = 12  # spread over a longer list, whose ratings would not fit one reply
 _SHORTEST_PRIVATE_ROW = 3  # words
+_FOLLOWS_LABEL = 0.4  # Pearson's r
 
 
 def score(
@@ -84,17 +86,21 @@ def judge_features(
         is_checked = False
     if not is_checked:
         notes.append("The judge could not tell leaks, so only the labels' own words were sought.")
+    leaks = {x.name: _leak(gate, x, values[x.columns].to_numpy(), labels) for x in asked}
     return {
-        "features": [_judged(x, _leak(gate, x) if x in asked else None, task) for x in features],
+        "features": [_judged(x, leaks.get(x.name), task) for x in features],
         "leaks_were_checked": is_checked,
         "interpretability": interpretability,
     }
 
 
-def _leak(gate: LeakGate, feature: Feature) -> str | None:
-    """The JSON reader is also shown the name, which can leak where the definition does not."""
+def _leak(gate: LeakGate, feature: Feature, values: np.ndarray, labels: Outcomes) -> str | None:
+    # The JSON reader is also shown the name, which can leak where the definition does not.
     by_name = Feature(name=feature.name, description=feature.name.replace("_", " "))
-    return gate.fault(feature) or gate.fault(by_name)
+    # By its words alone, a model takes "mentions the location" for a review's stars.
+    follows_label = np.abs(correlations(values, labels.columns)).max() >= _FOLLOWS_LABEL
+    suspects = (x for x in (feature, by_name) if follows_label or gate.label_named(x))
+    return next(filter(None, map(gate.fault, suspects)), None)
 
 
 def _judged(feature: Feature, leak: str | None, task: Task) -> JudgedFeature:

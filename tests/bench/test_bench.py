@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from scripted import REVISED, TASK, make_rows, names_in, prompt_of, rating, response
+from scripted import REVISED, TASK, draft, make_rows, names_in, prompt_of, rating, response
 from scripted_agent import AgentScript
 
 import featopt
@@ -110,6 +110,18 @@ def test_leaks_and_bad_replies_are_counted_and_no_row_is_stored(bench, server):
     row = table_row("apo")
     assert (row["Leaks"], row["Invalid"]) == ("2", "1 / 3") and row["Macro F1"].endswith("†")
     assert text not in Path("out/results.json").read_text()
+
+
+def test_a_models_verdict_marks_a_leak_only_if_its_values_follow_the_label(bench, server):
+    server.script.proposer = lambda _: {"features": [draft(x) for x in ("refund", "blue", "grey")]}
+    server.script.scorer = lambda x: {
+        "ratings": {y: rating(leaks=y.startswith("says_")) for y in names_in(x, "Ratings")},
+        "feedback": "All leak.",
+    }
+    write_rows("test.csv", make_rows(60, seed=1))
+    assert bench(APO, data=f'{DATA}test = "test.csv"\n').run() == []
+    features = cells()["stub/mail/apo/0"]["outcome"]["features"]
+    assert len(features) == 3 and [x["name"] for x in features if x["leak"]] == ["says_refund"]
 
 
 def test_each_managed_server_starts_once_and_a_dead_one_fails_only_its_cells(bench, starts):
