@@ -15,8 +15,14 @@ _FILLER = re.compile(
     re.IGNORECASE,
 )
 _SAYING = stems("referring talking saying discussing mentioning describing stating writing thing")
-# Asked for the category of an abstract topic, a model gives one of these.
-_ANYTHING = stems("situation circumstance topic subject concept phenomenon entity")
+# Asked for the category of an abstract topic, a model gives one of these. They are whole words,
+# since "acting" has the stem of "action", and is a topic.
+_ANYTHING = re.compile(
+    r"\b((human|specific|particular|certain|general|(type|kind|form)s? of) )*"
+    r"((action|behaviou?r|circumstance|concept|occurrence|outcome|result|situation|subject|topic)s?"
+    r"|entity|entities|phenomenon|phenomena)\b",
+    re.IGNORECASE,
+)
 _CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
 _CITING = re.compile(
@@ -37,7 +43,7 @@ def wording_fault(
     """Why the definition will not do, or None if it will."""
     words = words_of(description)
     # "The topic of the text" says enough where categories go with it.
-    if stems(description) <= (_SAYING | _ANYTHING if feature_type == "bool" else _SAYING):
+    if stems(_ANYTHING.sub("", description) if feature_type == "bool" else description) <= _SAYING:
         return "it says nothing"
     if _FILLER.search(description):
         return "it is filler about the examples, and no property of a text"

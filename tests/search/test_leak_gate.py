@@ -156,6 +156,10 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
         ("The text says that the writer is referring to something.", "says nothing"),
         ("The text is about a situation.", "says nothing"),
         ("The writer is discussing some topics.", "says nothing"),
+        ("The text is about an action.", "says nothing"),
+        ("The text is about a human action.", "says nothing"),
+        ("The text mentions a specific type of behavior.", "says nothing"),
+        ("The text is about a result.", "says nothing"),
     ],
 )
 def test_a_definition_unfit_to_show_is_turned_away(description, reason):
@@ -168,6 +172,9 @@ def test_a_definition_unfit_to_show_is_turned_away(description, reason):
     [
         {"description": "The text says that a part is missing."},
         {"description": "The text is about a financial situation."},
+        {"description": "The text is about legal action."},
+        {"description": "The text is about acting."},
+        {"description": "The text mentions a human."},
         {"description": "The topic of the text.", "type": "literal", "values": ["lamps", "rugs"]},
     ],
 )
