@@ -15,36 +15,38 @@ class RequestQueue(Generic[Item]):
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        # Two, so that an arrival wakes the one who gathers, and not all who wait for a turn.
+        self._arrived, self._finished = (threading.Condition(self._lock) for _ in range(2))
         self._waiting: list[tuple[Item, Future[None]]] = []
         self._busy = False
 
     def submit(self, item: Item, run: Callable[[list[Item]], None]) -> None:
         """Return once `run` has been called on a batch that holds `item`."""
         done: Future[None] = Future()
-        with self._changed:
+        with self._lock:
             self._waiting.append((item, done))
-            self._changed.notify_all()
+            self._arrived.notify()
         while self._take_turn(done):
             try:
                 self._run_batch(run)
             finally:
-                with self._changed:
+                with self._lock:
                     self._busy = False
-                    self._changed.notify_all()
+                    self._finished.notify_all()
         done.result()
 
     def _take_turn(self, done: Future[None]) -> bool:
-        with self._changed:
-            self._changed.wait_for(lambda: done.done() or not self._busy)
+        with self._lock:
+            self._finished.wait_for(lambda: done.done() or not self._busy)
             if done.done():
                 return False
             self._busy = True
             return True
 
     def _run_batch(self, run: Callable[[list[Item]], None]) -> None:
-        with self._changed:
-            while len(self._waiting) < self._size and self._changed.wait(_GATHER_SECONDS):
+        with self._lock:
+            while len(self._waiting) < self._size and self._arrived.wait(_GATHER_SECONDS):
                 pass
             batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
         try:
