@@ -41,9 +41,9 @@ def test_other_kinds_of_deberta_stay_as_they_are(other):
     assert leaner(stock := tiny_deberta(**other)) is stock
 
 
-def test_batches_grow_until_memory_runs_out_and_then_stay_smaller():
+def test_batches_shrink_until_they_fit_and_then_stay_smaller():
     batches, sizes = Batches("cpu", 0), []
-    batches.tokens, batches.most_tokens = 20, 10_000
+    batches.tokens = 320
 
     def model(batch):
         sizes.append(batch["input_ids"].numel())
@@ -53,7 +53,7 @@ def test_batches_grow_until_memory_runs_out_and_then_stay_smaller():
 
     found = batches.run({"input_ids": [[row] * 10 for row in range(38)]}, model)
     assert found.tolist() == list(range(38))
-    assert sizes == [20, 40, 80, 160, 80, 80, 80]
+    assert sizes == [320, 160, 80, 80, 80, 80, 60]
 
 
 @pytest.mark.parametrize(

@@ -5,24 +5,25 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import torch
 
+from featopt.engines.embedded.attention import without_cudnn_attention
+
 Encoded = Mapping[str, Sequence[Sequence[int]]]  # a tokenizer's output, not padded
 Batch = dict[str, torch.Tensor]
 
-# For floats of two bytes. A CPU is fastest while a batch stays in its cache; a GPU, when full.
-_FIRST_TOKENS = {"cpu": 1024, "mps": 4096, "cuda": 16_384}
-_MAX_TOKENS = {"cpu": 1024, "mps": 16_384, "cuda": 262_144}
+# For floats of two bytes. A CPU is fastest while a batch stays in its cache. A GPU gains little
+# from more, and this many fit the room that is left beside a server.
+_TOKENS = {"cpu": 1024, "mps": 16_384, "cuda": 16_384}
 _MAX_PADDING = 0.2  # of a row, on a CPU
 
 
 class Batches:
-    """A batch doubles each time that a full one succeeds, and is halved for good when the device
-    runs out of memory."""
+    """A batch is halved for good when the device runs out of memory."""
 
     def __init__(self, device: str, pad_token: int, float_bytes: int = 2) -> None:
         self._device, self._pad_token = device, pad_token
-        self.most_tokens = _MAX_TOKENS[device] * 2 // float_bytes
-        self.tokens = min(_FIRST_TOKENS[device], self.most_tokens)
+        self.tokens = _TOKENS[device] * 2 // float_bytes
 
+    @without_cudnn_attention()
     def run(self, encoded: Encoded, model: Callable[[Batch], torch.Tensor]) -> torch.Tensor:
         """The model's output for each row, in the order of `encoded`."""
         lengths = np.array([len(tokens) for tokens in encoded["input_ids"]])
@@ -39,10 +40,8 @@ class Batches:
             except torch.OutOfMemoryError:
                 if len(rows) == 1:
                     raise
-                self.tokens = self.most_tokens = len(rows) * lengths[rows[0]] // 2
+                self.tokens = len(rows) * lengths[rows[0]] // 2
                 continue
-            if len(rows) == room:
-                self.tokens = min(2 * self.tokens, self.most_tokens)
             start += len(rows)
         return torch.cat(outputs)[np.argsort(longest_first)]
 

@@ -129,7 +129,7 @@ class EmbeddedEngine(Engine):
                 f"{len(prompt)} tokens of prompt and {room} of reply exceed the model's "
                 f"maximum context length of {self._context_window}."
             )
-        randomness = torch.Generator()
+        randomness = torch.Generator(self._checkpoint.hardware.device)
         if config.seed is None:
             randomness.seed()
         else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from llguidance import LLMatcher
 
+from featopt.engines.embedded.attention import without_cudnn_attention
 from featopt.engines.embedded.branches import Branches, shared_length
 from featopt.runtime.budget import current_meter
 from featopt.runtime.concurrency import stop_if_abandoned
@@ -18,7 +19,7 @@ class Generation:
     max_tokens: int
     temperature: float
     top_p: float
-    randomness: torch.Generator
+    randomness: torch.Generator  # on the model's device
     end_tokens: frozenset[int]
     grammar: LLMatcher | None = None
     thought_end: int | None = None  # the grammar waits until this token has come
@@ -52,12 +53,12 @@ class Generation:
         grammar = self.grammar if self.thought_end is None else None
         if grammar is not None:
             allowed = torch.frombuffer(bytearray(grammar.compute_logit_bias()), dtype=torch.uint8)
-            logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
+            logits = logits.masked_fill(allowed[: len(logits)].to(logits.device) == 0, -torch.inf)
         token = self._choose(logits)
         if self.n_alternatives:
             logprobs = logits.log_softmax(-1)
             likeliest = dict.fromkeys([token, *logprobs.topk(self.n_alternatives)[1].tolist()])
-            listed = [(each, float(logprobs[each])) for each in likeliest]
+            listed = zip(likeliest, logprobs[list(likeliest)].tolist(), strict=True)
             self.alternatives.append([each for each in listed if each[1] > -torch.inf])
         if token in self.end_tokens:
             self.finish_reason = "error" if grammar is not None and grammar.is_error() else "stop"
@@ -77,6 +78,7 @@ class Generation:
         return int(tokens[torch.multinomial(probabilities, 1, generator=self.randomness)])
 
 
+@without_cudnn_attention()
 def generate(branches: Branches, generations: list[Generation]) -> None:
     """Run all the generations to their end, side by side."""
     prompts = [generation.prompt for generation in generations]
@@ -94,7 +96,7 @@ def generate(branches: Branches, generations: list[Generation]) -> None:
     }:
         stop_if_abandoned()
         current_meter().check_time()
-        logits = branches.extend(additions).cpu()
+        logits = branches.extend(additions)
         additions = {
             number: generations[number].advance(row)
             for number, row in zip(additions, logits, strict=True)
