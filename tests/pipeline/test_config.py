@@ -59,6 +59,8 @@ def test_the_default_path_runs_with_a_judge_an_embedder_and_a_cascade(monkeypatc
     texts, labels = make_rows(160)
     texts = [f"{sentences[x.split()[-2]]}, order {at}." for at, x in enumerate(texts)]
     script = Script(namer=namer, proposer=lambda _: {"features": []})
+    for gpu in ("torch.cuda", "torch.backends.mps"):  # with one, the default effort is another
+        monkeypatch.setattr(f"{gpu}.is_available", lambda: False)
     monkeypatch.setattr("featopt.pipeline.models.DEFAULT_MODEL", script.lm())
     cascade = f"{TINY_ENTAILMENT_MODEL}+{TINY_ENTAILMENT_MODEL}"
     monkeypatch.setattr("featopt.readers.choose._DEFAULTS", [cascade])
