@@ -36,6 +36,7 @@ from featopt.report.verdict import review_in_words
 from featopt.runtime import progress
 from featopt.runtime.cost import Cost
 from featopt.runtime.files import replacing
+from featopt.runtime.percent import percent
 from featopt.runtime.terminal import printable
 from featopt.tables.codebook import Codebook
 from featopt.tables.review_sheet import read_sheet
@@ -138,10 +139,9 @@ class Measurement:
             lines.append(f"  {feature.name}: {feature.description}")
             for column in feature.columns:
                 category = f"{column.partition('=')[2]}: " * (feature.type == "literal")
-                form = (
-                    "in {:.0%} of texts" if feature.type in ("bool", "literal") else "mean {:.3g}"
-                )
-                lines.append(f"      {category}{form.format(means[column])}")
+                is_share, mean = feature.type in ("bool", "literal"), means[column]
+                figure = f"in {percent(mean)} of texts" if is_share else f"mean {mean:.3g}"
+                lines.append(f"      {category}{figure}")
                 if review := self._read.reviews.get(column):
                     lines.append(f"      {category}reviewed, {review_in_words(review)}")
         return printable("\n".join(lines + [f"Note: {note}" for note in self.notes]))

@@ -140,7 +140,7 @@ class Result:
     def importance(self) -> pd.DataFrame:
         """Each feature's SHAP value, mutual information, coverage and entropy.
 
-        Coverage is the share of texts that have it, in the data's own class proportions.
+        Coverage is the share of texts that have it. All are weighted to stand for the whole data.
         """
         figures = {name: dict(each) for name, each in self._record.importance.items()}
         return pd.DataFrame.from_dict(figures, orient="index")
@@ -221,20 +221,29 @@ class Result:
         return job.transform(typed)
 
     def predict(self, texts: Any, *, with_encoder: bool = False, controls: Any = None) -> pd.Series:
-        """The likeliest class, the score, the tags or the preferred side. Missing where none of a
-        text's values was read, and where the two texts of a pair tie.
+        """The class, the score, the tags or the preferred side. Missing where none of a text's
+        values was read, and where the two texts of a pair tie.
+
+        Classes and tags are cut at the probability that serves the fit's metric, which for a rare
+        class is often under a half.
 
         A result with `controls` takes those of these texts, or else holds them at their means.
         `with_encoder` uses the stronger, partly opaque model that a method's `encoder` fitted.
         """
-        return self._state.predictions(outputs_for(self._state, texts, with_encoder, controls))
+        outputs = outputs_for(self._state, texts, with_encoder, controls)
+        return self._state.predictions(outputs, with_encoder)
 
     def predict_proba(
-        self, texts: Any, *, with_encoder: bool = False, balanced: bool = True, controls: Any = None
+        self,
+        texts: Any,
+        *,
+        with_encoder: bool = False,
+        balanced: bool = False,
+        controls: Any = None,
     ) -> pd.DataFrame:
-        """A column per class, as if all classes were equally common, which `predict` assumes.
+        """A column per class, calibrated to the training data's own class proportions.
 
-        With `balanced=False` they are in the training data's own class proportions.
+        With `balanced`, they are as if all classes were equally common.
         """
         return class_probabilities(self._state, texts, with_encoder, balanced, controls)
 
@@ -428,7 +437,8 @@ class Result:
     ) -> None:
         """Without its rows, a loaded result predicts, but cannot be edited or quote texts.
 
-        Replacing the run of another task needs `overwrite`.
+        Replacing the run of another task, or one with answers or edits that this result lacks,
+        needs `overwrite`.
         """
         self._state.save(Path(folder).expanduser(), with_rows, overwrite)
 
@@ -467,5 +477,6 @@ class Result:
 
 def load(folder: str | os.PathLike[str], *, reader: "ModelSource | None" = None) -> Result:
     """Open a saved result. It reads with the model it was fitted with, unless `reader` names
-    another, and that model is opened only when first needed."""
+    another, and that model is opened only when first needed. A server is contacted only if you
+    have named it yourself, now or earlier on this machine."""
     return Result(state_from_folder(Path(folder).expanduser(), reader))

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 # Set before the libraries that read them are imported.
@@ -9,6 +10,7 @@ os.environ["TQDM_DISABLE"] = "1"
 os.environ["FEATOPT_EMBEDDER"] = os.environ["FEATOPT_LEAK_JUDGE"] = "none"
 os.environ["FEATOPT_PATIENCE"] = "120"  # a stub that crashes must fail its test, and not hang it
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
+os.environ["FEATOPT_CONFIG_DIR"] = tempfile.mkdtemp()  # for fixtures that outlive a test
 
 import hypothesis
 import pytest
@@ -25,8 +27,9 @@ shortcuts.take()
 
 
 @pytest.fixture(autouse=True)
-def cache_folder(tmp_path, monkeypatch):
+def cache_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("FEATOPT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("FEATOPT_CONFIG_DIR", str(tmp_path_factory.mktemp("config")))
     return tmp_path / "cache"
 
 

@@ -131,7 +131,7 @@ def test_scores_are_regressed():
 
 
 def test_any_scikit_learn_scorer_can_be_used(monkeypatch):
-    monkeypatch.setattr("featopt.evaluation.holdout._RESAMPLES", 100)  # such a scorer is slow
+    monkeypatch.setattr("featopt.evaluation.resampling._RESAMPLES", 200)  # such a scorer is slow
     holdout = run(scoring="neg_log_loss").holdout
     assert holdout.metric == "neg_log_loss"
     assert holdout.baselines["chance"].score < holdout.score < 0

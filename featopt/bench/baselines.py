@@ -36,7 +36,7 @@ class Baseline(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
 
 class Length(Baseline, frozen=True):
     def outputs(self, task: Task, lm: dspy.BaseLM | None, seed: int) -> np.ndarray:
-        return length_outputs(task.train, task.test)
+        return length_outputs(task.train, task.test, choose_metric(None, task.train.target))
 
 
 class TfIdf(Baseline, frozen=True):
@@ -54,7 +54,7 @@ class Encoder(Baseline, frozen=True):
         known, unseen = np.zeros((len(train), 0)), np.zeros((len(task.test), 0))
         encoder = open_encoder(self.model)
         fitted = fit_hybrid(encoder, self.trained, _NO_FEATURES, known, train, metric, seed)
-        return fitted.outputs(unseen, task.test.texts)
+        return fitted.record.model.decided(fitted.outputs(unseen, task.test.texts))
 
 
 class Ask(Baseline, frozen=True):

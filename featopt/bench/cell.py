@@ -123,8 +123,9 @@ class CellRun:
             raw, problems = state.uncut.read(texts, test_cost)
             table, hybrid = state.record.values_of(raw), state.hybrid
             values = table.to_numpy()
-            outputs = (
-                hybrid.outputs(values, texts) if hybrid else state.record.model.outputs(values)
+            model = hybrid.record.model if hybrid else state.record.model
+            outputs = model.decided(
+                hybrid.outputs(values, texts) if hybrid else model.outputs(values)
             )
         if self.grid.methods[self.cell.method].reader:
             result.close()  # otherwise its reader is the model, which later cells need

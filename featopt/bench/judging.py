@@ -16,9 +16,10 @@ from featopt.data.task import FEW_LABELS, label_wordings
 from featopt.engines.helper_models import open_helper
 from featopt.errors import BadReplyError
 from featopt.evaluation.association import correlations
-from featopt.evaluation.holdout import Holdout, HoldoutRows
+from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.metrics import choose_metric
 from featopt.evaluation.residual import Outcomes, outcomes
+from featopt.evaluation.scoring import Scorer
 from featopt.features.built_in import is_built_in
 from featopt.features.feature import Feature
 from featopt.modules import InterpretabilityScorer
@@ -37,8 +38,7 @@ def score(
     task: Task, outputs: np.ndarray, has_probabilities: bool
 ) -> tuple[Holdout, dict[str, float]]:
     targets, target = task.test.targets, task.test.target
-    rows = HoldoutRows(targets, task.test.group_ids, seed=0)
-    scored = rows.score(choose_metric(None, target), outputs, {}, {})
+    scored = Scorer(task.test, choose_metric(None, target)).holdout(outputs, {})
     figures = {"score": scored.score}
     if not target.is_ordered:
         precision, recall, _, _ = precision_recall_fscore_support(

@@ -11,8 +11,9 @@ import pydantic
 from featopt.bench.truth import Truth, parse_marks, read_attributes
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, check_learnable
+from featopt.data.holdout import DEFAULT_HOLDOUT_SHARE, apart_from, check_holdout, split_off_holdout
 from featopt.data.intake import training_data
-from featopt.data.splits import DEFAULT_HOLDOUT_SHARE, check_holdout, sample, split_off_holdout
+from featopt.data.splits import sample
 from featopt.data.task import describe_task
 from featopt.errors import InputError
 from featopt.store.cache import digest
@@ -67,12 +68,13 @@ def load_task(
     texts, labels, groups = _columns(entry, entry.train, folder)
     if entry.kind in ("multilabel", "preference"):
         raise InputError(f"A grid takes one text and one label a row, so no kind {entry.kind!r}.")
-    data = training_data(texts, labels, groups, entry.kind, notes)
+    data = training_data(texts, labels, groups, entry.kind, notes, exact_only=True)
     wanted = _columns(entry, entry.test, folder) if entry.test else DEFAULT_HOLDOUT_SHARE
     held = check_holdout(wanted, data, groups, notes)
-    train, test = split_off_holdout(data, held, len(data), _SEED, notes)
+    data = apart_from(held, data, notes) if isinstance(held, Dataset) else data
+    side, test = split_off_holdout(data, held, len(data), _SEED, notes)
     assert test is not None
-    train = sample(train, train_rows, _SEED, balanced)
+    train = sample(side.data, train_rows, _SEED, balanced)
     check_learnable(train)
     if data.target.rarer_than(1, train.targets):
         raise InputError("A class has no training row. Raise `train_rows`, or drop rare classes.")

@@ -8,6 +8,7 @@ from featopt.errors import InputError
 
 # In words, for an entailment model, and in brackets, so that no plain text is taken for a chat.
 _SPEAKER = re.compile(r"(?m)^\[The [^\]\n]+ says\] ")
+_TYPED_SPEAKER = re.compile(r"(?i)\[(\s*the\s[^\]]*\ssays\s*)\]")
 _KEYS = (("role", "content"), ("from", "value"))
 _USUAL_ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assistant"}
 
@@ -33,8 +34,15 @@ def transcript(log: Sequence[Any], where: str) -> str:
         role, content = (turn.get(key) for key in keys[0])
         role = " ".join(re.findall(r"[^\W_]+", role.lower())) or "speaker"
         if said := _text_of(content, where).strip():
-            turns.append(f"[The {_USUAL_ROLES.get(role, role)} says] {said}")
+            turns.append(f"[The {_USUAL_ROLES.get(role, role)} says] {_as_quote(said)}")
     return "\n".join(turns)
+
+
+def _as_quote(said: str) -> str:
+    """What a speaker types can never open another's turn."""
+    while (quoted := _TYPED_SPEAKER.sub(r'"\1"', said)) != said:
+        said = quoted
+    return said
 
 
 def _text_of(content: Any, where: str) -> str:

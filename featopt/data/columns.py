@@ -1,7 +1,6 @@
 """Columns as users pass them: lists, arrays, Series and other iterables."""
 
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import compress
 from typing import Any
@@ -132,16 +131,21 @@ def category_order(labels: Any) -> list[Any] | None:
     return None
 
 
-def note_if_shuffled(texts: Any, column: Any, name: str, notes: list[str]) -> None:
-    """Two pandas columns may have the same index, but in different orders."""
+def aligned(texts: Any, column: Any, name: str) -> Any:
+    """In the order of the texts, if both are pandas objects."""
     if not all(isinstance(x, pd.Series | pd.DataFrame) for x in (texts, column)):
-        return
-    if not texts.index.equals(column.index) and set(texts.index) == set(column.index):
-        notes.append(
-            f"The texts and {name} have the same index in different orders, but are "
-            f"paired by position. To pair them by index, pass {name}.loc[texts.index]."
-        )
-        warnings.warn(notes[-1], stacklevel=3)
+        return column
+    indexes = own, other = texts.index, column.index
+    if own.equals(other) or len(own) != len(other):  # the lengths have a message of their own
+        return column
+    if own.is_unique and other.is_unique and own.isin(other).all():
+        return column.iloc[other.get_indexer(own)]
+    if any(each.equals(pd.RangeIndex(len(own))) for each in indexes):  # that only counts the rows
+        return column
+    raise InputError(
+        f"The texts and {name} have different indexes, so it is unclear which rows belong "
+        f"together. Take both from one table or, to pair them by position, pass {name}.to_numpy()."
+    )
 
 
 def index_of(column: Any, length: int) -> pd.Index:

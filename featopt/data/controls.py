@@ -1,40 +1,53 @@
 """Columns that the features must add to, and how they become numbers."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pydantic
 
-from featopt.data.columns import as_list
+from featopt.data.columns import aligned, as_list
+from featopt.data.numeric import NumericColumn
 from featopt.errors import InputError
-from featopt.targets.labels import MIN_PER_CLASS, is_missing, label_key
+from featopt.targets.labels import MAX_NUMERIC_CLASSES, is_missing, label_key
 
-_MAX_CATEGORIES = 30
-_NO_NUMBER = ("na", "n/a", "nan", "null")
+_MAX_CATEGORIES = 500
+_MOST_POOLED = 0.02  # of the rows, whose categories may lie past that limit
+_UNNAMED_ONE = {"control", "control_1"}  # a list, and an array of one column
 
 
 class Control(pydantic.BaseModel, frozen=True):
     name: str
-    categories: list[str] = []  # with a column each; the rarer ones share what is left
+    # With a column each. They may be names or addresses, so only their hashes are kept.
+    categories: list[str] = []
+    salt: str = ""  # of those hashes. Up to format 5 there was none, and they were the names
     mean: float | None = None  # of a number, which stands in for a missing one
     has_gaps: bool = False  # if so, a column marks them
+    point: str | None = None  # the decimal mark, if the numbers came as text
+
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _hashed(cls, given: Any, validate: pydantic.ModelWrapValidatorHandler[Self]) -> Self:
+        if (control := validate(given)).salt or not control.categories:
+            return control
+        salt = _hash("", "\n".join(control.categories))
+        hashes = [_hash(salt, key) for key in control.categories]
+        return validate(dict(control) | {"salt": salt, "categories": hashes})
 
     @property
     def in_words(self) -> str:
         count = len(self.categories)
         return f"{self.name} ({f'{count} categories' if count else 'a number'})"
 
-    def encode(self, cells: list[Any]) -> np.ndarray:
+    def encode(self, column: Any) -> np.ndarray:
         if self.mean is None:
-            return np.array(list(map(_key, cells)), dtype=str)[:, None] == np.array(self.categories)
-        if (numbers := as_numbers(cells)) is None:
-            wrong = next(cell for cell in cells if as_numbers([cell]) is None)
-            raise InputError(f"The control {self.name!r} is a number, but one is {wrong!r:.60}.")
-        gaps = np.isnan(numbers)
+            codes, keys = pd.factorize(np.array(_keys(column), dtype=object))
+            hashes = np.array([_hash(self.salt, key) for key in keys], dtype=str)
+            return (hashes[:, None] == np.array(self.categories))[codes]
+        gaps = np.isnan(numbers := _numeric(self.name, column, self.point).values())
         return np.column_stack([np.where(gaps, self.mean, numbers), *[gaps] * self.has_gaps])
 
 
@@ -47,48 +60,54 @@ def controls_of(given: Any, notes: list[str]) -> list[Control]:
     return controls
 
 
-def encode_controls(controls: Sequence[Control], given: Any) -> np.ndarray:
+def encode_controls(controls: Sequence[Control], given: Any, texts: Any = None) -> np.ndarray:
+    """In the order of the `texts`. A column goes by its name, if it has one."""
     columns = _by_name(given)
-    if len(controls) == len(columns) == 1:
+    if len(controls) == len(columns) == 1 and {controls[0].name, *columns} & _UNNAMED_ONE:
         columns = dict.fromkeys([controls[0].name], *columns.values())
     if absent := [each.name for each in controls if each.name not in columns]:
         raise InputError(
             f"`controls` lacks the column {absent[0]!r}. It has: {', '.join(columns)}."
         )
-    blocks = [each.encode(as_list(columns[each.name], "controls")) for each in controls]
+    blocks = [each.encode(aligned(texts, columns[each.name], "controls")) for each in controls]
     if len(set(map(len, blocks))) > 1:
         raise InputError("The columns of `controls` differ in length.")
-    return np.hstack(blocks).astype(float)
-
-
-def as_numbers(cells: Sequence[Any]) -> np.ndarray | None:
-    """With NaN for a missing one. None if any is something else."""
-    with suppress(ValueError, TypeError):
-        known = [np.nan if _key(cell) in ("", *_NO_NUMBER) else float(cell) for cell in cells]
-        return None if np.isinf(known).any() else np.array(known)
-    return None
+    return np.hstack(blocks, dtype=float)
 
 
 def _control(name: str, column: Any) -> Control:
-    cells = as_list(column, "controls")
-    counts = Counter(map(_key, cells))
+    counts, numeric = Counter(keys := _keys(column)), _numeric(name, column)
     if len(counts) < 2:
         raise InputError(f"The control {name!r} is the same in every row.")
-    is_category = isinstance(getattr(column, "dtype", None), pd.CategoricalDtype)
-    if not is_category and (numbers := as_numbers(cells)) is not None:
-        return Control(name=name, mean=np.nanmean(numbers), has_gaps=np.isnan(numbers).any())
-    kept = [key for key, count in counts.most_common(_MAX_CATEGORIES) if count >= MIN_PER_CLASS]
-    if sum(counts[key] for key in kept if key) < len(cells) / 10:
+    if not isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
+        words = {keys[at] for at in numeric.strays}
+        # A few numbers beside a word, such as 1, 2 and "3+", lose nothing as categories.
+        is_scale = len(counts) - len(words) > MAX_NUMERIC_CLASSES and len(words) < len(counts) / 2
+        if (not words or is_scale) and not np.isnan(numbers := numeric.values()).all():
+            gaps = np.isnan(numbers).any()
+            return Control(name=name, mean=np.nanmean(numbers), has_gaps=gaps, point=numeric.point)
+    kept = dict(counts.most_common(_MAX_CATEGORIES))
+    recurring = sum(count for key, count in kept.items() if key and count > 1)
+    pooled = len(keys) - sum(kept.values())
+    if recurring < (len(keys) - counts[""]) / 2 or pooled > _MOST_POOLED * len(keys):
         raise InputError(
             f"The control {name!r} has {len(counts):,} different values, such as "
-            f"{next(filter(None, counts))!r:.40}. A control is plain numbers, or categories that "
-            "recur. Ids belong in `groups`, and dates in `time`."
+            f"{next(filter(None, counts))!r:.40}. A control is numbers, or up to "
+            f"{_MAX_CATEGORIES} categories that recur. Ids belong in `groups`, and dates in `time`."
         )
     return Control(name=name, categories=sorted(kept))
 
 
-def _key(cell: Any) -> str:
-    return "" if is_missing(cell) else label_key(cell)
+def _numeric(name: str, column: Any, point: str | None = None) -> NumericColumn:
+    return NumericColumn(column, "controls", f"In the control {name!r},", point)
+
+
+def _keys(column: Any) -> list[str]:
+    return ["" if is_missing(cell) else label_key(cell) for cell in as_list(column, "controls")]
+
+
+def _hash(salt: str, key: str) -> str:
+    return hashlib.sha256(f"{salt}{key}".encode(errors="replace")).hexdigest()[:16]
 
 
 def _by_name(given: Any) -> dict[str, Any]:

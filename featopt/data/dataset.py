@@ -24,7 +24,7 @@ class Dataset:
     texts: list[str]
     targets: np.ndarray  # the labels, as `target` encodes them
     target: Target
-    group_ids: np.ndarray  # repeats of a text, and rows of a group, share a number and never part
+    group_ids: np.ndarray  # copies of a text, and rows of a group, share a number and never part
     rows: np.ndarray  # positions in the user's input; for a pair, twice that, plus the text's side
     covariates: Covariates = field(default_factory=dict)
 
@@ -67,13 +67,14 @@ class Dataset:
         """What a model takes of these rows' values: for a pair, the difference of its two texts."""
         return values if self.pair_ids is None else less_partner(self.pair_ids) @ values
 
-    def population_weights(self, class_shares: Sequence[float]) -> np.ndarray:
-        """Make rows that were drawn evenly from the classes stand for the data as it came."""
-        weights = np.ones(len(self)) if self.weights is None else self.weights
-        if class_shares and self.target.is_drawn_evenly:
-            totals = np.bincount(self.targets, weights)
-            weights = weights * np.array(class_shares)[self.targets] / totals[self.targets]
-        return weights / weights.mean()
+    def flags(self, covariate: str, default: bool = False) -> np.ndarray:
+        return self.covariates.get(covariate, np.full(len(self), default)).astype(bool)
+
+    def having(self, covariates: Covariates) -> "Dataset":
+        return replace(self, covariates={**self.covariates, **covariates})
+
+    def where(self, mask: np.ndarray) -> "Dataset":
+        return self.take(np.flatnonzero(mask))
 
     def take(self, chosen: Sequence[int] | np.ndarray) -> "Dataset":
         at = np.asarray(chosen, dtype=int)
@@ -95,13 +96,15 @@ class Dataset:
         return self.take(np.random.default_rng(seed).permutation(rows).ravel())
 
     def joined(self, more: "Dataset") -> "Dataset":
+        """With the covariates that both have."""
+        shared = (name for name in self.covariates if name in more.covariates)
         return Dataset(
             self.texts + more.texts,
             np.concatenate([self.targets, more.targets]),
             self.target,
             np.concatenate([self.group_ids, more.group_ids]),
             np.concatenate([self.rows, more.rows]),
-            {x: np.concatenate([y, more.covariates[x]]) for x, y in self.covariates.items()},
+            {x: np.concatenate([self.covariates[x], more.covariates[x]]) for x in shared},
         )
 
     def without(self, covariate: str) -> "Dataset":
@@ -116,7 +119,10 @@ def check_learnable(data: Dataset) -> None:
             f"Every row has the label {data.labels[0]!r}. Features tell labels apart, so at "
             "least two classes or different scores are needed."
         )
-    if (count := len(set(data.group_ids))) < MIN_GROUPS:
+    count = len(set(data.group_ids))
+    if not data.target.is_paired:  # each row of a stock answer is a group of its own
+        count = min(count, len(set(map(text_key, data.texts))))
+    if count < MIN_GROUPS:
         raise InputError(
             f"At least {MIN_GROUPS} different texts (or groups) are needed, but got {count}."
         )

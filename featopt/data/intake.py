@@ -1,24 +1,23 @@
 """From the user's columns to a Dataset: what is left out, and which rows belong together."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from featopt.data.columns import (
+    aligned,
     as_list,
     as_tags,
     as_texts,
     category_order,
     check_not_images,
-    note_if_shuffled,
 )
-from featopt.data.covariates import SOURCE, TIME, WEIGHT, Covariates, as_names
-from featopt.data.dataset import MIN_GROUPS, Dataset, check_learnable, text_key
+from featopt.data.copies import Copies, first_alike, has_varied, linked
+from featopt.data.covariates import COPY, IS_MASS_COPY, SOURCE, TIME, WEIGHT, Covariates, as_names
+from featopt.data.dataset import MIN_GROUPS, Dataset, check_learnable
 from featopt.data.pairs import are_pairs, as_pairs
 from featopt.errors import InputError
 from featopt.targets.base import Target
@@ -26,6 +25,8 @@ from featopt.targets.labels import MIN_PER_CLASS, is_missing, label_key, name_so
 from featopt.targets.preference import Preference
 from featopt.targets.registry import target_of
 from featopt.targets.tags import Tags
+
+_MOST_CHAINED = 0.1  # of the rows, that shared texts may add to the largest group
 
 
 @dataclass(frozen=True)
@@ -40,24 +41,53 @@ class _Usable:
     kind: str | None
     look_like_pairs: bool
 
-    def dataset(self, target: Target, has_few_groups: bool, notes: list[str]) -> Dataset:
-        groups, covariates, y = self.groups, dict(self.covariates), target.encode(self.labels)
-        if has_few_groups:
-            groups, covariates[SOURCE] = [None] * len(groups), as_names(groups)
-        if not target.is_paired:
-            texts = [text for (text,) in self.texts]
-            return Dataset(texts, y, target, _group_ids(texts, groups), self.rows, covariates)
-        # The rejected text comes first, so nothing depends on the side that it came on.
-        sides, twice = np.column_stack([1 - y, y]).ravel(), np.arange(len(y)).repeat(2)
-        texts = [self.texts[row][side] for row, side in zip(twice, sides, strict=True)]
-        return Dataset(
-            texts,
-            np.tile([0, 1], len(y)),
-            target,
-            _group_ids_of_pairs(texts, groups, notes),
-            2 * self.rows[twice] + sides,
-            {name: column[twice] for name, column in covariates.items()},
+    @property
+    def group_ids(self) -> np.ndarray:
+        """A row with no group is one of its own."""
+        return first_alike(
+            row if is_missing(group) else label_key(group) for row, group in enumerate(self.groups)
         )
+
+    def dataset(
+        self, target: Target, has_few_groups: bool, exact_only: bool, notes: list[str]
+    ) -> Dataset:
+        groups, covariates, y = self.group_ids, dict(self.covariates), target.encode(self.labels)
+        if has_few_groups:
+            groups, covariates[SOURCE] = np.arange(len(y)), as_names(self.groups)
+        if target.is_paired:
+            return self._pairs(target, y, groups, covariates, notes)
+        copies = Copies(texts := [text for (text,) in self.texts], y)
+        notes += _notes_on_copies(copies, y)
+        if exact_only:
+            return Dataset(texts, y, target, linked(copies.exact, groups), self.rows, covariates)
+        ids = linked(own := copies.sampled_ids, groups)
+        chained = _largest(ids) - max(_largest(groups), _largest(own))
+        if chained > _MOST_CHAINED * len(ids) or len(set(ids)) < MIN_GROUPS:
+            ids = linked(groups)  # the first split then keeps copies apart by itself
+        covariates |= {COPY: own, IS_MASS_COPY: copies.is_mass_copy}
+        return Dataset(texts, y, target, ids, self.rows, covariates)
+
+    def _pairs(
+        self,
+        target: Target,
+        winners: np.ndarray,
+        groups: np.ndarray,
+        covariates: Covariates,
+        notes: list[str],
+    ) -> Dataset:
+        # The rejected text comes first, so nothing depends on the side that it came on.
+        sides = np.column_stack([1 - winners, winners]).ravel()
+        twice, y = np.arange(len(winners)).repeat(2), np.tile([0, 1], len(winners))
+        texts = [self.texts[row][side] for row, side in zip(twice, sides, strict=True)]
+        ids = linked(copies := Copies(texts, y).ids, 2 * groups[twice])
+        if _largest(ids) > len(ids) / 2:
+            notes.append(
+                "Shared texts link most pairs, so a text may be on both sides of a split, which "
+                "flatters the scores."
+            )
+            ids = linked(first_alike(map(frozenset, copies.reshape(-1, 2))), groups)[twice]
+        more = {name: column[twice] for name, column in covariates.items()} | {COPY: ids}
+        return Dataset(texts, y, target, ids, 2 * self.rows[twice] + sides, more)
 
 
 def training_data(
@@ -68,8 +98,12 @@ def training_data(
     notes: list[str],
     order: Any = None,
     covariates: Covariates | None = None,
+    exact_only: bool = False,
 ) -> Dataset:
-    """Check the user's rows. What was dropped or decided is added to `notes`."""
+    """Check the user's rows. What was dropped or decided is added to `notes`.
+
+    With `exact_only`, near copies count as unrelated, as they do in a published split.
+    """
     if order is not None:
         order = as_list(order, "label_order")
     elif kind in (None, "ordinal") and (order := category_order(labels)):
@@ -81,15 +115,11 @@ def training_data(
             "Each row has two texts, which are joined into one. If the label says which of them is "
             'preferred, pass kind="preference" (--versus COLUMN).'
         )
-    data = usable.dataset(target, False, notes)
-    if groups is not None and len(set(data.group_ids)) < MIN_GROUPS:
-        data = usable.dataset(target, True, notes)
-        if len(set(data.covariates[SOURCE])) == 1:
-            raise InputError(
-                "Every row is in one group, so none can be held out. Leave `groups` out."
-            )
+    n_groups = len(set(usable.group_ids))
+    if groups is not None and n_groups == 1:
+        raise InputError("Every row is in one group, so none can be held out. Leave `groups` out.")
+    data = usable.dataset(target, groups is not None and n_groups < MIN_GROUPS, exact_only, notes)
     check_learnable(data)
-    notes += [] if target.is_paired else _notes_on_repeats(data)
     if rare := target.rarer_than(MIN_PER_CLASS, data.targets):
         notes.append(
             f"Classes with under {MIN_PER_CLASS} rows, too few to learn or score well: "
@@ -110,7 +140,7 @@ def holdout_data(
     if labels is None and target.is_paired:
         labels = target.classes[:1] * (len(as_pairs(texts)) // 2)
     usable = _usable_rows(texts, labels, groups, covariates or {}, target.kind, "holdout ", notes)
-    return usable.dataset(target, SOURCE in train.covariates, notes)
+    return usable.dataset(target, SOURCE in train.covariates, COPY not in train.covariates, [])
 
 
 def _usable_rows(
@@ -122,8 +152,7 @@ def _usable_rows(
     part: str,
     notes: list[str],
 ) -> _Usable:
-    for name, given in (("labels", labels), ("groups", groups)):
-        note_if_shuffled(texts, given, name, notes)
+    labels, groups = aligned(texts, labels, "labels"), aligned(texts, groups, "groups")
     if kind == Preference.kind:
         flat, width, look_like_pairs = as_pairs(texts, f"{part}texts"), 2, False
         labels = ["first"] * (len(flat) // 2) if labels is None else labels
@@ -171,41 +200,24 @@ def _usable_rows(
     )
 
 
-def _notes_on_repeats(data: Dataset) -> list[str]:
-    labels = np.unique(data.targets, axis=0, return_inverse=True)[1].ravel()
-    pairs = pd.DataFrame({"text": _first_alike(map(text_key, data.texts)), "label": labels})
-    n_labels = pairs.drop_duplicates().text.value_counts()
-    repeats, conflicts = len(data) - len(n_labels), (n_labels > 1).sum()
-    notes = [f"Rows that repeat an earlier text, and stay on its side of every split: {repeats}."]
-    notes.append(f"Texts that come with different labels, all of which are kept: {conflicts}.")
-    return notes[: bool(repeats) + bool(conflicts)]
+def _notes_on_copies(copies: Copies, y: np.ndarray) -> list[str]:
+    labels = np.unique(y, axis=0, return_inverse=True)[1].ravel()
+    counts = {
+        "Rows that repeat an earlier text, or nearly, and stay on its side of every split": (
+            len(y) - len(set(copies.ids))
+        ),
+        "Rows with a stock answer, which is so common that both sides of a split have it": (
+            copies.is_stock.sum()
+        ),
+        "Copies of a long text with one label, which are so many that they are only held out": (
+            copies.is_mass_copy.sum()
+        ),
+        "Texts that come with different labels, all of which are kept": (
+            len(set(copies.exact[has_varied(labels, copies.exact)]))
+        ),
+    }
+    return [f"{words}: {count:,}." for words, count in counts.items() if count]
 
 
-def _first_alike(keys: Iterable[Hashable]) -> np.ndarray:
-    """For each key, the place where it first occurs."""
-    first: dict[Hashable, int] = {}
-    return np.fromiter((first.setdefault(key, at) for at, key in enumerate(keys)), dtype=int)
-
-
-def _group_ids(texts: list[str], groups: list[Any]) -> np.ndarray:
-    """Link each row to the first with its text and the first of its group; number the clusters."""
-    rows = np.arange(len(texts))
-    keys = (row if is_missing(group) else label_key(group) for row, group in enumerate(groups))
-    firsts = np.concatenate([_first_alike(map(text_key, texts)), _first_alike(keys)])
-    graph = coo_array((np.ones(len(firsts)), (np.tile(rows, 2), firsts)), (len(texts),) * 2)
-    return connected_components(graph, directed=False)[1]
-
-
-def _group_ids_of_pairs(texts: list[str], groups: list[Any], notes: list[str]) -> np.ndarray:
-    own = [
-        f"pair {row}" if is_missing(x) else f"group {label_key(x)}" for row, x in enumerate(groups)
-    ]
-    ids = _group_ids(texts, np.repeat(own, 2).tolist())
-    if np.bincount(ids).max() <= len(ids) / 2 or not any(map(is_missing, groups)):
-        return ids
-    notes.append(
-        "Shared texts link most pairs, so a text may be on both sides of a split, which flatters "
-        "the scores."
-    )
-    keys = ["\n".join(sorted(texts[at : at + 2])) for at in range(0, len(texts), 2)]
-    return _group_ids(keys, groups).repeat(2)
+def _largest(ids: np.ndarray) -> int:
+    return int(np.bincount(ids).max())

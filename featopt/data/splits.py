@@ -1,29 +1,20 @@
-"""Three disjoint parts: rows to propose from, rows to select on, and the holdout."""
+"""The parts of a run's rows: those to propose from, to select on and to fit, and the holdout."""
 
-from collections.abc import Mapping, Sequence
+import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from featopt.data.controls import Control
-from featopt.data.covariates import COVARIATES, SOURCE, TIME, check_covariates, moment_in_words
-from featopt.data.dataset import (
-    Dataset,
-    check_learnable,
-    group_keys,
-    rows_by_group,
-    text_key,
-)
-from featopt.data.intake import holdout_data
-from featopt.errors import InputError
-from featopt.targets.labels import name_some
+from featopt.data.copies import has_varied
+from featopt.data.covariates import COPY, IS_MASS_COPY, IS_SCORED, IS_SEARCHED
+from featopt.data.dataset import Dataset, rows_by_group
+from featopt.data.holdout import DEFAULT_HOLDOUT_SHARE, split_off_holdout
+from featopt.data.sampling import Side, in_proportion
+from featopt.targets.labels import MIN_PER_CLASS, name_some
 
-DEFAULT_HOLDOUT_SHARE = 0.25
 _FOLDS = 5
-_HELD_KEYS = ("texts", "labels", "groups")
 _MIN_GROUPS = 30
-_MIN_HELD = 5  # rows of each class in the holdout
 _MIN_TESTED = 10  # groups in the holdout
 _MIN_SCORED = 4  # rows of each class to select on, however low the effort
 _ENOUGH_TO_MINE = 400  # rows
@@ -42,93 +33,104 @@ class RowPlan:
 
 @dataclass(frozen=True)
 class Splits:
+    """`fit` and `holdout` are samples by known chances. The search draws the others as it likes."""
+
     propose: Dataset
     select: Dataset
-    fit: Dataset
-    train: Dataset  # every row outside the holdout, which the baselines may all use
+    fit: Dataset  # the select rows come first
+    train: Dataset  # every row on the training side, which the baselines may all use
     holdout: Dataset | None
-
-
-def check_holdout(
-    holdout: Any, data: Dataset, groups: Any, notes: list[str], controls: Sequence[Control] = ()
-) -> Dataset | float | str | None:
-    if holdout is None or (isinstance(holdout, str) and holdout == "auto"):
-        return holdout
-    if isinstance(holdout, tuple | list) and len(holdout) in (2, 3):
-        holdout = dict(zip(_HELD_KEYS, holdout, strict=False))
-    if isinstance(holdout, Mapping):
-        needed = ["texts", "labels", *(name for name in COVARIATES if name in data.covariates)]
-        if set(holdout) - {"groups"} != set(needed):
-            raise InputError(
-                f"Your own `holdout` needs what the training rows have: a dict with the keys "
-                f"{', '.join(needed)}. It has {', '.join(map(str, holdout))}."
-            )
-        texts, labels, held_groups = map(holdout.get, _HELD_KEYS)
-        if groups is not None:
-            _check_groups_apart(groups, held_groups, notes)
-        covariates = check_covariates(holdout, texts, controls, notes)
-        if TIME in needed and covariates[TIME].dtype != data.covariates[TIME].dtype:
-            raise InputError(
-                "`time` must hold dates, or numbers, in the training rows and the holdout alike."
-            )
-        return holdout_data(texts, labels, held_groups, data, notes, covariates)
-    if isinstance(holdout, int | float) and 0 <= holdout <= 0.5:
-        return holdout or None
-    raise InputError(
-        f"`holdout` must be a share up to 0.5, a pair (texts, labels) or None, not {holdout!r:.60}."
-    )
-
-
-def _check_groups_apart(groups: Any, held_groups: Any, notes: list[str]) -> None:
-    if held_groups is None:
-        notes.append(
-            "The holdout came without groups, so its rows count as unrelated to any other."
-        )
-    elif shared := group_keys(groups) & group_keys(held_groups):
-        raise InputError(
-            "These groups are in both the training rows and the holdout, which would flatter the "
-            f"score: {name_some(sorted(shared))}. Keep each on one side."
-        )
+    class_shares: list[float]  # of the rows that the training side stands for
 
 
 def split(
     data: Dataset, holdout: Dataset | float | str | None, plan: RowPlan, seed: int, notes: list[str]
 ) -> Splits:
-    n_classes = len(data.target.classes)
     plan = replace(
         plan,
         propose=plan.propose * (1 + data.target.is_paired),  # these are mined, and not read
-        select=max(plan.select, _MIN_SCORED * n_classes),
-        holdout=max(plan.holdout, _MIN_HELD * n_classes),
+        select=max(plan.select, _MIN_SCORED * len(data.target.classes)),
     )
-    train, held = split_off_holdout(data, holdout, plan.holdout, seed, notes)
-    if held is not None and (scarce := data.target.rarer_than(_MIN_HELD, held.targets)):
-        notes.append(
-            f"The score says little of classes with under {_MIN_HELD} holdout rows: "
-            f"{name_some(scarce)}."
-        )
-    if held is not None and (count := len(set(held.group_ids))) < _MIN_TESTED:
-        notes.append(
-            f"The holdout has only {count} different texts (or groups): too few for sound "
-            "intervals, or to tell a good score from chance."
-        )
-    if plan.select_first:
-        # A pattern must be confirmed on rows that it was not mined from, so some are kept for that.
-        most = min(plan.propose, max(_ENOUGH_TO_MINE, len(train) - max(plan.fit, plan.select)))
-        select, propose, spare = _draw_two(train, plan.select, 1 / 2, most, seed)
-    else:
-        propose, select, spare = _draw_two(train, plan.propose, 1 / 3, plan.select, seed)
-    others = np.concatenate([spare, propose])
-    extra, _ = _draw(
-        train.take(others), plan.fit - len(select), seed, balanced=True, preferred=len(spare)
-    )
+    side, held = split_off_holdout(data, holdout, plan.holdout, seed, notes)
+    if held is not None:
+        notes += _notes_on(held.where(held.flags(IS_SCORED)))
+    train, size = side.data, max(plan.fit, plan.select)
+    if not plan.select_first:  # room for the propose rows that fall in the sample
+        left = max(len(train) - plan.propose, 1)
+        size = max(size, math.ceil(plan.select * len(train) / left))
+    fit = _fit_sample(side, size, seed)
+    # The fitted rows come first, so that one of them stands for its copies.
+    rows = fit.joined(train.where(~np.isin(train.rows, fit.rows)))
+    is_searched = _without_copies(rows)
+    rows, n_fitted = rows.where(is_searched), int(is_searched[: len(fit)].sum())
+    propose, select = _for_search(rows, n_fitted, plan, seed)
+
+    fit = fit.having({IS_SEARCHED: is_searched[: len(fit)]})
+    selected = np.flatnonzero(is_searched)[select]
+    others = np.setdiff1d(np.arange(len(fit)), selected)
     return Splits(
-        propose=train.take(propose),
-        select=train.take(select),
-        fit=train.take(np.concatenate([select, others[extra]])),
+        propose=rows.take(propose),
+        select=rows.take(select),
+        fit=fit.take(np.r_[selected, others]),
         train=train,
         holdout=held,
+        class_shares=side.class_shares,
     )
+
+
+def _notes_on(scored: Dataset) -> list[str]:
+    notes = []
+    if scarce := scored.target.rarer_than(MIN_PER_CLASS, scored.targets):
+        notes.append(
+            f"The score says little of classes with under {MIN_PER_CLASS} holdout rows: "
+            f"{name_some(scarce)}."
+        )
+    if (count := len(set(scored.group_ids))) < _MIN_TESTED:
+        notes.append(
+            f"The holdout has only {count} different texts (or groups), so its intervals are wide, "
+            "and only a strong feature can be confirmed."
+        )
+    return notes
+
+
+def _fit_sample(side: Side, size: int, seed: int) -> Dataset:
+    """Classes are drawn evenly, but none gets less than half of its proportion."""
+    data, sizes = side.data, np.ones(len(side.data))
+    if data.target.classes:
+        counts = np.bincount(strata := data.strata)
+        sizes = np.maximum(1 / (np.count_nonzero(counts) * counts[strata]), 1 / (2 * len(data)))
+    return side.sample(in_proportion(sizes, size), np.random.default_rng([seed, 1]))
+
+
+def _without_copies(data: Dataset) -> np.ndarray:
+    """A mask that keeps one of each set of copies. Those that differ in their label all count."""
+    if data.target.is_paired or COPY not in data.covariates:
+        return np.ones(len(data), dtype=bool)
+    copies = np.where(data.flags(IS_MASS_COPY), -1, data.covariates[COPY])
+    labels = np.unique(data.targets, axis=0, return_inverse=True)[1].ravel()
+    is_later = pd.DataFrame({"copy": copies, "label": labels}).duplicated().to_numpy()
+    return ~is_later | (has_varied(labels, copies) & (copies >= 0))
+
+
+def _for_search(
+    rows: Dataset, n_fitted: int, plan: RowPlan, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The propose rows and the select rows, which share no group. Only fitted rows can select."""
+    places, ways = np.arange(len(rows)), (rows.group_ids, rows.covariates.get(COPY, rows.group_ids))
+
+    def apart_from(drawn: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return others[~np.any([np.isin(ids[others], ids[drawn]) for ids in ways], axis=0)]
+
+    if not plan.select_first:
+        propose = _draw(rows, plan.propose, seed, balanced=True, largest_share=1 / 3)
+        free = apart_from(propose, places[:n_fitted])
+        return propose, free[_draw(rows.take(free), plan.select, seed, balanced=True)]
+    select = _draw(rows, plan.select, seed, balanced=True, largest_share=1 / 2, only=n_fitted)
+    # A pattern must be confirmed on fitted rows that it was not mined from, so those come last.
+    free = apart_from(select, np.roll(places, -n_fitted))
+    size = min(plan.propose, max(_ENOUGH_TO_MINE, len(rows) - n_fitted))
+    unfitted = int(np.sum(free >= n_fitted))
+    return free[_draw(rows.take(free), size, seed, balanced=True, preferred=unfitted)], select
 
 
 def folds(data: Dataset) -> list[np.ndarray]:
@@ -145,92 +147,7 @@ def sample(data: Dataset, size: int | None, seed: int, balanced: bool) -> Datase
     """At most `size` rows, in their own order. With `balanced`, classes are as even as can be."""
     if size is None or size >= len(data):
         return data
-    return data.take(np.sort(_draw(data, size, seed, balanced=balanced)[0]))
-
-
-def split_off_holdout(
-    data: Dataset, holdout: Dataset | float | str | None, cap: int, seed: int, notes: list[str]
-) -> tuple[Dataset, Dataset | None]:
-    if holdout is None:
-        return data, None
-    if isinstance(holdout, Dataset):
-        return _apart_from(holdout, data, notes), holdout
-    share = DEFAULT_HOLDOUT_SHARE if isinstance(holdout, str) else holdout
-    size = (
-        min(cap, round(len(data) * share))
-        if holdout == "auto"
-        else max(1, round(len(data) * share))
-    )
-    if TIME in data.covariates or SOURCE in data.covariates:
-        choose = _latest if TIME in data.covariates else _whole_sources
-        is_held = choose(data, share, seed, notes)
-        part = data.take(np.flatnonzero(is_held))
-        is_free = ~np.isin(data.group_ids, part.group_ids)
-        if not is_free.any():
-            raise InputError("Every other row repeats a holdout row, or shares a group with one.")
-        train = data.take(np.flatnonzero(is_free & ~is_held))
-        check_learnable(train)
-        part = sample(part, cap if holdout == "auto" else None, seed, balanced=False)
-        if unused := len(data) - len(train) - len(part):
-            notes.append(
-                f"Rows unused, as the holdout is full or has their text or group: {unused}."
-            )
-        return train, part
-    held, rest = _draw(
-        data, size, seed, balanced=False, largest_share=0.6, whole_groups=holdout != "auto"
-    )
-    if unused := len(data) - len(held) - len(rest):
-        notes.append(f"Rows unused, as they repeat or share a group with a holdout row: {unused}.")
-    return data.take(np.sort(rest)), data.take(held)
-
-
-def _apart_from(holdout: Dataset, data: Dataset, notes: list[str]) -> Dataset:
-    held_texts = set(map(text_key, holdout.texts))
-    kept = data.take_whole([at for at, x in enumerate(data.texts) if text_key(x) not in held_texts])
-    if not kept:
-        raise InputError("Every training text is also in the holdout. They must differ.")
-    if repeats := len(data) - len(kept):
-        notes.append(f"Training rows left out because the holdout has their text: {repeats}.")
-        check_learnable(kept)
-    return kept
-
-
-def _latest(data: Dataset, share: float, seed: int, notes: list[str]) -> np.ndarray:
-    """Rows of one moment stay together."""
-    times = data.covariates[TIME]
-    moments, counts = np.unique(times, return_counts=True)
-    if len(moments) == 1:
-        raise InputError("Every row has the same `time`, so there are no latest rows to hold out.")
-    later = 1 - np.cumsum(counts)[:-1] / len(data)
-    start = moments[1 + np.abs(later - share).argmin()]
-    notes.append(f"The holdout is the latest rows, from {moment_in_words(start)} on.")
-    return times >= start
-
-
-def _whole_sources(data: Dataset, share: float, seed: int, notes: list[str]) -> np.ndarray:
-    """In a random order, each that brings the holdout nearer to its share."""
-    sources = data.covariates[SOURCE]
-    names, counts = np.unique(sources, return_counts=True)
-    held, lack = list[str](), share * len(data)
-    for at in np.random.default_rng(seed).permutation(len(names)):
-        if counts[at] < 2 * lack and len(held) < len(names) - 1:
-            held.append(names[at])
-            lack -= counts[at]
-    if lack > share * len(data) / 2:  # a few small groups are no holdout
-        held = [names[np.abs(counts - share * len(data)).argmin()]]
-    notes.append(
-        f"With only {len(names)} groups, whole ones are held out ({name_some(sorted(held))}), and "
-        "the others are mixed for the search."
-    )
-    return np.isin(sources, held)
-
-
-def _draw_two(
-    data: Dataset, first_size: int, largest_share: float, second_size: int, seed: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    first, rest = _draw(data, first_size, seed, balanced=True, largest_share=largest_share)
-    second, spare = _draw(data.take(rest), second_size, seed, balanced=True)
-    return first, rest[second], rest[spare]
+    return data.take(np.sort(_draw(data, size, seed, balanced=balanced)))
 
 
 def _draw(
@@ -240,59 +157,56 @@ def _draw(
     *,
     balanced: bool,
     largest_share: float = 1,
-    whole_groups: bool = False,
     preferred: int = 0,
+    only: int = 0,
     is_one_side: bool = False,
-) -> tuple[np.ndarray, np.ndarray]:
-    """About `size` random rows, and the rows of all the groups that they leave untouched.
+) -> np.ndarray:
+    """About `size` random rows, from as many groups as can be.
 
     Classes come in equal numbers if `balanced`, and otherwise in their own proportions, after a
     few of each. No class gives more than `largest_share` of its groups. Within a class, the first
-    `preferred` rows are drawn before the others. A pair is drawn by one of its texts.
+    `preferred` rows are drawn before the others, or `only` the first so many at all. A pair is
+    drawn by one of its texts.
     """
-    if size <= 0:
-        return np.array([], dtype=int), np.arange(len(data))
+    if size <= 0 or not data:
+        return np.array([], dtype=int)
     if data.target.is_paired and not is_one_side:
-        parts = _draw(
+        pairs = _draw(
             data.take(range(0, len(data), 2)),
             -(-size // 2),
             seed,
             balanced=False,
             largest_share=largest_share,
-            whole_groups=whole_groups,
             preferred=preferred // 2,
+            only=only // 2,
             is_one_side=True,
         )
-        drawn_rows, other_rows = ((2 * pairs[:, None] + [0, 1]).ravel() for pairs in parts)
-        return drawn_rows, other_rows
+        return (2 * pairs[:, None] + [0, 1]).ravel()
     balanced = balanced and data.target.is_drawn_evenly
     random, strata = np.random.default_rng(seed), data.strata
     members = rows_by_group(data.group_ids)
     members = [members[group] for group in random.permutation(len(members))]
-    members.sort(key=lambda rows: rows.min() >= preferred)
+    members.sort(key=lambda rows: rows.min() >= (only or preferred))
     rank, share = _places_in_class(members, strata)
-    first_few = (rank <= _MIN_HELD) & (share <= DEFAULT_HOLDOUT_SHARE)
+    first_few = (rank <= MIN_PER_CLASS) & (share <= DEFAULT_HOLDOUT_SHARE)
     order = np.argsort(rank if balanced else np.where(first_few, rank - 100, share), kind="stable")
 
     # Large groups give only a sample of their rows, where whole ones would make a part of too few.
     per_group = -(-size // max(1, min(_MIN_GROUPS, len(members) // 4)))
     chosen: list[int] = []
     turns: list[int] = []
-    untouched: list[int] = []
     drawn = np.zeros(strata.max() + 1)
-    for group in order:
-        if len(chosen) >= size or share[group] > largest_share:
-            untouched += list(members[group])
-            continue
-        rows = list(random.permutation(members[group]))
-        count = len(rows) if whole_groups else min(len(rows), per_group, size - len(chosen))
+    for group in order[share[order] <= largest_share]:
+        if len(chosen) >= size:
+            break
+        rows = [row for row in random.permutation(members[group]) if not only or row < only]
+        count = min(len(rows), per_group, size - len(chosen))
         turns += range(count)
         for _ in range(count):
             chosen.append(rows.pop(drawn[strata[rows]].argmin() if balanced else -1))
             drawn[strata[chosen[-1]]] += 1
     # Groups take turns, so that even the first few rows can be split into folds.
-    in_turn = np.array(chosen, dtype=int)[np.argsort(turns, kind="stable")]
-    return in_turn, np.array(untouched, dtype=int)
+    return np.array(chosen, dtype=int)[np.argsort(turns, kind="stable")]
 
 
 def _places_in_class(
@@ -300,10 +214,6 @@ def _places_in_class(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each group's rank, and that as a share, among the groups whose rarest class is the same."""
     sizes = np.bincount(strata)
-    rarest = np.array([strata[rows][sizes[strata[rows]].argmin()] for rows in members])
-    rank, share = np.zeros(len(members)), np.zeros(len(members))
-    for stratum in np.unique(rarest):
-        own = rarest == stratum
-        rank[own] = np.arange(1, own.sum() + 1)
-        share[own] = rank[own] / own.sum()
-    return rank, share
+    rarest = pd.Series([strata[rows][sizes[strata[rows]].argmin()] for rows in members])
+    rank = rarest.groupby(rarest).cumcount().to_numpy() + 1
+    return rank, rank / np.bincount(rarest)[rarest]

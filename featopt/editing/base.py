@@ -118,7 +118,9 @@ class Editor:
         fitter = Fitter.of(self.settings, self.metric, record.seed, record.class_shares)
         known = max(live.looks, record.holdout.looks if record.holdout else 0)
         live.looks = count_look(live.folder, record, known) if live.folder else known + 1
-        fitted, hybrid = fitter(features, change.raw, change.cuts, change.rows, live.looks)
+        fitted, hybrid = fitter(
+            features, change.raw, change.cuts, change.rows, live.looks, were_chosen=True
+        )
         n_classes = len(record.classes)
         outdated = list(model_notes(self.state.features, self.spec.required, n_classes))
         notes = [note for note in record.notes if note not in outdated]
@@ -131,11 +133,10 @@ class Editor:
             notes.append(
                 "This comes from a result of an older kind, so no placebo tested its reader."
             )
+        record = record.with_reviews({x: y for x, y in record.reviews.items() if x in unchanged})
         changed = {
             "edits": record.edits + change.in_words,
-            "rows": record.rows
-            | {x: len(getattr(change.rows, x) or ()) for x in ("fit", "holdout")},
-            "reviews": {name: x for name, x in record.reviews.items() if name in unchanged},
+            "rows": record.rows | change.rows.counts(),
             "notes": list(dict.fromkeys(notes)),
         }
         state = replace(

@@ -78,7 +78,9 @@ def _read_again(editor: Editor, new: State, in_words: str, notes: list[str]) -> 
         cuts = calibration.cuts(features, rows.fit.texts, raw)
         if rows.holdout is not None:
             baselines = {name: x for name, x in rows.baselines.items() if name != ASK_LABEL}
-            baselines[PLACEBO] = placebo_outputs(calibration, features, rows)
+            baselines[PLACEBO] = placebo_outputs(
+                calibration, features, rows, editor.spec.class_shares, editor.metric
+            )
             questions = label_questions(editor.spec.label_wordings)
             baselines |= asked_outputs(calibration.source, questions, rows.fit, rows.holdout)
             rows = replace(rows, baselines=baselines)

@@ -8,6 +8,7 @@ import dspy
 from featopt.editing.base import Change, Editor
 from featopt.engines.connect import ModelSource
 from featopt.engines.helper_models import reopen_helpers
+from featopt.engines.trust import check_allowed
 from featopt.errors import InputError
 from featopt.fitted.state import State
 from featopt.pipeline.config import check_can_hold, whole_number
@@ -48,7 +49,7 @@ def continue_search(
             spec=editor.spec,
             propose=editor.rows.propose,
             select=editor.rows.select,
-            final=editor.rows.fit,
+            final=editor.rows.searched,
             evaluator=Evaluator(values, judge, editor.metric, editor.spec.class_shares, notes),
             embed=models.helpers.embedder,
             recalled=[],
@@ -90,6 +91,7 @@ def _with_models(editor: Editor, lm: "ModelSource | None") -> Method:
     if lm is None and editor.state.live.settings:
         return editor.settings
     sources = dict.fromkeys(roles) if lm is not None else editor.record.sources
+    check_allowed(list(sources.values()), "lm=...")
     if lm is None and None in sources.values() and dspy.settings.lm is None:
         raise InputError("Your own dspy.LM was not saved with this result. Pass it as `lm`.")
     return editor.settings.model_copy(update={f"{role}_lm": sources[role] for role in roles})

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 from featopt.editing.base import Editor
 from featopt.errors import InputError
@@ -25,6 +26,7 @@ from featopt.tables.review_sheet import COLUMNS, write_sheet
 DEFAULT_SIZE = 40
 
 _MIN_ANSWERS = 10
+_UNLIKELY = 0.001
 _WORDS_COMPARED = 8  # a spreadsheet may cut a long text, or change its spaces and quotes
 
 
@@ -59,6 +61,7 @@ class Reviewable:
     is_soft: bool
     reviews: dict[str, Review]
     seed: int
+    shares: dict[str, float] = field(default_factory=dict)  # by column, if more rows tell them
 
     @classmethod
     def of(cls, state: State) -> "Reviewable":
@@ -66,17 +69,28 @@ class Reviewable:
         if state.rows is None:
             raise InputError("This result does not hold its rows, so it has no texts to review.")
         record, fit, names = state.record, state.rows.fit, all_columns(state.features)
+        main = [names[at] for at in main_columns(state.features, record.model)]
+        weights, shares = (
+            state.rows.weighted_fit(record.class_shares).weights,
+            record.analysis.shares,
+        )
+        assert weights is not None
         return cls(
             texts=fit.texts,
             rows=fit.rows,
-            weights=fit.population_weights(record.class_shares),
+            weights=weights,
             features=state.features,
-            main_columns=[names[at] for at in main_columns(state.features, record.model)],
+            main_columns=main,
             raw=state.raw_on(state.rows),
             cuts=record.cuts or {},
             is_soft=record.reader.is_soft,
             reviews=record.reviews,
             seed=record.seed,
+            shares={
+                y: shares[x.name].value
+                for x, y in zip(state.features, main, strict=True)
+                if x.name in shares
+            },
         )
 
 
@@ -111,8 +125,9 @@ def apply_review(
     reviews, cuts = take_back(Reviewable.of(state), sheet, move_cuts)
     if any(cut != state.record.cut_of(name) for name, cut in cuts.items()):
         state = Editor(state, scoring).move_cuts(cuts)
-    reviews = state.record.reviews | reviews
-    return replace(state, record=state.record.model_copy(update={"reviews": reviews}))
+        # The new cuts bring new shares, by which the answers are weighted.
+        reviews, _ = take_back(replace(Reviewable.of(state), reviews=reviews), sheet, False)
+    return replace(state, record=state.record.with_reviews(state.record.reviews | reviews))
 
 
 def take_back(
@@ -122,7 +137,8 @@ def take_back(
     columns, reviews, cuts = _columns(read), {}, {}
     for name, (asked, answers) in _answers_by_column(sheet, read, columns).items():
         column = columns[name]
-        is_yes = column.is_yes
+        is_yes, weights = column.is_yes, _in_share(read.weights, column, read.shares.get(name))
+        _check_fair(column, asked)
         if move_cuts and column.cut is not None:
             cut = cut_from_answers(column.scores, asked, answers, column.cut)
             cuts[name] = column.cut
@@ -133,9 +149,28 @@ def take_back(
             answers=len(asked),
             sampled_at=column.sampled_at,
             was_moved=is_yes is not column.is_yes or bool(earlier and earlier.was_moved),
-            **estimates(column.bands, is_yes, read.weights, asked, answers),
+            **estimates(column.bands, is_yes, weights, asked, answers),
         )
     return reviews, cuts
+
+
+def _in_share(weights: np.ndarray, column: _Column, share: float | None) -> np.ndarray:
+    """So that the reader's yes is as common in these texts as in all that were read."""
+    own = np.average(column.is_yes, weights=weights * ~np.isnan(column.scores) + 1e-12)
+    if share is None or not (0 < share < 1 and 1e-9 < own < 1 - 1e-9):
+        return weights
+    return weights * np.where(column.is_yes, share / own, (1 - share) / (1 - own))
+
+
+def _check_fair(column: _Column, asked: np.ndarray) -> None:
+    """Answers for the matches alone would make any reader look perfect."""
+    bands = column.bands
+    usual = np.mean(bands[draw_sample(bands, len(asked), np.random.default_rng(0))] < 2)
+    if binom.cdf(np.sum(bands[asked] < 2), len(asked), usual) < _UNLIKELY:
+        raise InputError(
+            f"The answered rows of {column.name} are nearly all texts that the reader also took "
+            "for matches, so the figures would flatter it. Answer the other rows too."
+        )
 
 
 def _columns(read: Reviewable) -> dict[str, _Column]:

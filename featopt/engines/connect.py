@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import dspy
 from featopt.engines.base import Engine, has_local_extra
 from featopt.engines.replicas import SEPARATOR, Replicas
 from featopt.engines.server import ServerEngine
+from featopt.engines.trust import allow, is_url, servers_in
 from featopt.engines.vllm import PREFIX, VLLM, parse_flags
 from featopt.errors import InputError, ModelError
 from featopt.runtime.concurrency import ConcurrencyLimit
@@ -65,7 +65,7 @@ def as_one(source: "ModelSource") -> "ModelSource":
     """A list of replicas, as the one string that names them all."""
     if not isinstance(source, list | tuple):
         return source
-    if not source or not all(isinstance(each, str) and _is_url(each) for each in source):
+    if not source or not all(isinstance(each, str) and is_url(each) for each in source):
         raise InputError("A list of models must hold the URLs of servers, one for each replica.")
     return SEPARATOR.join(source)
 
@@ -137,17 +137,13 @@ def identity_of(lm: dspy.BaseLM) -> dict[str, Any] | None:
 def entailment_model(name: str, fitted_dtype: str | None = None) -> "EntailmentModel | None":
     """The model of this name, if it is one that judges entailment. It keeps the dtype that a
     result was fitted in, if this machine runs that well."""
-    model = None if _is_url(name) else _open(name.strip(), fitted_dtype)
+    model = None if is_url(name) else _open(name.strip(), fitted_dtype)
     return None if isinstance(model, Engine) else model
 
 
-def _is_url(name: str) -> bool:
-    return name.strip().lower().startswith(("http://", "https://"))
-
-
 def _engine_named(name: str) -> Engine:
-    if _is_url(name):
-        addresses = list(dict.fromkeys(re.split(rf"(?i)\s*{SEPARATOR}\s*(?=https?://)", name)))
+    if addresses := servers_in(name):
+        allow(name)  # whatever opens a stored address checks it first
         return Replicas(addresses) if addresses[1:] else ServerEngine(addresses[0])
     if not isinstance(model := _open(name), Engine):
         raise InputError(f"{name} judges entailment and cannot write. It can only be the reader.")

@@ -1,4 +1,4 @@
-"""The features against what else is known of the rows: controls, time, segments and sources."""
+"""Each feature's share, rates and effect: in all the rows, and by period, segment and source."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,17 +8,19 @@ import pandas as pd
 import pydantic
 from scipy.stats import t
 
-from featopt.data.covariates import CONTROLS, SEGMENTS, SOURCE, TIME, moment_in_words
+from featopt.data.covariates import IS_SCORED, SEGMENTS, SOURCE, TIME, moment_in_words
 from featopt.data.dataset import Dataset
 from featopt.evaluation.association import holm
-from featopt.evaluation.effects import Figure, effects_of, p_value_of_sameness, prevalence_of
-from featopt.evaluation.holdout import SIGNIFICANCE
-from featopt.evaluation.importance import holds, main_columns
-from featopt.evaluation.linear import LinearModel, out_of_fold
+from featopt.evaluation.effects import effects_of, mean_of, p_value_of_sameness
+from featopt.evaluation.importance import Contrast, holds, main_columns
+from featopt.evaluation.linear import LinearModel, fit_on
 from featopt.evaluation.metrics import Metric
+from featopt.evaluation.resampling import SIGNIFICANCE, Figure, Resamples
+from featopt.evaluation.scoring import Scorer
 from featopt.features.feature import Feature
 
 _MIN_ROWS = 20  # of a segment or a source
+_MIN_SCORED = 10
 _MAX_SEGMENTS = 12
 _ROWS_PER_PERIOD, _MAX_PERIODS = 75, 4  # on either side of the holdout's start
 _MEASURES = ("prevalence", "effect")
@@ -29,8 +31,9 @@ class Slice(pydantic.BaseModel, frozen=True):
 
     name: str
     rows: int
-    is_held_out: bool  # all of it
+    is_held_out: bool  # whether all of it is among the rows that the holdout's score is of
     score: float | None
+    score_interval: tuple[float, float] | None = None
     prevalence: dict[str, Figure]
     effect: dict[str, Figure]
 
@@ -46,37 +49,28 @@ class Sources(pydantic.BaseModel, frozen=True):
 
 
 class Analysis(pydantic.BaseModel, frozen=True):
-    outputs: dict[str, int] = {}  # that each feature's effects are on
-    adjusted: dict[str, Figure] = {}  # on the holdout, or on the fitted rows if there is none
+    """By feature name. Up to format 5 there were no `shares` or `rates`."""
+
+    outputs: dict[str, int] = {}  # that each feature's rates and effects are of
+    shares: dict[str, Figure] = {}
+    rates: dict[str, tuple[Figure | None, Figure | None]] = {}  # with the feature, and without
+    adjusted: dict[str, Figure] = {}
     by: dict[str, Breakdown] = {}  # "time" and "segments"
     sources: Sources | None = None
 
 
 @dataclass(frozen=True)
 class ReadRows:
+    """Rows and their values. Their weights make them stand for the user's data."""
+
     data: Dataset
     values: np.ndarray
-    weights: np.ndarray  # make them stand for the data as it came
-    is_held_out: np.ndarray
 
-    @classmethod
-    def of(cls, data: Dataset, values: np.ndarray, class_shares: list[float]) -> "ReadRows":
-        return cls(data, values, data.population_weights(class_shares), np.zeros(len(data), bool))
-
-    def with_holdout(self, holdout: Dataset, values: np.ndarray) -> "ReadRows":
-        # A user's own holdout numbers its rows and groups from 0 again.
-        rows, groups = 2 * (self.data.rows.max() + 1), self.data.group_ids.max() + 1
-        apart = replace(holdout, rows=holdout.rows + rows, group_ids=holdout.group_ids + groups)
-        return ReadRows(
-            self.data.joined(apart),
-            np.vstack([self.values, values]),
-            np.r_[self.weights, holdout.population_weights([])],
-            np.r_[self.is_held_out, np.ones(len(holdout), bool)],
-        )
+    def joined(self, more: "ReadRows") -> "ReadRows":
+        return ReadRows(self.data.joined(more.data), np.vstack([self.values, more.values]))
 
     def where(self, mask: np.ndarray) -> "ReadRows":
-        data = self.data.take(np.flatnonzero(mask))
-        return ReadRows(data, self.values[mask], self.weights[mask], self.is_held_out[mask])
+        return replace(self, data=self.data.where(mask), values=self.values[mask])
 
 
 @dataclass(frozen=True)
@@ -85,73 +79,107 @@ class Analyst:
     model: LinearModel
     outputs: np.ndarray  # for each column
     metric: Metric
+    read: ReadRows  # every row that was read, with the holdout last
+    held: ReadRows | None  # the holdout
+    were_chosen: bool  # whether the fitted rows chose the features
 
-    def __call__(self, rows: ReadRows) -> Analysis:
-        given, found = rows.data.covariates, Analysis()
-        if not self.features or not given.keys() & {CONTROLS, TIME, SEGMENTS, SOURCE}:
-            return found
-        unseen = rows.where(rows.is_held_out) if rows.is_held_out.any() else rows
-        slices = {TIME: _periods, SEGMENTS: _segments}
+    @property
+    def measuring(self) -> ReadRows | None:
+        """The rows that rates and effects come from."""
+        return self.held or (None if self.were_chosen else self.read)
+
+    def analysis(self, contrasts: dict[str, Contrast]) -> Analysis:
+        if not self.features:
+            return Analysis()
+        given, slices = self.read.data.covariates, {TIME: _periods, SEGMENTS: _segments}
         return Analysis(
             outputs={x.name: self.outputs[at] for x, at in self._places.items()},
-            adjusted=self._effects(unseen) if CONTROLS in given else {},
-            by={x: self._breakdown(rows, dict(y(rows))) for x, y in slices.items() if x in given},
-            sources=self._sources(rows) if SOURCE in given else None,
+            shares=self._shares(self.read),
+            rates=dict(self._rates(self.measuring, contrasts)) if self.measuring else {},
+            adjusted=self._effects(self.measuring),
+            by={x: self._breakdown(y(self.read.data)) for x, y in slices.items() if x in given},
+            sources=self._sources() if SOURCE in given else None,
         )
 
     @property
     def _places(self) -> dict[Feature, int]:
         return dict(zip(self.features, main_columns(self.features, self.model), strict=True))
 
-    def _effects(self, rows: ReadRows) -> dict[str, Figure]:
+    def _shares(self, rows: ReadRows) -> dict[str, Figure]:
+        resamples, found = Resamples(rows.data), {}
+        for feature, place in self._places.items():
+            is_read = ~np.isnan(column := rows.values[:, place])
+            if share := mean_of(holds(feature, column) & is_read, is_read, resamples):
+                found[feature.name] = share
+        return found
+
+    def _rates(
+        self, rows: ReadRows, contrasts: dict[str, Contrast]
+    ) -> Iterator[tuple[str, tuple[Figure | None, Figure | None]]]:
+        data, resamples = rows.data, Resamples(rows.data)
+        labels = data.target.ideal_outputs(data.targets).reshape(len(data), -1)
+        for feature, place in self._places.items():
+            column, threshold = rows.values[:, place], contrasts[feature.name].threshold
+            upper, lower = (
+                mean_of(labels[:, self.outputs[place]], side, resamples, bool(data.target.classes))
+                for side in (column > threshold, column <= threshold)
+            )
+            yield feature.name, (upper, lower)
+
+    def _effects(self, rows: ReadRows | None) -> dict[str, Figure]:
+        if not (rows and rows.data):
+            return {}
         places = list(self._places.values())
         outputs = self.outputs[places].tolist()
-        found = effects_of(rows.values[:, places], outputs, rows.data, rows.weights)
+        found = effects_of(rows.values[:, places], outputs, rows.data, Resamples(rows.data))
         return {x.name: effect for x, effect in zip(self.features, found, strict=True) if effect}
 
-    def _prevalences(self, rows: ReadRows) -> Iterator[tuple[str, Figure]]:
-        for feature, place in self._places.items():
-            if len((read := rows.where(~np.isnan(rows.values[:, place]))).data):
-                has_it = holds(feature, read.values[:, place])
-                yield feature.name, prevalence_of(has_it, read.data, read.weights)
+    def _score(self, rows: ReadRows | None) -> Figure | None:
+        if not rows or len(rows.data) < _MIN_SCORED:
+            return None
+        outputs = self.model.decided_on(rows.values, rows.data)
+        found = Scorer(rows.data, self.metric).figure(outputs)
+        return found if np.isfinite([found.value, *found.interval]).all() else None
 
-    def _score(self, rows: ReadRows, outputs: np.ndarray) -> float | None:
-        weights = None if np.ptp(rows.weights) == 0 else rows.weights
-        try:
-            score = self.metric.score(rows.data.targets, outputs, weights)
-        except TypeError:  # the user's own scorer may take no weights
-            score = self.metric.score(rows.data.targets, outputs)
-        return None if np.isnan(score) else score
-
-    def _breakdown(self, rows: ReadRows, masks: dict[str, np.ndarray]) -> Breakdown:
-        parts = {name: rows.where(mask) for name, mask in masks.items()}
-        slices = [
-            Slice(
-                name=name,
-                rows=len(part.data) // (1 + part.data.target.is_paired),
-                is_held_out=bool(part.is_held_out.all()),
-                score=self._score(part, self.model.outputs_on(part.values, part.data)),
-                prevalence=dict(self._prevalences(part)),
-                effect=self._effects(part),
+    def _breakdown(self, parts: Iterator[tuple[str, np.ndarray]]) -> Breakdown:
+        slices = []
+        for name, mask in parts:
+            read = self.read.where(mask)
+            held = self.held and self.held.where(mask[-len(self.held.data) :])
+            score = self._score(held)
+            slices.append(
+                Slice(
+                    name=name,
+                    rows=len(read.data) // (1 + read.data.target.is_paired),
+                    is_held_out=bool(read.data.flags(IS_SCORED).all()),
+                    score=score.value if score else None,
+                    score_interval=score.interval if score else None,
+                    prevalence=self._shares(read),
+                    effect=self._effects(held if self.were_chosen else read),
+                )
             )
-            for name, part in parts.items()
-        ]
         tests = [(each.name, measure) for each in self.features for measure in _MEASURES]
-        figures = ([getattr(x, measure).get(name) for x in slices] for name, measure in tests)
-        p_values = holm([p_value_of_sameness(list(filter(None, own))) for own in figures])
-        differences = [test for test, p in zip(tests, p_values, strict=True) if p <= SIGNIFICANCE]
+        p_values = [
+            p_value_of_sameness(
+                [own[name] for x in slices if name in (own := getattr(x, measure))],
+                are_shares=measure == "prevalence",
+            )
+            for name, measure in tests
+        ]
+        differences = [x for x, p in zip(tests, holm(p_values), strict=True) if p <= SIGNIFICANCE]
         return Breakdown(slices=slices, differences=differences)
 
-    def _sources(self, rows: ReadRows) -> Sources | None:
-        scores, sources = {}, rows.data.covariates[SOURCE]
-        for name in sorted(set(sources)):
-            is_own = sources == name
-            others = ~is_own & ~rows.is_held_out
-            if min(is_own.sum(), others.sum()) >= _MIN_ROWS:
-                both, own = rows.where(is_own | others), is_own[is_own | others]
-                outputs = out_of_fold(both.values, both.data, [own])[own]
-                if (score := self._score(rows.where(is_own), outputs)) is not None:
-                    scores[name] = score
+    def _sources(self) -> Sources | None:
+        scores, sources = {}, self.read.data.covariates[SOURCE]
+        for number, name in enumerate(sorted(set(sources)), 1):
+            own = self.read.where(sources == name)
+            others = self.read.where((sources != name) & ~self.read.data.flags(IS_SCORED))
+            if min(len(own.data), len(others.data)) >= _MIN_ROWS:
+                model = fit_on(others.values, others.data)
+                outputs = self.model.decided(model.outputs_on(own.values, own.data))
+                score = self.metric.score(own.data.targets, outputs, own.data.weights)
+                if not np.isnan(score):
+                    scores[f"group {number}"] = score  # its own name may be a person's
         if (count := len(scores)) < 2:
             return None
         known = np.array(list(scores.values()))
@@ -159,10 +187,10 @@ class Analyst:
         return Sources(scores=scores, interval=(known.mean() - margin, known.mean() + margin))
 
 
-def _periods(rows: ReadRows) -> Iterator[tuple[str, np.ndarray]]:
-    """Of about equal numbers of rows. None has both fitted rows and held-out ones."""
-    times = rows.data.covariates[TIME]
-    for part, suffix in ((~rows.is_held_out, ""), (rows.is_held_out, ", held out")):
+def _periods(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+    """Of about equal numbers of rows. None has both earlier rows and scored ones."""
+    times, is_scored = data.covariates[TIME], data.flags(IS_SCORED)
+    for part, suffix in ((~is_scored, ""), (is_scored, ", held out")):
         count = np.clip(part.sum() // _ROWS_PER_PERIOD, 1, _MAX_PERIODS)
         places = pd.Series(times).where(part).rank().to_numpy() - 0.5
         periods = places * count // max(part.sum(), 1)
@@ -171,9 +199,9 @@ def _periods(rows: ReadRows) -> Iterator[tuple[str, np.ndarray]]:
             yield " to ".join(dict.fromkeys(ends)) + suffix, mask
 
 
-def _segments(rows: ReadRows) -> Iterator[tuple[str, np.ndarray]]:
+def _segments(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
     """The largest, and then the others as one."""
-    names = rows.data.covariates[SEGMENTS]
+    names = data.covariates[SEGMENTS]
     counts = pd.Series(names).value_counts(sort=False).sort_values(ascending=False, kind="stable")
     shown = sorted(counts[counts >= _MIN_ROWS].index[:_MAX_SEGMENTS])
     yield from ((name, names == name) for name in shown)

@@ -7,11 +7,12 @@ from scipy.stats import rankdata
 from sklearn.linear_model import LinearRegression
 
 from featopt.data.dataset import Dataset
+from featopt.targets.scores import weighted_ranks
 
 
-def label_columns(data: Dataset) -> np.ndarray:
+def label_columns(data: Dataset, weights: np.ndarray | None = None) -> np.ndarray:
     """The ranks of each ideal output: for a class, just its indicator on another scale."""
-    return ranks(data.target.ideal_outputs(data.targets).reshape(len(data), -1))
+    return ranks(data.target.ideal_outputs(data.targets).reshape(len(data), -1), weights)
 
 
 def correlations(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ def net_of_controls(table: np.ndarray, data: Dataset) -> np.ndarray:
 
 def compared_columns(values: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """The values and the label's columns, as they are correlated: by rank, and net of controls."""
-    own, labels = ranks(data.inputs(values)), label_columns(data)
+    own, labels = ranks(data.inputs(values), data.weights), label_columns(data, data.weights)
     return net_of_controls(own, data), net_of_controls(labels, data)
 
 
@@ -54,8 +55,13 @@ def strongest_outputs(values: np.ndarray, data: Dataset) -> np.ndarray:
     return (found if data.target.is_two_sided else np.abs(found)).argmax(axis=1)
 
 
-def ranks(table: np.ndarray) -> np.ndarray:
-    return rankdata(table, axis=0, nan_policy="omit")
+def ranks(table: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    ranked = rankdata(table, axis=0, nan_policy="omit")
+    if weights is not None:
+        for column in ranked.T:
+            known = ~np.isnan(column)
+            column[known] = weighted_ranks(column[known], weights[known])
+    return ranked
 
 
 def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from featopt.data.dataset import UNSPACED_LETTERS, Dataset
 from featopt.data.splits import folds
+from featopt.evaluation.decision import best_priors
 from featopt.evaluation.linear import fit_on
 from featopt.evaluation.metrics import Metric
 
@@ -17,13 +18,20 @@ _STRENGTHS = (0.3, 3.0, 30.0)  # inverse penalties
 _TUNING_ROWS = 5000
 
 
-def length_outputs(train: Dataset, test: Dataset) -> np.ndarray:
+def constant_outputs(class_shares: list[float], train: Dataset, test: Dataset) -> np.ndarray:
+    """The commonest label, or the mean score, for every row."""
+    usual = class_shares or np.average(train.targets, weights=train.weights)
+    return np.full((len(test), *np.shape(usual)), usual)
+
+
+def length_outputs(train: Dataset, test: Dataset, metric: Metric) -> np.ndarray:
     known, unseen = (np.log1p([[len(text)] for text in part.texts]) for part in (train, test))
-    return fit_on(known, train).outputs_on(unseen, test)
+    return fit_on(known, train).serving(metric, known, train).decided_on(unseen, test)
 
 
-def controls_outputs(train: Dataset, test: Dataset) -> np.ndarray:
-    return fit_on(np.zeros((len(train), 0)), train).outputs_on(np.zeros((len(test), 0)), test)
+def controls_outputs(train: Dataset, test: Dataset, metric: Metric) -> np.ndarray:
+    known, unseen = (np.zeros((len(part), 0)) for part in (train, test))
+    return fit_on(known, train).serving(metric, known, train).decided_on(unseen, test)
 
 
 def tfidf_vectors(train: Sequence[str], test: Sequence[str]) -> tuple[Any, Any]:
@@ -46,21 +54,23 @@ def tuned_outputs(
             hstack([csr_array(vectors), csr_array(scale(part.controls))], format="csr")
             for vectors, part in ((known, train), (unseen, test))
         )
-    strength = best_strength(train, known, metric)
+    strength, priors = best_settings(train, known, metric)
     weights, intercepts = train.target.fit(known, train.targets, strength, train.weights)
-    return train.target.link(unseen @ weights.T + intercepts)
+    return train.target.with_priors(train.target.link(unseen @ weights.T + intercepts), priors)
 
 
-def best_strength(train: Dataset, vectors: Any, metric: Metric) -> float:
+def best_settings(train: Dataset, vectors: Any, metric: Metric) -> tuple[float, list[float]]:
+    """The inverse penalty, and the priors that set the thresholds."""
     sample = np.flatnonzero(np.random.default_rng(0).permutation(len(train)) < _TUNING_ROWS)
     data, inputs, masks = train.take(sample), vectors[sample], [x[sample] for x in folds(train)]
 
-    def validated(strength: float) -> float:
-        return metric.score(
-            data.targets, held_out_outputs(data, inputs, masks, strength), data.weights
-        )
+    def validated(strength: float) -> tuple[float, float, list[float]]:
+        outputs = held_out_outputs(data, inputs, masks, strength)
+        priors = best_priors(data, outputs, metric)
+        decided = data.target.with_priors(outputs, priors)
+        return metric.score(data.targets, decided, data.weights), strength, priors
 
-    return max(_STRENGTHS, key=validated)
+    return max(map(validated, _STRENGTHS), key=lambda tried: tried[0])[1:]
 
 
 def held_out_outputs(

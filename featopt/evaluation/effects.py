@@ -1,4 +1,4 @@
-"""A feature's effect and prevalence with their intervals, and whether they differ between rows.
+"""A feature's share, the label's rates and a feature's effect, each with its interval.
 
 An effect is a weighted least-squares slope: the change in a class's rate, or in the mean score,
 with the other features and the controls held equal.
@@ -7,84 +7,113 @@ with the other features and the controls held equal.
 from collections.abc import Sequence
 
 import numpy as np
-import pydantic
-from scipy.stats import chi2, norm, t
-from sklearn.linear_model import LinearRegression
+from scipy.stats import chi2
 
 from featopt.data.dataset import Dataset
 from featopt.evaluation.association import unit_columns
+from featopt.evaluation.resampling import Figure, Resamples, Z
 
 _FEWEST = 5  # rows that differ from a column's commonest value
-_MIN_GROUPS = 10  # with fewer, their spread says nothing, and rows count as unrelated
 
 
-class Figure(pydantic.BaseModel, frozen=True):
-    value: float
-    interval: tuple[float, float]  # 95%
-    normal: tuple[float, float]  # it and its standard error, on a scale where it is near normal
+def mean_of(
+    numbers: np.ndarray, rows: np.ndarray, resamples: Resamples, is_share: bool = True
+) -> Figure | None:
+    """Over these `rows`. None if there are none."""
+    if not rows.any():
+        return None
+    mass, numbers = rows / 1, np.nan_to_num(numbers / 1)
+    ends = (0, 1) if is_share else (numbers.min(), numbers.max())
+    made_up = resamples.made_up(_usual_weights(numbers, mass, resamples))
+    return resamples.figure(
+        np.column_stack([mass, mass * numbers]),
+        made_up @ np.column_stack([(1, 1), ends]),
+        lambda sums: sums[1] / sums[0],
+        mass,
+        ends,
+    )
 
 
 def effects_of(
-    values: np.ndarray, outputs: Sequence[int], data: Dataset, weights: np.ndarray
+    values: np.ndarray, outputs: Sequence[int], data: Dataset, resamples: Resamples
 ) -> list[Figure | None]:
     """Of each column on its own one of the `outputs`. None if these rows cannot tell."""
-    values = data.inputs(values)
-    filled = np.ma.masked_invalid(values)
+    filled = np.ma.masked_invalid(data.inputs(values))
     filled = (filled - filled.mean(axis=0)).filled(0)
-    scales = np.linalg.norm(filled, axis=0).clip(1e-9)
-    inputs = np.hstack([filled / scales, unit_columns(data.controls)])
+    scales, weights = np.linalg.norm(filled, axis=0).clip(1e-9), resamples.weights
+    controls = unit_columns(data.controls)
+    design = np.column_stack(
+        [filled / scales, controls[:, controls.any(axis=0)], np.ones(len(data))]
+    )
     labels = data.target.ideal_outputs(data.targets).reshape(len(data), -1)[:, outputs]
-    fitted = LinearRegression().fit(inputs, labels, weights)
-    residuals = labels - fitted.predict(inputs)
 
-    design = np.column_stack([inputs, np.ones(len(data))])
-    influence = np.linalg.pinv(design * np.sqrt(weights)[:, None], 1e-9) * np.sqrt(weights)
+    def solved(weights: np.ndarray) -> np.ndarray:
+        """Its product with a label gives the coefficients."""
+        weighted = design.T * weights
+        return np.linalg.pinv(weighted @ design, 1e-12, hermitian=True) @ weighted
+
+    influence = solved(weights)
     leverage = np.sum(design * influence.T, axis=1).clip(max=0.99)
-    groups = _groups(data)
-    spare = min(groups.max(), len(data) - round(leverage.sum()))  # degrees of freedom
+    # A row that its own columns fit well hides its error, as HC2 allows for.
+    errors = (labels - design @ (influence @ labels)) / np.sqrt(1 - leverage)[:, None]
+    refitted = [np.sum(solved(x)[: len(scales)] * labels.T, axis=1) for x in resamples.left_out]
+    left_out = np.reshape(refitted, (-1, len(scales))) / scales
     found: list[Figure | None] = []
-    for at, own in enumerate(influence[: len(scales)]):
+    for at, (own, label) in enumerate(zip(influence, labels.T, strict=False)):
         counts = np.unique(filled[:, at], return_counts=True)[1]
-        is_separable = np.isclose(own @ design[:, at], 1)
-        if len(data) - counts.max() < _FEWEST or spare < _FEWEST or not is_separable:
+        spare = len(data) - leverage.sum()
+        if min(len(data) - counts.max(), spare) < _FEWEST or not np.isclose(own @ design[:, at], 1):
             found.append(None)
             continue
-        # A sandwich over groups, with HC3's correction. It is too small where a rare feature's
-        # few rows happen to agree, so the classical variance is its floor.
-        scores = np.bincount(groups, own * residuals[:, at] / (1 - leverage))
-        variance = max(scores @ scores, np.mean(residuals[:, at] ** 2) * (own @ own))
-        value, error = fitted.coef_[at, at] / scales[at], np.sqrt(variance) / scales[at]
-        margin = t.ppf(0.975, spare) * error
+        # What the other columns leave of this one, and the label as it follows that alone.
+        alone = own / weights / (own @ (own / weights)) * scales[at]
+        slope, error = own @ label / scales[at], errors[:, at]
+        error = error - alone * (weights @ (alone * error)) / (weights @ alone**2)
+        centred = label - np.average(label, weights=weights)
         found.append(
-            Figure(value=value, interval=(value - margin, value + margin), normal=(value, error))
+            resamples.figure(
+                moments(alone, slope * alone + error),
+                made_up_moments(filled[:, at], centred, resamples),
+                lambda sums: covariances(sums)[1] / covariances(sums)[0],
+                np.abs(alone),
+                left_out=left_out[:, at],
+            )
         )
     return found
 
 
-def prevalence_of(has_it: np.ndarray, data: Dataset, weights: np.ndarray) -> Figure:
-    """Wilson's interval, for as many equal and unrelated rows as these are worth."""
-    totals = np.bincount(_groups(data), weights)
-    size, z = totals.sum() ** 2 / (totals @ totals), norm.ppf(0.975)
-    share = np.average(has_it, weights=weights)
-    middle = (share * size + z**2 / 2) / (size + z**2)
-    margin = z * np.sqrt(share * (1 - share) * size + z**2 / 4) / (size + z**2)
-    # Anscombe's transform. A share's own error shrinks with it, which raises false alarms.
-    normal = np.arcsin(np.sqrt((share * size + 3 / 8) / (size + 3 / 4))), (4 * size + 2) ** -0.5
-    return Figure(value=share, interval=(middle - margin, middle + margin), normal=normal)
+def moments(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(x)), x, y, x * x, x * y, y * y])
 
 
-def p_value_of_sameness(figures: Sequence[Figure]) -> float:
+def covariances(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From the sums of `moments`: of x with itself, of x with y, and of y with itself."""
+    x, y, xx, xy, yy = sums[1:] / sums[0]
+    return xx - x * x, xy - x * y, yy - y * y
+
+
+def made_up_moments(x: np.ndarray, y: np.ndarray, resamples: Resamples) -> np.ndarray:
+    """Of a row with the lowest `y` and one with the highest, on each side of `x`."""
+    x = x - np.average(x, weights=resamples.weights)
+    sides = [x[side].mean() if side.any() else 0 for side in (x <= 0, x > 0)]
+    usual = _usual_weights(y, np.abs(x), resamples)
+    rows = moments(np.repeat(sides, 2), np.tile([y.min(), y.max()], 2))
+    return resamples.made_up(np.tile(usual, 2)) @ rows
+
+
+def p_value_of_sameness(figures: Sequence[Figure], are_shares: bool = False) -> float:
     """Cochran's Q, for figures from different rows."""
     if len(figures) < 2:
         return 1.0
-    values, errors = np.transpose([each.normal for each in figures])
-    precisions = 1 / errors.clip(1e-6) ** 2
+    table = np.array([(each.value, *each.interval) for each in figures])
+    # A share's own error shrinks with it, which would raise false alarms.
+    values, lows, highs = (np.arcsin(np.sqrt(table)) if are_shares else table).T
+    precisions = (Z / np.maximum(highs - values, values - lows).clip(1e-6)) ** 2
     spread = precisions @ (values - np.average(values, weights=precisions)) ** 2
     return float(chi2.sf(spread, len(figures) - 1))
 
 
-def _groups(data: Dataset) -> np.ndarray:
-    ids = data.group_ids
-    if len(set(ids)) < _MIN_GROUPS:
-        ids = np.arange(len(data)) if data.pair_ids is None else data.pair_ids
-    return np.unique(ids, return_inverse=True)[1]
+def _usual_weights(numbers: np.ndarray, mass: np.ndarray, resamples: Resamples) -> np.ndarray:
+    """Of a low row and of a high one."""
+    is_high = numbers > np.average(numbers, weights=resamples.weights)
+    return np.array([resamples.usual_weight(rows, mass) for rows in (~is_high, is_high)])

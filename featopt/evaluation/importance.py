@@ -1,11 +1,8 @@
 """What each feature contributes: SHAP, mutual information and coverage."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pydantic
 from scipy.stats import entropy
-from sklearn.metrics import mutual_info_score
 
 from featopt.data.dataset import Dataset
 from featopt.evaluation.linear import LinearModel
@@ -20,7 +17,7 @@ class Importance(pydantic.BaseModel, frozen=True):
 
     shap: float  # mean absolute SHAP value, over rows and classes
     mutual_information: float  # with the label, in nats
-    coverage: float  # the share of texts that have the feature, in the data's class proportions
+    coverage: float  # the share of texts that have the feature
     entropy: float | None = None  # normalised: 0 if all texts get one value, 1 if spread evenly
 
 
@@ -37,23 +34,24 @@ def importance_of(
     model: LinearModel,
     values: np.ndarray,
     data: Dataset,
-    class_shares: Sequence[float] = (),
 ) -> dict[str, Importance]:
+    """With the rows' weights."""
+    weights = np.ones(len(data)) if data.weights is None else data.weights
     shap_values = feature_shap_values(features, model, data.inputs(values))
     labels = _binned(data.targets) if data.target.is_ordered else data.targets
     if labels.ndim > 1:  # each set of tags is one label
         labels = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
-    coverages = coverage_of(features, model, values, data.population_weights(class_shares))
+    coverages = coverage_of(features, model, values, weights)
     found = {}
     for at, (feature, own) in enumerate(zip(features, column_places(features), strict=True)):
         read = ~np.isnan(values[:, own]).any(axis=1)
         levels, possible = _levels(feature, values[read, own])
         varies = len(np.unique(levels)) > 1
         found[feature.name] = Importance(
-            shap=np.abs(shap_values[:, at]).mean(),
-            mutual_information=mutual_info_score(labels[read], levels) if varies else 0,
+            shap=np.average(np.abs(shap_values[:, at]).mean(axis=1), weights=weights),
+            mutual_information=_information(labels[read], levels, weights[read]) if varies else 0,
             coverage=coverages[feature.name],
-            entropy=entropy(np.bincount(levels), base=possible) if varies else 0,
+            entropy=entropy(np.bincount(levels, weights[read]), base=possible) if varies else 0,
         )
     return found
 
@@ -81,14 +79,10 @@ def coverage_of(
 
 
 def contrasts_of(
-    features: list[Feature],
-    model: LinearModel,
-    values: np.ndarray,
-    data: Dataset,
-    class_shares: Sequence[float],
+    features: list[Feature], model: LinearModel, values: np.ndarray, data: Dataset
 ) -> dict[str, Contrast]:
-    """A number is split at its median."""
-    weights = data.population_weights(class_shares)
+    """With the rows' weights. A number is split at its median."""
+    weights = np.ones(len(data)) if data.weights is None else data.weights
     labels = data.target.ideal_outputs(data.targets).reshape(len(data), -1)
 
     def mean(rows: np.ndarray) -> list[float]:
@@ -115,6 +109,12 @@ def feature_shap_values(
     """(rows, features, outputs). They add up, so a categorical's is the sum over its columns."""
     starts = np.array([own.start for own in column_places(features)], dtype=int)
     return np.add.reduceat(model.shap_values(values), starts, axis=1)
+
+
+def _information(labels: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> float:
+    both = labels * (levels.max() + 1) + levels
+    own, other, joint = (entropy(np.bincount(x, weights)) for x in (labels, levels, both))
+    return max(own + other - joint, 0)
 
 
 def _levels(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, int]:

@@ -1,7 +1,7 @@
 """The linear model over feature values."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pydantic
@@ -9,12 +9,15 @@ from scipy.special import logit
 
 from featopt.data.dataset import Dataset
 from featopt.data.task import FEW_LABELS
+from featopt.evaluation.decision import best_priors
+from featopt.evaluation.metrics import Metric
 from featopt.targets.base import Target
 from featopt.targets.classes import Classes
 from featopt.targets.registry import TARGETS
 from featopt.targets.scores import Scores
 
 _PROBABILITY_EPS = 1e-6
+_RARE_CATEGORY = 0.05
 
 
 class LinearModel(pydantic.BaseModel, frozen=True, serialize_by_alias=True):
@@ -32,9 +35,11 @@ class LinearModel(pydantic.BaseModel, frozen=True, serialize_by_alias=True):
     is_probability: list[bool] = pydantic.Field(default=[], alias="chances")
     # Over the controls' columns. Its sums are added, and are 0 at their means.
     controls: "LinearModel | None" = None
+    # Under which the likeliest class serves the metric. Up to format 5 they were even.
+    priors: list[float] = []
 
     def outputs(self, values: np.ndarray, controls: np.ndarray | None = None) -> np.ndarray:
-        """Class probabilities (rows, classes), or predicted scores (rows,)."""
+        """Probabilities under even priors (rows, classes), or predicted scores (rows,)."""
         sums = self._sums(values)
         if self.controls and controls is not None:
             sums += self.controls._sums(controls)
@@ -43,8 +48,20 @@ class LinearModel(pydantic.BaseModel, frozen=True, serialize_by_alias=True):
     def outputs_on(self, values: np.ndarray, data: Dataset) -> np.ndarray:
         return self.outputs(data.inputs(values), data.controls)
 
+    def decided(self, outputs: np.ndarray) -> np.ndarray:
+        """Its outputs as they are scored, and as `Target.predict` takes them."""
+        return TARGETS[self.kind].with_priors(outputs, self.priors)
+
+    def decided_on(self, values: np.ndarray, data: Dataset) -> np.ndarray:
+        return self.decided(self.outputs_on(values, data))
+
+    def serving(self, metric: Metric, values: np.ndarray, data: Dataset) -> Self:
+        """With the priors that serve the metric best on these rows."""
+        priors = best_priors(data, self.outputs_on(values, data), metric)
+        return self.model_copy(update={"priors": priors})
+
     def relative(self, sums: np.ndarray) -> np.ndarray:
-        """Weights or SHAP values, with the outputs last, in the target's `effect_unit`."""
+        """Weights or SHAP values, with the outputs last, in log-odds or points."""
         return TARGETS[self.kind].relative(sums)
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
@@ -83,7 +100,10 @@ def fit_linear(
     # So there, the penalty takes a yes or no as 1 or -1.
     is_yes_or_no = np.isin(observed.filled(0), (0, 1)).all(axis=0)
     has_many = len(target.classes) > FEW_LABELS and is_yes_or_no.any()
-    shrink = np.where(is_yes_or_no, 2 * scales, 1) if has_many else 1
+    shrink = np.where(is_yes_or_no, 2 * scales, 1) if has_many else np.ones(len(scales) or 1)
+    # Nor would the few rows of a control's rare category be held back at all.
+    is_rare = is_yes_or_no & (means < _RARE_CATEGORY) & (np.arange(len(means)) >= values.shape[1])
+    shrink[: len(means)][is_rare] = scales[is_rare]
     weights, intercepts = target.fit(inputs * shrink, targets, sample_weight=sample_weight)
     weights = weights * shrink
 

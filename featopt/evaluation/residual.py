@@ -13,6 +13,7 @@ from featopt.data.pairs import less_partner
 from featopt.evaluation.association import label_columns, unit_columns
 
 _PRIOR_ROWS = 2.0  # without them, a column that holds for two odd rows looks strong
+_NOTHING = 1e-9  # of a column whose length was about 1
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,13 @@ class Outcomes:
 
     @cached_property
     def base(self) -> np.ndarray:
-        """What is given before any feature."""
-        return self.weighed(np.hstack([np.ones((len(self), 1)), unit_columns(self.controls)]))
+        """An orthonormal basis of what is given before any feature."""
+        given = np.hstack([np.ones((len(self), 1)), unit_columns(self.controls)])
+        return _basis_of(self.weighed(given))
 
     @cached_property
     def to_explain(self) -> np.ndarray:
-        labels, basis = self.weighed(self.columns), _basis_of(self.base)
+        labels, basis = self.weighed(self.columns), self.base
         return labels - basis @ (basis.T @ labels)
 
     @cached_property
@@ -73,9 +75,12 @@ class Residual:
     def __init__(self, outcomes: Outcomes, *given: np.ndarray) -> None:
         self._outcomes, self._given, self.labels = outcomes, given, outcomes.to_explain
         weighed = outcomes.weighed(unit_columns(np.hstack([np.zeros((len(outcomes), 0)), *given])))
-        self._basis = _basis_of(np.hstack([outcomes.base, weighed]))
+        base = outcomes.base
+        self._basis = np.hstack([base, _basis_of(weighed - base @ (base.T @ weighed))])
         self.left = self.labels - self._basis @ (self._basis.T @ self.labels)
-        spread = self.left.std(axis=0) * np.sqrt(outcomes.design_effect)
+        # Many categories of a control fit much of the noise too.
+        spare = max(1 - (base.shape[1] - 1) / len(outcomes), 1e-3)
+        spread = self.left.std(axis=0) * np.sqrt(outcomes.design_effect / spare)
         self._spread = np.maximum(spread, 1e-3 / np.sqrt(len(outcomes)))
 
     def after(self, *more: np.ndarray) -> "Residual":
@@ -132,4 +137,4 @@ def scaled(block: np.ndarray) -> np.ndarray:
 def _basis_of(columns: np.ndarray) -> np.ndarray:
     """As SciPy's `orth`, whose threads would contend with NumPy's and take six times as long."""
     vectors, values, _ = np.linalg.svd(columns, full_matrices=False)
-    return vectors[:, values > values.max(initial=0) * np.finfo(float).eps * max(columns.shape)]
+    return vectors[:, values > _NOTHING]

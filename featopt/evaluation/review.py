@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pydantic
 
+from featopt.evaluation.resampling import Figure
+
 # From a clear no to a clear yes. Most texts lack a feature, and most mistakes are near the cut.
 _ALLOCATION = np.array([0.3, 0.3, 0.25, 0.15])
 _NEAR_NO = 0.25  # of the texts under the cut
@@ -16,18 +18,13 @@ _DRAWS = 4000
 _PRIOR = 1 / 3  # answers of each kind: the beta prior that leaves a rate's median unbiased
 
 
-class Estimate(pydantic.BaseModel, frozen=True):
-    value: float
-    interval: tuple[float, float]  # 95%
-
-
 class Review(pydantic.BaseModel, frozen=True):
     """One yes-or-no column against a person's answers. A ratio of no texts is None."""
 
     answers: int
-    precision: Estimate | None
-    recall: Estimate | None
-    prevalence: Estimate
+    precision: Figure | None
+    recall: Figure | None
+    prevalence: Figure
     sampled_at: float  # the cut that the bands lie around, which outlasts a move of the cut
     was_moved: bool = False
 
@@ -89,9 +86,9 @@ def _effective_size(weights: np.ndarray) -> float:
     return weights.sum() ** 2 / np.sum(weights**2) if len(weights) else 0
 
 
-def _ratio(parts: np.ndarray, wholes: np.ndarray) -> Estimate | None:
+def _ratio(parts: np.ndarray, wholes: np.ndarray) -> Figure | None:
     if not wholes[0]:
         return None
     value, *draws = parts / wholes
     low, high = np.percentile(draws, [2.5, 97.5])
-    return Estimate(value=value, interval=(min(low, value), max(high, value)))
+    return Figure(value=value, interval=(min(low, value), max(high, value)))

@@ -9,7 +9,7 @@ import numpy as np
 from featopt.data.dataset import Dataset
 from featopt.engines.base import has_local_extra
 from featopt.errors import ModelError
-from featopt.evaluation.baselines import best_strength
+from featopt.evaluation.baselines import best_settings
 from featopt.evaluation.linear import LinearModel
 from featopt.evaluation.metrics import Metric
 from featopt.fitted.record import HybridRecord
@@ -62,7 +62,8 @@ def fit_hybrid(
     columns, vectors = plain.standardised(values), encoder(rows.texts)
     targets, centre, spread = rows.target.standardised(rows.targets)
     inputs = np.hstack([columns, vectors])
-    weights, intercepts = rows.target.fit(inputs, targets, best_strength(rows, inputs, metric))
+    strength, priors = best_settings(rows, inputs, metric)
+    weights, intercepts = rows.target.fit(inputs, targets, strength, rows.weights)
     if train:
         from featopt.engines.embedded.finetune import finetune
 
@@ -75,6 +76,7 @@ def fit_hybrid(
         weights=(weights * spread).tolist(),
         intercepts=(intercepts * spread + centre).tolist(),
         kind=rows.target.kind,
+        priors=priors,
     )
     record = HybridRecord(
         encoder=encoder.name, revision=encoder.identity["revision"], is_trained=train, model=model

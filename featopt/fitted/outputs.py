@@ -3,7 +3,7 @@
 - A file that the user did not name changes only if featopt wrote it.
 - An input, or one of a run's files, is never an output.
 - No format is written under another format's suffix.
-- The user's own sheets, or another task's run, are replaced only with `overwrite`.
+- The user's own sheets, answers and edits, or another task's run, need `overwrite`.
 """
 
 import mimetypes
@@ -139,13 +139,18 @@ def check_run_output(folder: Path, inputs: Iterable[Path] = ()) -> None:
         )
 
 
-def check_same_task(folder: Path, record: RunRecord) -> None:
+def check_nothing_is_lost(folder: Path, record: RunRecord) -> None:
     earlier = load_record(folder)
     known = earlier.model_dump(include={"task", "classes"}) if earlier else recorded_call(folder)
     if known and (known["task"], known["classes"]) != (record.task, record.classes):
         raise InputError(
             f"{folder} holds the run of another task ({known['task']!r:.80}). Name another "
             f"folder or, to replace it, {FORCE}."
+        )
+    if earlier and not record.has_work_of(earlier):
+        raise InputError(
+            f"{folder} holds a result with a person's answers or edits that this one lacks. Name "
+            f"another folder or, to replace it, {FORCE}."
         )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 import pydantic
@@ -25,11 +25,11 @@ from featopt.targets.base import Target
 from featopt.targets.labels import Label
 from featopt.targets.registry import TARGETS
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 _NOT_IN_SUMMARY = (
     "model", "hybrid", "importance", "contrasts", "rationales", "text_column", "brief", "call",
-    "read_together", "versus_column",
+    "read_together", "versus_column", "earlier_reviews",
 )  # fmt: skip
 
 
@@ -76,6 +76,7 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     contrasts: dict[str, Contrast] = {}
     rationales: dict[str, dict[int, Span]] = {}  # by feature, and then by position in the input
     reviews: dict[str, Review] = {}  # by column
+    earlier_reviews: list[Review] = []  # that this result had, until an edit or another review
     analysis: Analysis = Analysis()
 
     def check_whole(self, stored_columns: Iterable[str]) -> None:
@@ -112,6 +113,23 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     def has_users_work(self) -> bool:
         """Whether running its call again would lose something."""
         return bool(self.edits or self.reviews)
+
+    def has_work_of(self, other: "RunRecord") -> bool:
+        """Whether it comes from a result that had all of the other's edits and answers."""
+        reviews = [*self.reviews.values(), *self.earlier_reviews]
+        has_reviews = all(each in reviews for each in other.reviews.values())
+        return has_reviews and self.edits[: len(other.edits)] == other.edits
+
+    def with_reviews(self, reviews: dict[str, Review]) -> Self:
+        gone = [each for each in self.reviews.values() if each not in reviews.values()]
+        changed = {"reviews": reviews, "earlier_reviews": self.earlier_reviews + gone}
+        return self.model_copy(update=changed)
+
+    def without_rows(self) -> Self:
+        """Nor the texts that the proposer saw."""
+        return self.model_copy(
+            update={"discovery": self.discovery.model_copy(update={"examples": []})}
+        )
 
     def cut_of(self, column: str) -> float:
         return (self.cuts or {}).get(column, DEFAULT_CUT)

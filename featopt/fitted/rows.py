@@ -1,14 +1,18 @@
 """The rows that a result keeps, for its report and for edits, and their table on disk."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from featopt.data.covariates import COPY, IS_SCORED, IS_SEARCHED, SHARE_WEIGHT
 from featopt.data.dataset import Dataset
+from featopt.data.sampling import in_class_shares, weighted
+from featopt.evaluation.analysis import ReadRows
 from featopt.targets.base import Target
 
 _PARTS = ("propose", "select", "fit", "holdout")
+_EARLIER = "earlier"  # held-out rows from before the period that is scored
 _VALUE, _BASELINE, _COVARIATE = "value:", "baseline:", "covariate:"
 
 
@@ -20,6 +24,53 @@ class Rows:
     holdout: Dataset | None
     holdout_raw: pd.DataFrame = field(default_factory=pd.DataFrame)  # the reader's scores
     baselines: dict[str, np.ndarray] = field(default_factory=dict)  # their holdout outputs
+
+    @property
+    def searched(self) -> Dataset:
+        """The fitted rows that a search may see."""
+        return self.fit.where(self.fit.flags(IS_SEARCHED, default=True))
+
+    @property
+    def is_scored(self) -> np.ndarray:
+        """A mask of the holdout's rows."""
+        assert self.holdout is not None
+        return self.holdout.flags(IS_SCORED)
+
+    def weighted_fit(self, class_shares: list[float]) -> Dataset:
+        return in_class_shares(weighted(self.fit), class_shares)
+
+    def all_read(self, class_shares: list[float], fit: np.ndarray, held: np.ndarray) -> ReadRows:
+        """The fitted rows and then the holdout, with these values, weighted to stand for all."""
+        if (holdout := self.holdout) is None:
+            return ReadRows(self.weighted_fit(class_shares), fit)
+        if SHARE_WEIGHT not in self.fit.covariates:
+            return ReadRows(weighted(holdout), held)
+        # A user's own holdout numbers its rows, groups and copies from 0 again.
+        first = 2 * (max(self.fit.rows.max(), self.fit.group_ids.max()) + 1)
+        copies = holdout.covariates.get(COPY, holdout.group_ids) - holdout.rows.max() - 1
+        apart = replace(holdout, rows=holdout.rows + first, group_ids=holdout.group_ids + first)
+        unscored = self.fit.having({IS_SCORED: np.zeros(len(self.fit), bool)})
+        both = unscored.joined(apart.having({COPY: copies}))
+        return ReadRows(weighted(both, SHARE_WEIGHT), np.vstack([fit, held]))
+
+    def cut_to(self, fit: Dataset, holdout: Dataset | None) -> "Rows":
+        """The rows that a budget let be read: a random part of the holdout, and the first fitted
+        rows. Those are the search's own draw, so they then count in no share."""
+        if len(fit) < len(self.fit):
+            fit = fit.without(SHARE_WEIGHT)
+        if holdout and self.holdout:
+            more = holdout.covariates[SHARE_WEIGHT] * len(self.holdout) / len(holdout)
+            holdout = holdout.having({SHARE_WEIGHT: more})
+        return replace(self, fit=fit, holdout=holdout)
+
+    def counts(self) -> dict[str, int]:
+        counts = {part: len(getattr(self, part) or ()) for part in _PARTS}
+        is_whole = self.holdout is None or SHARE_WEIGHT in self.fit.covariates
+        return counts | {
+            "searched": len(np.union1d(self.propose.rows, self.fit.rows)),
+            "scored": int(self.is_scored.sum()) if self.holdout else 0,
+            "shares": counts["holdout"] + counts["fit"] * is_whole,
+        }
 
 
 def to_table(rows: Rows) -> pd.DataFrame:
@@ -43,14 +94,19 @@ def to_table(rows: Rows) -> pd.DataFrame:
         }
         held = tables["holdout"].join(rows.holdout_raw.add_prefix(_VALUE))
         tables["holdout"] = held.assign(**outputs)
-    return pd.concat([x.assign(part=part) for part, x in tables.items()], ignore_index=True)
+    parts = [x.assign(part=part) for part, x in tables.items()]
+    if rows.holdout is not None:
+        parts[-1].loc[~rows.is_scored, "part"] = _EARLIER
+    return pd.concat(parts, ignore_index=True)
 
 
 def from_table(table: pd.DataFrame, target: Target) -> Rows:
+    table = table.replace({"part": {_EARLIER: "holdout"}})
+
     def dataset(part: str) -> Dataset:
         own = table[table["part"] == part]
         targets, group_ids, places = (_as_array(own[name]) for name in ("target", "unit", "row"))
-        names = table.columns[table.columns.str.startswith(_COVARIATE)]
+        names = table.columns[table.columns.str.startswith(_COVARIATE) & own.notna().any()]
         covariates = {name.removeprefix(_COVARIATE): _as_array(own[name]) for name in names}
         return Dataset(own["text"].tolist(), targets, target, group_ids, places, covariates)
 

@@ -17,11 +17,11 @@ from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
 from featopt.fitted.hybrid import Hybrid
-from featopt.fitted.outputs import check_run_output, check_same_task
+from featopt.fitted.outputs import check_nothing_is_lost, check_run_output
 from featopt.fitted.record import FORMAT_VERSION, RunRecord
 from featopt.fitted.rows import Rows
 from featopt.fitted.run_folder import DISTILLED_WEIGHTS, HYBRID_WEIGHTS, load_run, save_run
-from featopt.fitted.upgrade import upgraded
+from featopt.fitted.upgrade import upgraded, upgraded_rows
 from featopt.readers.base import check_readable
 from featopt.readers.choose import OpenReader, reopen_reader
 from featopt.readers.code_values import CodeValues
@@ -136,7 +136,8 @@ class State:
         to_encode: list[str] | None = None,
         controls: np.ndarray | None = None,
     ) -> pd.DataFrame:
-        """Class probabilities or scores. With `to_encode`, those of the model with an encoder."""
+        """Class probabilities under even priors, or scores. With `to_encode`, those of the model
+        with an encoder."""
         if to_encode is not None and self.hybrid:
             outputs = self.hybrid.outputs(table.to_numpy(), to_encode)
         else:
@@ -147,11 +148,17 @@ class State:
             outputs, index=table.index, columns=target.classes or target.output_names
         )
 
-    def predictions(self, outputs: pd.DataFrame) -> pd.Series:
+    def probabilities(self, outputs: pd.DataFrame) -> pd.DataFrame:
+        """In the data's own class proportions, if the result knows them."""
+        calibrated = self.record.target.with_priors(outputs.to_numpy(), self.record.class_shares)
+        return pd.DataFrame(calibrated, outputs.index, outputs.columns)
+
+    def predictions(self, outputs: pd.DataFrame, with_encoder: bool = False) -> pd.Series:
+        model = self.hybrid.record.model if with_encoder and self.hybrid else self.record.model
         target, read = self.record.target, outputs.notna().all(axis=1).to_numpy()
         if target.is_paired:  # a tie favours neither side
             read = read & ~np.isclose(outputs.iloc[:, 0], 0.5, rtol=0, atol=1e-9)
-        labels = target.decode(target.predict(outputs.to_numpy()))
+        labels = target.decode(target.predict(model.decided(outputs.to_numpy())))
         predictions = pd.Series(labels, index=outputs.index, name="prediction")
         if read.all() or target.is_ordered:
             return predictions
@@ -165,14 +172,15 @@ class State:
     def save(self, folder: Path, with_rows: bool, overwrite: bool = False) -> None:
         check_run_output(folder)
         if not overwrite:
-            check_same_task(folder, self.record)
+            check_nothing_is_lost(folder, self.record)
         models = {HYBRID_WEIGHTS: self.hybrid, DISTILLED_WEIGHTS: self.distilled}
         weights = {name: each.weights for name, each in models.items() if each and each.weights}
-        save_run(folder, self.record, self.raw, weights, self.rows if with_rows else None)
+        record = self.record if with_rows else self.record.without_rows()
+        save_run(folder, record, self.raw, weights, self.rows if with_rows else None)
 
     def as_json(self) -> dict[str, Any]:
         """Enough to transform and predict: no rows, no keys, and only distilled weights."""
-        record, raw = self.record, self.raw
+        record, raw = self.record.without_rows(), self.raw
         if record.hybrid and record.hybrid.is_trained:
             record = record.model_copy(update={"hybrid": None})
         return {
@@ -221,6 +229,7 @@ def _opened(
     if record.distilled and reader is not None:
         raise InputError("A distilled result has its own encoder, and takes no other reader.")
     record = upgraded(record, raw, rows)
+    rows = rows and upgraded_rows(rows, record.class_shares)
     opened = None if reader is None else reopen_reader(record.reader, reader)
     hybrid = Hybrid(record.hybrid, weights.get(HYBRID_WEIGHTS)) if record.hybrid else None
     distilled = (

@@ -83,7 +83,7 @@ class FileJob:
         def predicted(chunk: _Chunk, values: pd.DataFrame) -> pd.DataFrame:
             state = self._state
             outputs = state.outputs(values, chunk.texts if with_encoder else None, chunk.controls)
-            labels = state.predictions(outputs)
+            labels = state.predictions(outputs, with_encoder)
             if state.record.target.is_multilabel:
                 labels = labels.map(lambda tags: "; ".join(map(str, tags)), na_action="ignore")
             return chunk.table.assign(prediction=labels)

@@ -13,9 +13,11 @@ import pandas as pd
 import pyarrow
 
 from featopt.data.columns import as_texts
+from featopt.engines.trust import allow, check_allowed
 from featopt.errors import FeatoptError, InputError
 from featopt.features.encoding import all_columns, typed_table
 from featopt.fitted.state import State, state_from_json
+from featopt.readers.choose import NAMING_A_READER
 from featopt.runtime import progress
 
 _BLOCK_ROWS = 1000  # what a dead worker's successor reads again, and the least share of the work
@@ -104,6 +106,8 @@ class _Worker:
 
     def __init__(self, stored: dict[str, Any], text: str, typed: bool) -> None:
         self._state, self._text, self._typed = state_from_json(stored), text, typed
+        if self._state.needs_reader:
+            allow(self._state.record.reader.source)  # the job's own process has checked it
 
     def __call__(self, batch: pyarrow.Table) -> pyarrow.Table:
         with progress.display(verbose=False):
@@ -124,6 +128,8 @@ def _for_workers(state: State) -> dict[str, Any]:
             "Your own dspy.LM cannot be sent to a cluster. Name a model or a server: "
             "featopt.load(folder, reader=...)."
         )
+    if state.needs_reader:
+        check_allowed(reader.source, NAMING_A_READER)
     return stored | {"record": stored["record"] | {"reader": reader.model_dump()}}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from featopt.data.columns import as_list, as_rows, as_texts, index_of, note_if_shuffled
+from featopt.data.columns import as_list, as_rows, as_texts, index_of
 from featopt.data.controls import encode_controls
 from featopt.data.pairs import are_pairs, as_pairs
 from featopt.errors import InputError
@@ -41,9 +41,8 @@ def outputs_for(state: State, texts: Any, with_encoder: bool, controls: Any) -> 
     if known := state.record.controls:
         if controls is None:
             warnings.warn("With no `controls`, they are held at their means.", stacklevel=3)
-        elif len(encoded := encode_controls(known, controls)) != len(rows):
+        elif len(encoded := encode_controls(known, controls, texts)) != len(rows):
             raise InputError(f"There are {len(rows)} texts and {len(encoded)} rows of `controls`.")
-        note_if_shuffled(texts, controls, "controls", [])
     elif controls is not None:
         raise InputError("This result was fitted without `controls`.")
     table = read_texts(state, rows).set_axis(index_of(texts, len(rows)))
@@ -57,8 +56,10 @@ def class_probabilities(
     if record.target.is_ordered:
         raise InputError("This result predicts a score, not classes. Use `predict`.")
     if not (balanced or record.class_shares):
-        raise InputError("This result is from before class proportions were stored.")
+        warnings.warn(
+            "This result is from before class proportions were stored, so its probabilities are "
+            "as if all classes were equally common.",
+            stacklevel=3,
+        )
     outputs = outputs_for(state, texts, with_encoder, controls)
-    if not balanced:
-        outputs[:] = record.target.unbalanced(outputs.to_numpy(), record.class_shares)
-    return outputs
+    return outputs if balanced else state.probabilities(outputs)

@@ -1,5 +1,6 @@
 """FeatureDiscoverer: the search as a scikit-learn transformer."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from featopt.api import optimize
 from featopt.engines.connect import ModelSource, is_name
+from featopt.engines.trust import allow, check_allowed, unknown_servers
 from featopt.engines.vllm import VLLM
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns
@@ -19,10 +21,19 @@ from featopt.readers.choose import OpenReader
 from featopt.result import Result
 from featopt.search.base import Method
 
+_MODELS = ("lm", "reader", "method")
+
 
 @dataclass(frozen=True)
 class NotPickled:
-    """Stands where a model object was, so that no other model silently takes its place."""
+    """Stands where a model object or a holdout was, so that nothing silently takes its place."""
+
+
+@dataclass(frozen=True)
+class NotNamed:
+    """Holds a pickled model or method with a server that this user has not named."""
+
+    value: Any
 
 
 class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
@@ -47,11 +58,19 @@ class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
         if y is None and self.kind != "preference":
             raise InputError("FeatureDiscoverer requires y to be passed, but the target y is None.")
         options = self.get_params(deep=False)
-        if lost := [name for name, value in options.items() if isinstance(value, NotPickled)]:
-            raise InputError(
-                f"`{lost[0]}` held a model object, which is never pickled. Set it again with "
-                "set_params or, to fit in other processes, name the model by a string."
-            )
+        for name, value in options.items():
+            if isinstance(value, NotNamed):
+                check_allowed(_models_in(value.value), f"set_params({name}=...)")
+                options[name] = value.value
+            elif isinstance(value, NotPickled) and name == "holdout":
+                raise InputError(
+                    "A fitted pickle keeps no `holdout`. Set it again with set_params."
+                )
+            elif isinstance(value, NotPickled):
+                raise InputError(
+                    f"`{name}` held a model object, which is never pickled. Set it again with "
+                    "set_params or, to fit in other processes, name the model by a string."
+                )
         self.result_ = optimize(
             X, y, groups=groups, sample_weight=sample_weight, controls=controls, **options
         )
@@ -74,7 +93,7 @@ class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
         """A model that pickling left out also becomes the fitted reader again."""
         name = "lm" if self.reader is None else "reader"
         source = getattr(self, name)
-        was_left_out = isinstance(source, NotPickled) or source is self.__dict__.get(
+        was_left_out = isinstance(source, NotPickled | NotNamed) or source is self.__dict__.get(
             "_unpickled", self
         )
         super().set_params(**params)
@@ -94,18 +113,20 @@ class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        state, method = dict(super().__getstate__()), self.method
-        for name in ("lm", "reader"):
-            if not _can_be_pickled(state[name]):
+        state = dict(super().__getstate__())
+        for name in _MODELS:
+            if not all(map(_can_be_pickled, _models_in(state[name]))):
                 state[name] = NotPickled()
-        if isinstance(method, Method) and not all(
-            _can_be_pickled(getattr(method, f"{role}_lm")) for role in method.roles
-        ):
-            state["method"] = NotPickled()
+            allow(_models_in(state[name]))  # so that the workers of this user's job may use it
+        if "result_" in state and isinstance(self.holdout, Mapping | tuple | list):
+            state["holdout"] = NotPickled()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        for name in _MODELS:
+            if unknown_servers(_models_in(value := getattr(self, name))):
+                setattr(self, name, NotNamed(value))
         source = self.lm if self.reader is None else self.reader
         if isinstance(source, VLLM) and hasattr(self, "result_"):
             self._unpickled = source  # which has the flags that the result's own record lacks
@@ -117,6 +138,12 @@ class FeatureDiscoverer(Options, TransformerMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _models_in(given: Any) -> list[Any]:
+    if isinstance(given, Method):
+        return [getattr(given, f"{role}_lm") for role in given.roles]
+    return [given]
 
 
 def _can_be_pickled(source: "ModelSource | None") -> bool:

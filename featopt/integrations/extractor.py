@@ -53,10 +53,11 @@ class FeatureExtractor(dspy.Module):
         typed, outputs = typed_table(result.features, table), result._state.outputs(table)
         if result._record.target.is_paired:  # differences have no types
             typed = table
+        chances = result._state.probabilities(outputs)
         return dspy.Prediction(
             features={name: _plain(column) for name, column in typed.items()},
             prediction=_plain(result._state.predictions(outputs)),
-            probabilities={x: _plain(outputs.iloc[:, at]) for at, x in enumerate(result.classes)},
+            probabilities={x: _plain(chances.iloc[:, at]) for at, x in enumerate(result.classes)},
         )
 
     async def aforward(self, *texts: Any, **named: Any) -> dspy.Prediction:

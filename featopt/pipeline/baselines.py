@@ -5,16 +5,20 @@ import pandas as pd
 
 from featopt.data.covariates import CONTROLS
 from featopt.data.dataset import Dataset
-from featopt.evaluation.association import compared_columns
+from featopt.data.sampling import in_class_shares, weighted
 from featopt.evaluation.baselines import (
+    constant_outputs,
     controls_outputs,
     length_outputs,
     tfidf_vectors,
     tuned_outputs,
 )
-from featopt.evaluation.holdout import PLACEBO, Holdout, HoldoutRows
+from featopt.evaluation.confirmation import associations_of
+from featopt.evaluation.holdout import MAJORITY, MEAN, PLACEBO, Holdout
 from featopt.evaluation.linear import LinearModel, fit_on
 from featopt.evaluation.metrics import Metric
+from featopt.evaluation.resampling import Resamples
+from featopt.evaluation.scoring import Scorer
 from featopt.features.encoding import apply_cuts
 from featopt.features.feature import Feature
 from featopt.features.placebos import placebos
@@ -41,23 +45,18 @@ def score_holdout(
     metric: Metric,
     seed: int,
 ) -> Holdout:
-    """`values` are the holdout's. The training rows say which of the `outputs` each column is
-    tested against, so the test is not chosen to pass."""
-    holdout, numbers = rows.holdout, values.to_numpy()
-    assert holdout is not None
+    """`values` are the holdout's, and `outputs` those that its columns are tested against."""
+    assert rows.holdout is not None
     progress.show_activity("scoring the holdout")
-    target, (own, labels) = holdout.target, compared_columns(numbers, holdout)
-    resampled = HoldoutRows(
-        holdout.targets, holdout.group_ids, seed, holdout.weights, target.is_paired
+    held, numbers, is_scored = weighted(rows.holdout), values.to_numpy(), rows.is_scored
+    scored, own = held.where(is_scored), numbers[is_scored]
+    holdout = Scorer(scored, metric, seed).holdout(
+        model.decided_on(own, scored),
+        {name: each[is_scored] for name, each in rows.baselines.items()},
+        hybrid.record.model.decided(hybrid.outputs(own, scored.texts)) if hybrid else None,
     )
-    against = [str(target.output_names[output]) for output in outputs]
-    return resampled.score(
-        metric,
-        model.outputs_on(numbers, holdout),
-        rows.baselines,
-        resampled.associations(list(values.columns), against, own, labels[:, outputs]),
-        hybrid.outputs(numbers, holdout.texts) if hybrid else None,
-    )
+    found = associations_of(list(values.columns), numbers, outputs, held, Resamples(held, seed))
+    return holdout.model_copy(update={"associations": found})
 
 
 def placebo_rows(n_fitted: int) -> int:
@@ -65,23 +64,30 @@ def placebo_rows(n_fitted: int) -> int:
     return min(n_fitted, max(_MIN_PLACEBO_ROWS, n_fitted // 4))
 
 
-def placebo_outputs(calibration: Calibration, features: list[Feature], rows: Rows) -> np.ndarray:
+def placebo_outputs(
+    calibration: Calibration,
+    features: list[Feature],
+    rows: Rows,
+    shares: list[float],
+    metric: Metric,
+) -> np.ndarray:
     """The holdout's predictions from off-topic statements, read and fitted as features are."""
     assert rows.holdout is not None
     source, title = calibration.source, "Reading placebos"
     # With the controls, it would beat chance without any leak.
     fit = rows.fit.take_whole(range(placebo_rows(len(rows.fit)))).without(CONTROLS)
+    fit = in_class_shares(fit, shares)
     n_read = sum(not each.code for each in features)
     statements = placebos(max(n_read, 2), rows.fit.texts)  # two, for both moods
     raw = source.table(fit.texts, statements, title)
     cuts = calibration.cuts(statements, fit.texts, raw)
     values = apply_cuts(statements, raw, cuts)
-    model = fit_on(values.to_numpy(), fit)
+    model = fit_on(values.to_numpy(), fit).serving(metric, values.to_numpy(), fit)
     # One that never varied has no weight, and need not be read again.
     varied = [each for each in statements if values[each.name].nunique() > 1]
     asked = statements if varied and source.reader.joint else varied
     held = source.table(rows.holdout.texts, asked, title).reindex(columns=raw.columns)
-    return model.outputs_on(apply_cuts(statements, held, cuts).to_numpy(), rows.holdout)
+    return model.decided_on(apply_cuts(statements, held, cuts).to_numpy(), rows.holdout)
 
 
 def baseline_outputs(
@@ -90,13 +96,19 @@ def baseline_outputs(
     progress.show_activity("fitting the baselines")
     holdout, found, metric = rows.holdout, {}, problem.evaluator.metric
     assert holdout is not None
+    shares, target = problem.spec.class_shares, holdout.target
+    # A constant has no correlation with anything, and favours neither text of a pair.
+    if not target.is_paired and metric.name != "spearman":
+        found[MAJORITY if target.classes else MEAN] = constant_outputs(shares, train, holdout)
     try:
-        found[PLACEBO] = placebo_outputs(problem.evaluator.calibration, features, rows)
+        found[PLACEBO] = placebo_outputs(
+            problem.evaluator.calibration, features, rows, shares, metric
+        )
     except Stop:
         problem.notes.append("The budget left no room for the placebo baseline.")
     if train.controls.size:
-        found[CONTROLS] = controls_outputs(train, holdout)
-    found["length"] = length_outputs(train, holdout)
+        found[CONTROLS] = controls_outputs(train, holdout, metric)
+    found["length"] = length_outputs(train, holdout, metric)
     found["tfidf"] = tuned_outputs(
         train, holdout, *tfidf_vectors(train.texts, holdout.texts), metric
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from featopt.data.sampling import weighted
 from featopt.evaluation.analysis import Analyst, ReadRows
 from featopt.evaluation.association import strongest_outputs
 from featopt.evaluation.importance import contrasts_of, importance_of
@@ -52,32 +53,39 @@ class Fitter:
         cuts: dict[str, float],
         rows: Rows,
         look: int,
+        were_chosen: bool,
     ) -> tuple[dict[str, Any], Hybrid | None]:
         """The fields of a RunRecord that follow from the scores on `rows.fit`, and the hybrid.
 
-        `look` counts this scoring of the holdout and those before it.
+        `look` counts this scoring of the holdout and those before it. `were_chosen` says whether
+        a search, or a person, chose the features having seen the fitted rows.
         """
-        values, fit = apply_cuts(features, raw, cuts), rows.fit
-        numbers = values.to_numpy()
-        model, outputs = fit_on(numbers, fit), strongest_outputs(numbers, fit)
-        hybrid = None
+        values, fit = (
+            apply_cuts(features, raw, cuts).to_numpy(),
+            rows.weighted_fit(self.class_shares),
+        )
+        model = fit_on(values, fit).serving(self.metric, values, fit)
+        outputs, hybrid = strongest_outputs(values, fit), None
         if self.encoder:
             hybrid = fit_hybrid(
-                self.encoder, self.train_encoder, model, numbers, fit, self.metric, self.seed
+                self.encoder, self.train_encoder, model, values, fit, self.metric, self.seed
             )
-        holdout, read = None, ReadRows.of(fit, numbers, self.class_shares)
+        holdout, held = None, None
         if rows.holdout is not None:
-            held = apply_cuts(features, rows.holdout_raw, cuts)
-            holdout = score_holdout(rows, held, outputs, model, hybrid, self.metric, self.seed)
-            read = read.with_holdout(rows.holdout, held.to_numpy())
-        fitted = (features, model, numbers, fit, self.class_shares)
+            table = apply_cuts(features, rows.holdout_raw, cuts)
+            held = ReadRows(weighted(rows.holdout), table.to_numpy())
+            holdout = score_holdout(rows, table, outputs, model, hybrid, self.metric, self.seed)
+        read = rows.all_read(self.class_shares, values, held.values if held else values[:0])
+        analyst = Analyst(features, model, outputs, self.metric, read, held, were_chosen)
+        own = analyst.measuring
+        contrasts = contrasts_of(features, model, own.values, own.data) if own else {}
         return {
             "cuts": cuts,
             "model": model,
             "hybrid": hybrid.record if hybrid else None,
-            "importance": importance_of(*fitted),
-            "contrasts": contrasts_of(*fitted),
-            "analysis": Analyst(features, model, outputs, self.metric)(read),
+            "importance": importance_of(features, model, read.values, read.data),
+            "contrasts": contrasts,
+            "analysis": analyst.analysis(contrasts),
             "holdout": holdout.model_copy(update={"looks": look}) if holdout else None,
         }, hybrid
 

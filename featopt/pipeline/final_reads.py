@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from featopt.data.covariates import IS_SCORED
 from featopt.data.dataset import Dataset
 from featopt.errors import BudgetError
 from featopt.features.feature import Feature
@@ -80,7 +81,7 @@ def search_and_read(
             "than these features allow."
         )
     held = _checked_values(problem, holdout, found) if holdout else pd.DataFrame()
-    rows = replace(rows, fit=fit, holdout=holdout, holdout_raw=held)
+    rows = replace(rows.cut_to(fit, holdout), holdout_raw=held)
     return SearchOutcome(discovery, raw, cuts, rows, problem)
 
 
@@ -167,7 +168,7 @@ def _affordable_holdout(
     if stop is None:
         return holdout, None
     problem.notes.append(f"The budget covered {len(read)} of the {len(holdout)} holdout rows.")
-    return read if len(read) >= _MIN_ROWS else None, stop
+    return read if read.flags(IS_SCORED).sum() >= _MIN_ROWS else None, stop
 
 
 def _checked_values(problem: Problem, data: Dataset, features: list[Feature]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from featopt.data.dataset import Dataset
 from featopt.data.splits import folds, sample
 from featopt.data.task import FEW_LABELS
 from featopt.evaluation.baselines import held_out_outputs, tfidf_vectors
+from featopt.evaluation.decision import best_priors
 from featopt.evaluation.metrics import Metric
 from featopt.evaluation.residual import Residual, outcomes
 from featopt.search.pooled.selection import MIN_EVIDENCE
@@ -21,6 +22,7 @@ def first_look(train: Dataset, metric: Metric, seed: int) -> list[str]:
     texts, target = [text[:_MAX_CHARS] for text in data.texts], data.target
     vectors = data.inputs(tfidf_vectors(texts, texts[:1])[0])
     outputs = held_out_outputs(data, vectors, folds(data), _STRENGTH)
+    outputs = target.with_priors(outputs, best_priors(data, outputs, metric))
     shuffled = np.random.default_rng(seed).permutation(outputs)
     score, chance = (metric.score(data.targets, x, data.weights) for x in (outputs, shuffled))
     lines = [

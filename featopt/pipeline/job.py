@@ -8,9 +8,10 @@ from featopt.data.columns import class_names
 from featopt.data.controls import controls_of
 from featopt.data.covariates import COVARIATES, check_covariates
 from featopt.data.dataset import Dataset
+from featopt.data.holdout import apart_from, check_holdout
 from featopt.data.intake import training_data
 from featopt.data.languages import languages_of
-from featopt.data.splits import Splits, check_holdout
+from featopt.data.splits import Splits
 from featopt.data.task import TaskSpec, describe_task, hints_about, label_wordings, summarise_data
 from featopt.engines.connect import is_served
 from featopt.engines.helper_models import open_helpers
@@ -52,12 +53,13 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     settings, required, notes = config.settings, config.required, list[str]()
     controls = controls_of(config.controls, notes)
     columns = {name: getattr(config, name) for name in COVARIATES}
-    covariates = check_covariates(columns, texts, controls, notes)
+    covariates = check_covariates(columns, texts, controls)
     data = training_data(
         texts, labels, config.groups, config.kind, notes, config.label_order, covariates
     )
     _check_served(settings, data)
     held = check_holdout(config.holdout, data, config.groups, notes, controls)
+    apart = apart_from(held, data, notes) if isinstance(held, Dataset) else data
     meanings = config.label_descriptions or class_names(labels, data.target.classes)
     described_task = describe_task(config.task, data, meanings)
     metric = choose_metric(config.scoring, data.target, data.weights is not None)
@@ -85,7 +87,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     in_use |= {"reader": models.names["reader"], "embedder": models.helpers.names["embedder"]}
     note_languages(languages, in_use, notes)
     wordings = label_wordings(data, meanings)
-    planner = Planner(data, held, wordings, models.reader.record, len(required), config.seed)
+    planner = Planner(apart, held, wordings, models.reader.record, len(required), config.seed)
     planned = planner.within(config.caps.reads, settings, notes)
     splits = planner.split(planned, notes)
     check_scorable(metric, splits.select)
@@ -97,7 +99,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         required=required,
         avoid=config.topics,
         scoring=None if callable(config.scoring) else metric.name,
-        class_shares=splits.train.class_shares,
+        class_shares=splits.class_shares,
         controls=controls,
         hints=list(hints_about(data, languages)),
         languages=languages,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from featopt.data.dataset import Dataset
 from featopt.fitted.rationales import with_rationales
 from featopt.fitted.record import RunRecord
 from featopt.fitted.rows import Rows
@@ -92,7 +93,7 @@ class _Run:
             spec=job.spec,
             propose=splits.propose,
             select=splits.select,
-            final=splits.fit,
+            final=self.rows.searched,
             evaluator=Evaluator(values, judge, job.metric, job.spec.class_shares, job.notes),
             embed=embed,
             recalled=recall(job.experiences, job.spec.task, n_recalled, embed, job.notes),
@@ -153,13 +154,14 @@ class _Run:
             look = earlier.holdout.looks
             if self.folder and earlier.discovery.features != features:
                 look = count_look(self.folder, earlier, look)
-        fitted, hybrid = fitter(features, found.raw, found.cuts, rows, look)
+        fitted, hybrid = fitter(features, found.raw, found.cuts, rows, look, bool(discovery.trials))
         self._note_seconds()
         notes = [
             *job.notes,
             *model_notes(features, job.spec.required, len(job.data.target.classes)),
         ]
-        splits = replace(job.splits, fit=rows.fit, holdout=rows.holdout)
+        own_holdout = job.holdout if isinstance(job.holdout, Dataset) else ()
+        counts = {"all": len(job.data) + len(own_holdout), "train": len(job.splits.train)}
         record = RunRecord(
             task=job.spec.question,
             classes=job.data.target.classes,
@@ -171,7 +173,7 @@ class _Run:
             helpers=models.helpers.names,
             sources=models.stored_sources,
             reader=models.reader.record,
-            rows={name: len(part or ()) for name, part in vars(splits).items()},
+            rows=counts | rows.counts(),
             brief=job.spec,
             call=self.run_dir.call,
             discovery=discovery,

@@ -10,6 +10,7 @@ import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
 from featopt.engines.helper_models import DEFAULT_JUDGE, open_helper
+from featopt.engines.trust import check_allowed
 from featopt.engines.vllm import PREFIX, VLLM
 from featopt.errors import InputError, ModelError, NoLogprobsError, ThinkingError
 from featopt.readers.base import Reader, ReaderRecord
@@ -29,6 +30,8 @@ DEFAULT_CASCADE = SEPARATOR.join(
 MULTILINGUAL_CASCADE = SEPARATOR.join(["MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", DEFAULT_JUDGE])
 # Company mirrors of the hub often carry only the best-known models.
 _DEFAULTS = (DEFAULT_CASCADE, DEFAULT_ENTAILMENT_MODEL, "facebook/bart-large-mnli")
+
+NAMING_A_READER = "featopt.load(folder, reader=...), FeatureExtractor(reader=...) or --reader"
 
 _LM_READERS = {
     each.kind: each
@@ -100,6 +103,8 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
             f"This result was read by your own dspy.LM ({fitted.model}), which is not saved with "
             "it. Name a model: featopt.load(folder, reader=...), or --reader."
         )
+    if source is None:
+        check_allowed(fitted.source, NAMING_A_READER)
     kind = fitted.kind if fitted.kind in _LM_READERS else ProbabilityReader.kind
     identity = fitted.identity or {}
     reader = open_reader(

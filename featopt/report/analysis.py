@@ -1,19 +1,20 @@
 """Adjusted effects, periods, segments and sources, as tables and in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from featopt.data.covariates import CONTROLS, SEGMENTS, TIME
-from featopt.evaluation.analysis import Sources
-from featopt.evaluation.effects import Figure
+from featopt.evaluation.analysis import Slice, Sources
+from featopt.evaluation.metrics import limits_of
+from featopt.evaluation.resampling import Figure
 from featopt.fitted.record import RunRecord
+from featopt.runtime.percent import percent
 
 _SLICE_NAMES = {TIME: "period", SEGMENTS: "segment"}
 _HOW_THEY_DIFFER = {TIME: "changes over time", SEGMENTS: "differs between segments"}
-_FLATTERY = 0.05  # by which fitted rows may outscore others though nothing has changed
-_RANGES = {"macro_f1": (0, 1), "accuracy": (0, 1), "spearman": (-1, 1)}
 
 
 def analysis_tables(record: RunRecord, names: list[str]) -> dict[str, pd.DataFrame]:
@@ -26,7 +27,7 @@ def analysis_tables(record: RunRecord, names: list[str]) -> dict[str, pd.DataFra
                 _SLICE_NAMES[by]: each.name,
                 "rows": each.rows,
                 "held_out": each.is_held_out,
-                "score": np.nan if each.score is None else each.score,
+                **figure_columns("score", score_of(each)),
                 **figure_columns("prevalence", each.prevalence.get(name)),
                 **figure_columns("effect", each.effect.get(name)),
             }
@@ -42,11 +43,22 @@ def figure_columns(name: str, found: Figure | None) -> dict[str, float]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
 
 
+def score_of(part: Slice) -> Figure | None:
+    interval = part.score_interval or (np.nan, np.nan)
+    return None if part.score is None else Figure(value=part.score, interval=interval)
+
+
+def in_words(found: Figure, form: Callable[[float], str] = percent, after: str = "") -> str:
+    """With its interval, if it has one."""
+    low, high = found.interval
+    return f"{form(found.value)}{after}" + f" ({form(low)} to {form(high)})" * (low <= high)
+
+
 def effect_in_words(record: RunRecord, found: Figure | None) -> str:
     if found is None:
         return "too few rows to tell"
-    form = "+z.3g" if record.target.is_ordered else "+z.0%"
-    return f"{found.value:{form}} ({found.interval[0]:{form}} to {found.interval[1]:{form}})"
+    is_score = record.target.is_ordered
+    return in_words(found, "{:+z.3g}".format if is_score else partial(percent, is_signed=True))
 
 
 def findings(record: RunRecord) -> Iterator[str]:
@@ -65,11 +77,12 @@ def findings(record: RunRecord) -> Iterator[str]:
             subject = f"The {measure} of {name}" + f" on {label}" * (measure == "effect")
             yield f"{subject} {_HOW_THEY_DIFFER[by]}: {first}, and {second}."
     if holdout and (periods := analysis.by.get(TIME)):
-        earlier = [x.score for x in periods.slices if not x.is_held_out and x.score is not None]
-        if earlier and holdout.interval[1] < min(earlier) - _FLATTERY:
+        earlier = [y for x in periods.slices if not x.is_held_out and (y := score_of(x))]
+        lowest = min((x.value for x in earlier), default=-np.inf)
+        if holdout.interval[1] < lowest and not any(x.interval[0] < holdout.score for x in earlier):
             yield (
-                f"The score changes over time: it is {min(earlier):.2f} or more in every fitted "
-                f"period, and {holdout.score:.2f} on the holdout. Those rows may have a cause that "
+                f"The score changes over time: it is {lowest:.2f} or more in every earlier "
+                f"period, and {holdout.score:.2f} in the latest. Those rows may have a cause that "
                 "the search never saw."
             )
     if holdout and analysis.sources:
@@ -77,14 +90,14 @@ def findings(record: RunRecord) -> Iterator[str]:
 
 
 def _in_words(record: RunRecord, measure: str, found: Figure) -> str:
-    return effect_in_words(record, found) if measure == "effect" else f"{found.value:.0%}"
+    return effect_in_words(record, found) if measure == "effect" else in_words(found)
 
 
 def _about_sources(sources: Sources, metric: str) -> str:
-    low, high = np.clip(sources.interval, *_RANGES.get(metric, (-np.inf, np.inf)))
+    low, high = np.clip(sources.interval, *limits_of(metric))
     scores = sorted(sources.scores.values())
     return (
-        f"The holdout's interval covers only more rows from its own groups. Left out of the fit in "
+        f"The holdout has few groups. Left out of the fit in "
         f"turn, {len(scores)} groups score {scores[0]:.2f} to {scores[-1]:.2f}, so for a new group "
         f"the 95% interval is {low:.2f} to {high:.2f}."
     )

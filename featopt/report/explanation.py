@@ -18,8 +18,9 @@ def explain_values(
 ) -> pd.DataFrame:
     """`values` has one row."""
     features, model, numbers = record.discovery.features, record.model, values.to_numpy()
-    outputs = np.atleast_1d(model.outputs(numbers)[0])
-    chosen = int(outputs.argmax())
+    target, even = record.target, model.outputs(numbers)
+    decided, outputs = model.decided(even), target.with_priors(even, record.class_shares)
+    chosen = int(decided.argmax())
     shap_values = model.relative(feature_shap_values(features, model, numbers))
     contributions = shap_values[0, :, chosen]
     likeliest = typed_table(features, values).iloc[0].astype(object)
@@ -38,10 +39,16 @@ def explain_values(
         index=[each.name for each in features],
     )
     table = table.sort_values("contribution", key=abs, ascending=False)
-    (prediction,) = record.target.decode(record.target.predict(outputs[None]))
-    base = model.relative(np.array(model.intercepts))[chosen]
-    table.attrs = {"prediction": prediction, "base": float(base)}
-    return table.rename_axis(columns=f"Predicted: {record.target.prediction_in_words(outputs)}")
+    (prediction,) = target.decode(target.predict(decided))
+    table.attrs = {"prediction": prediction, "base": float(_base(record)[chosen])}
+    in_words = target.prediction_in_words(np.atleast_1d(decided[0]), np.atleast_1d(outputs[0]))
+    return table.rename_axis(columns=f"Predicted: {in_words}")
+
+
+def _base(record: RunRecord) -> np.ndarray:
+    """What the contributions add to, so that they give the probabilities of `predict_proba`."""
+    priors = record.target.prior_sums(record.class_shares) if record.class_shares else 0
+    return record.model.relative(np.array(record.model.intercepts) + priors)
 
 
 def shap_explanation(record: RunRecord, values: pd.DataFrame) -> "shap.Explanation":
@@ -49,7 +56,7 @@ def shap_explanation(record: RunRecord, values: pd.DataFrame) -> "shap.Explanati
 
     features, model, numbers = record.discovery.features, record.model, values.to_numpy()
     pushes = model.relative(feature_shap_values(features, model, numbers))
-    base = np.tile(model.relative(np.array(model.intercepts)), (len(numbers), 1))
+    base = np.tile(_base(record), (len(numbers), 1))
     names = list(map(str, record.target.output_names))
     # shap's plots take one output, and of two classes each is the other's mirror.
     is_single = len(names) == 1 or record.target.is_two_sided

@@ -11,16 +11,24 @@ import jinja2
 import pandas as pd
 
 from featopt.data.task import FEW_LABELS
-from featopt.evaluation.holdout import SIGNIFICANCE
+from featopt.evaluation.resampling import SIGNIFICANCE
 from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
 from featopt.report import verdict
-from featopt.report.analysis import effect_in_words
+from featopt.report.analysis import effect_in_words, in_words, score_of
 from featopt.report.plots import all_plots
 from featopt.report.tables import all_tables
-from featopt.report.text import describe_adjusted, describe_contrast, describe_kind
+from featopt.report.text import (
+    describe_adjusted,
+    describe_contrast,
+    describe_kind,
+    describe_p_value,
+    describe_rows,
+    describe_share,
+)
 from featopt.report.unexplained import unexplained_shares
 from featopt.runtime.displays import duration
+from featopt.runtime.percent import percent
 
 _MAX_CONFUSIONS = 8
 _QUOTED_CHARS = 240
@@ -47,6 +55,10 @@ _TEMPLATES.filters |= {
     "duration": duration,
     "kind": describe_kind,
     "around": _around,
+    "percent": percent,
+    "p_value": describe_p_value,
+    "share": in_words,
+    "score": lambda part: ((found := score_of(part)) and in_words(found, "{:z.2f}".format)) or "",
     "figure": lambda number, form="z.2f": "" if pd.isna(number) else format(number, form),
 }
 
@@ -58,6 +70,7 @@ def render(state: State, whole_page: bool) -> str:
         record=record,
         headline=verdict.headline(record),
         comparison=verdict.comparison(record.holdout) if record.holdout and state.features else [],
+        rows=describe_rows(record),
         warnings=verdict.warnings_about(record),
         label_names={x: verdict.label_in_words(record, at) for at, x in enumerate(record.classes)},
         model_names=verdict.MODEL_NAMES,
@@ -85,7 +98,8 @@ def _cards(state: State, tables: dict[str, pd.DataFrame]) -> Iterator[dict[str, 
             "category": row["column"].partition("=")[2],
             "is_rising": direction >= 0,
             "contrast": describe_contrast(state.record, feature, row),
-            "adjusted": state.record.controls and describe_adjusted(state.record, name, row),
+            "share": describe_share(row),
+            "adjusted": describe_adjusted(state.record, name, row),
             "review": review and verdict.review_in_words(review),
             "is_unconfirmed": row["p_value"] > SIGNIFICANCE,
             "range": (low, high),

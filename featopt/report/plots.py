@@ -134,7 +134,14 @@ def _confusion(counts: pd.DataFrame, names: list[str]) -> Plot:
     axes.set_yticks(places, names, parse_math=False)
     for (row, column), count in np.ndenumerate(counts.to_numpy()):
         colour = "white" if shares[row, column] > 0.55 else "black"
-        axes.text(column, row, str(count), ha="center", va="center", color=colour)
+        axes.text(
+            column,
+            row,
+            f"{count:.3g}" if count < 10 else f"{count:.0f}",
+            ha="center",
+            va="center",
+            color=colour,
+        )
     return plot
 
 

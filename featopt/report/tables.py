@@ -5,9 +5,11 @@ import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
 from featopt.data.dataset import Dataset
+from featopt.data.sampling import weighted
 from featopt.data.task import FEW_LABELS
 from featopt.evaluation.holdout import Association, Holdout
-from featopt.evaluation.importance import Contrast, main_columns
+from featopt.evaluation.importance import main_columns
+from featopt.evaluation.resampling import Figure
 from featopt.evaluation.review import Review
 from featopt.features.encoding import all_columns, is_scored
 from featopt.features.feature import Feature
@@ -67,13 +69,11 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
             "low": found.interval[0] if found else np.nan,
             "high": found.interval[1] if found else np.nan,
             "p_value": found.p_value if found else np.nan,
-            **(
-                figure_columns("adjusted", record.analysis.adjusted.get(feature.name))
-                if record.controls
-                else {}
-            ),
+            **figure_columns("adjusted", record.analysis.adjusted.get(feature.name)),
             **dict(record.importance[feature.name]),
-            **_rates(record.contrasts.get(feature.name), side),
+            **figure_columns("coverage", share_of(record, feature.name)),
+            **figure_columns("with_feature", (rates := rates_of(record, feature.name, side))[0]),
+            **figure_columns("without_feature", rates[1]),
             "cut": (record.cuts or {}).get(feature.name, np.nan),
             "frequency": stability.frequency if stability else np.nan,
             "equivalents": " ".join(stability.equivalents) if stability else "",
@@ -85,11 +85,18 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").loc[order].rename_axis("feature")
 
 
-def _rates(contrast: Contrast | None, side: int) -> dict[str, float]:
-    """The rate of the label, or the mean score."""
+def share_of(record: RunRecord, name: str) -> Figure:
+    """Up to format 5, it had no interval, and nor had the rates."""
+    stored = Figure(value=record.importance[name].coverage, interval=(np.nan, np.nan))
+    return record.analysis.shares.get(name, stored)
+
+
+def rates_of(record: RunRecord, name: str, side: int) -> tuple[Figure | None, ...]:
+    """The rate of the label, or the mean score, with the feature and without."""
+    contrast = record.contrasts.get(name)
     sides = (contrast.with_feature, contrast.without_feature) if contrast else ([], [])
-    rates = (own[side] if own else np.nan for own in sides)
-    return dict(zip(("with_feature", "without_feature"), rates, strict=True))
+    stored = (Figure(value=x[side], interval=(np.nan, np.nan)) if x else None for x in sides)
+    return record.analysis.rates.get(name, tuple(stored))
 
 
 def review_table(reviews: dict[str, Review]) -> pd.DataFrame | None:
@@ -145,43 +152,57 @@ def example_table(state: State) -> pd.DataFrame | None:
 
 
 def prediction_table(state: State) -> pd.DataFrame | None:
-    """The holdout, by position in the input that it came from."""
-    if state.rows is None or (holdout := state.rows.holdout) is None:
+    """The scored rows, by position in the input. Their weights make them stand for all rows."""
+    if (scored := _scored(state)) is None:
         return None
+    holdout, predicted = scored
     decode = holdout.target.decode
-    columns = {"actual": decode(holdout.targets), "predicted": decode(_predicted(state, holdout))}
+    columns = {
+        "actual": decode(holdout.targets),
+        "predicted": decode(predicted),
+        "weight": holdout.weights,
+    }
     table = pd.DataFrame(columns, index=pd.Index(holdout.rows, name="row")).sort_index()
     if holdout.target.is_paired:  # the row of the second text has the pair in the user's order
         return table.iloc[1::2].rename(index=lambda row: row // 2)
     return table
 
 
-def _predicted(state: State, holdout: Dataset) -> np.ndarray:
-    assert state.rows is not None
-    values = state.record.values_of(state.rows.holdout_raw).to_numpy()
-    return holdout.target.predict(state.record.model.outputs_on(values, holdout))
+def _scored(state: State) -> tuple[Dataset, np.ndarray] | None:
+    """The rows that the holdout's score is of, and their predictions."""
+    if (rows := state.rows) is None or rows.holdout is None:
+        return None
+    scored = weighted(rows.holdout).where(rows.is_scored)
+    values = state.record.values_of(rows.holdout_raw).to_numpy()[rows.is_scored]
+    return scored, scored.target.predict(state.record.model.decided_on(values, scored))
 
 
 def tag_table(state: State) -> pd.DataFrame | None:
     """On the holdout."""
-    if not (state.rows and (holdout := state.rows.holdout) and holdout.target.is_multilabel):
+    if not (state.record.target.is_multilabel and (scored := _scored(state))):
         return None
+    holdout, predicted = scored
     rows = [
         precision_recall_fscore_support(
             *both, average="binary", sample_weight=holdout.weights, zero_division=np.nan
         )[:3]
-        for both in zip(holdout.targets.T, _predicted(state, holdout).T, strict=True)
+        for both in zip(holdout.targets.T, predicted.T, strict=True)
     ]
     table = pd.DataFrame(rows, state.record.classes, ["precision", "recall", "f1"])
     return table.assign(rows=holdout.targets.sum(axis=0)).rename_axis("tag")
 
 
 def confusion_table(record: RunRecord, predictions: pd.DataFrame) -> pd.DataFrame | None:
+    """In rows of the holdout, as if it had been drawn in the data's own proportions."""
     target = record.target
     if target.is_ordered or target.is_paired or target.is_multilabel:
         return None
-    counts = pd.crosstab(predictions["actual"].to_numpy(), predictions["predicted"].to_numpy())
+    actual, predicted, weights = (
+        predictions[x].to_numpy() for x in ("actual", "predicted", "weight")
+    )
+    counts = pd.crosstab(actual, predicted, weights, aggfunc="sum").fillna(0)
     counts = counts.reindex(index=record.classes, columns=record.classes, fill_value=0)
+    counts = counts.round().astype(int) if np.ptp(weights) < 1e-9 else counts
     return counts.rename_axis(index="actual", columns="predicted")
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 from sklearn.kernel_ridge import KernelRidge
 
 from featopt.data.dataset import Dataset
+from featopt.data.sampling import weighted
 from featopt.data.splits import folds
 from featopt.evaluation.baselines import tfidf_vectors
 from featopt.evaluation.residual import Residual, outcomes
@@ -20,10 +21,9 @@ def unexplained_shares(state: State) -> dict[str, float]:
     rows, record = state.rows, state.record
     if rows is None or rows.holdout is None:
         return {}
-    labels, shares = outcomes(rows.holdout), {}
-    own = _columns(
-        record.model.outputs_on(record.values_of(rows.holdout_raw).to_numpy(), rows.holdout)
-    )
+    held, shares = weighted(rows.holdout).where(rows.is_scored), {}
+    values = record.values_of(rows.holdout_raw).to_numpy()[rows.is_scored]
+    labels, own = outcomes(held), _columns(record.model.decided_on(values, held))
 
     def explained(*given: np.ndarray) -> float:
         # Adjusted, since many classes give many columns, which would fit anything.
@@ -31,7 +31,7 @@ def unexplained_shares(state: State) -> dict[str, float]:
         return 1 - (1 - Residual(labels, *given).explained) * (len(labels) - 1) / max(spare, 1)
 
     for name in (each for each in _BLACK_BOXES if each in rows.baselines):
-        theirs = _columns(rows.baselines[name])
+        theirs = _columns(rows.baselines[name][rows.is_scored])
         if (signal := explained(theirs)) >= _MIN_SIGNAL:
             shares[name] = float(np.clip((explained(own, theirs) - explained(own)) / signal, 0, 1))
     return shares
@@ -46,7 +46,7 @@ def unexplained_table(state: State) -> pd.DataFrame | None:
     misses = _columns(fit.target.ideal_outputs(fit.targets) - outputs)
     misses = misses - misses.mean(axis=0)
     foretold = np.sum(misses * _from_other_texts(fit, misses), axis=1)
-    predicted = fit.target.for_prompts(fit.target.predict(outputs))
+    predicted = fit.target.for_prompts(fit.target.predict(state.record.model.decided(outputs)))
     table = pd.DataFrame({"text": fit.texts, "actual": fit.labels, "predicted": predicted})
     table = table.set_axis(pd.Index(fit.rows, name="row")).iloc[np.argsort(-foretold)]
     is_shown = (table["actual"] != table["predicted"]) & (np.sort(foretold)[::-1] > 0)

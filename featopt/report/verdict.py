@@ -1,11 +1,12 @@
 """The answer in words: how well the features do, and how far to trust that."""
 
-from featopt.evaluation.holdout import PLACEBO, Holdout
-from featopt.evaluation.review import Estimate, Review
+from featopt.evaluation.holdout import MAJORITY, MEAN, PLACEBO, Holdout
+from featopt.evaluation.resampling import Figure
+from featopt.evaluation.review import Review
 from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
 from featopt.readers.distilled import DistilledRecord
-from featopt.report.analysis import findings
+from featopt.report.analysis import findings, in_words
 
 _WEAK_AGREEMENT, _FEW_CHECKED = 0.7, 100
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
@@ -14,6 +15,8 @@ MODEL_NAMES = {
     "features": "these features",
     "with_encoder": "with the encoder",
     "chance": "chance",
+    MAJORITY: "the commonest label",
+    MEAN: "the mean score",
     PLACEBO: "off-topic statements",
     "controls": "the controls alone",
     "length": "text length",
@@ -33,10 +36,8 @@ def label_in_words(record: RunRecord, side: int) -> str:
 
 
 def review_in_words(review: Review) -> str:
-    def share(found: Estimate | None) -> str:
-        if found is None:
-            return "unknown"
-        return f"{found.value:.0%} ({found.interval[0]:.0%} to {found.interval[1]:.0%})"
+    def share(found: Figure | None) -> str:
+        return in_words(found) if found else "unknown"
 
     moved = ". The cut was moved to suit them, which flatters precision and recall"
     return (
@@ -71,7 +72,7 @@ def comparison(holdout: Holdout) -> list[str]:
     above, level, below = sides.values()
     for name, each in holdout.baselines.items():
         low, high = each.lead_interval
-        # Chance has a test of its own, and the words must agree with it.
+        # It is above chance only if it also beats one answer for every text.
         is_above = holdout.beats_chance if name == "chance" else low > 0
         side = above if is_above else below if high < 0 else level
         side.append(f"{MODEL_NAMES.get(name, name)} ({each.score:z.2f})")
@@ -81,9 +82,10 @@ def comparison(holdout: Holdout) -> list[str]:
 def warnings_about(record: RunRecord) -> list[str]:
     found = []
     if (holdout := record.holdout) and record.discovery.features and not holdout.beats_chance:
-        found.append(
-            f"These features do not beat chance on the holdout (p = {holdout.p_value:.2f})."
-        )
+        p_value = max(holdout.p_value, 0.06)  # never rounded to a level that would pass
+        found.append(f"These features do not beat chance on the holdout (p = {p_value:.2f}).")
+        if MAJORITY in holdout.baselines:
+            found[-1] += " Chance includes always answering the commonest label."
     if holdout and holdout.reader_leaks:
         found.append(
             "The reader leaks: off-topic statements, which are true of no text, score "
@@ -100,6 +102,11 @@ def warnings_about(record: RunRecord) -> list[str]:
             "This result's values are of the older kind: "
             f"{mood if record.reader.is_soft else 'no placebo baseline tested its reader'}. Run "
             "it again before you quote its figures."
+        )
+    elif record.discovery.features and not record.analysis.shares and "all" not in record.rows:
+        found.append(
+            "This result's shares and rates are of an older kind: they come from the rows that "
+            "chose the features, and may be far off. Run it again before you quote them."
         )
     if record.distilled:
         found.append(_about_encoder(record.distilled, record.discovery.features))

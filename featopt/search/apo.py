@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from featopt.data.holdout import HOLDOUT_ROWS
 from featopt.data.splits import RowPlan, Splits
 from featopt.errors import BadReplyError, ModelError
 from featopt.features.feature import Feature
@@ -33,7 +34,7 @@ class APO(Method, frozen=True):
         trials=(3, 24, 128, 256),
         select_rows=(48, 256, 512, 512),
         fit_rows=(96, 1000, 4000, 512),
-        holdout_rows=(120, 1000, 4000, 1000),
+        holdout_rows=(*HOLDOUT_ROWS, HOLDOUT_ROWS[1]),
         cross_validate=(True, True, True, False),
         reasoning_chars=(300, 2000, 2000, 2000),
         windows=(1, 8, 8, 8),

@@ -256,7 +256,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
         """A copy that reads about this share of the rows, down to the fewest that make sense."""
         now = {"select_rows": splits.select, "fit_rows": splits.fit, "holdout_rows": splits.holdout}
         sizes = {name: getattr(self, name) for name in _MIN_ROWS if hasattr(self, name)}
-        sizes |= {name: len(part) for name, part in now.items() if part}
+        sizes |= {name: min(len(part), sizes[name]) for name, part in now.items() if part}
         fewer = {x: min(n, max(round(n * share), _MIN_ROWS[x])) for x, n in sizes.items()}
         return self.model_copy(update=fewer)
 

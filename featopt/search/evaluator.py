@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from featopt.data.dataset import Dataset
+from featopt.data.sampling import in_class_shares
 from featopt.data.splits import folds
 from featopt.engines.base import Entailment
 from featopt.errors import InputError
@@ -50,7 +51,7 @@ class Evaluator:
     def importance(self, features: list[Feature], rows: Dataset) -> dict[str, Importance]:
         values = self.inputs(features, rows.texts)
         model = fit_on(values, rows)
-        return importance_of(features, model, values, rows, self.class_shares)
+        return importance_of(features, model, values, in_class_shares(rows, self.class_shares))
 
     def score(
         self, targets: np.ndarray, outputs: np.ndarray, weights: np.ndarray | None = None

@@ -70,6 +70,6 @@ class TrialScorer:
             scored = masks[0]
             model = fit_linear(values[~scored], targets[~scored], target)
             outputs = model.outputs(values[scored])
-        rows, shares = select.take(np.flatnonzero(scored)), self.evaluator.class_shares
-        importance = importance_of(features, model, values[scored], rows, shares)
+        rows = select.where(scored)
+        importance = importance_of(features, model, values[scored], rows)
         return self.evaluator.score(rows.targets, outputs), importance

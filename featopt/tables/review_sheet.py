@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from openpyxl.styles import Alignment
 from openpyxl.worksheet.datavalidation import DataValidation
@@ -16,10 +17,11 @@ from featopt.tables.writing import write_table, write_workbook
 COLUMNS = ("feature", "row", "statement", "text", "answer")
 
 _ANSWERS = {
-    **dict.fromkeys(("yes", "y", "true", "1", "1.0"), True),
+    **dict.fromkeys(("yes", "y", "true", "1", "1.0", "x", "\u2713", "\u2714"), True),
     **dict.fromkeys(("no", "n", "false", "0", "0.0"), False),
     **dict.fromkeys(("", "?", "unsure", "n/a", "na"), None),
 }
+_UNLIKELY = 0.002
 _WIDTHS = {"feature": 22, "row": 7, "statement": 40, "text": 80, "answer": 10}
 
 
@@ -57,17 +59,39 @@ def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
             "`answers` must be the table that `review` handed out, filled in, or its file, but "
             f"got {type(given).__name__}."
         )
-    rows = {}
-    for line, feature, row, statement, text, answer in zip(columns[0].index, *columns, strict=True):
-        if (word := answer.strip().rstrip(".").casefold()) not in _ANSWERS:
-            raise InputError(
-                f"The answer in row {line} is {answer!r:.40}. Write yes or no, or leave it empty."
-            )
+    rows, words = {}, columns[-1].map(lambda answer: answer.strip().rstrip(".").casefold())
+    for line in words.index[~words.isin(list(_ANSWERS))][:1]:
+        raise InputError(
+            f"The answer in row {line} is {columns[-1][line]!r:.40}. Write yes or no, or leave it "
+            "empty."
+        )
+    names = columns[0].map(lambda feature: feature.strip().lower())
+    for name, own in words.groupby(names):
+        words[own.index] = _with_blanks_settled(own, name)
+    for line, name, row, statement, text, word in zip(
+        names.index, names, *columns[1:-1], words, strict=True
+    ):
         if _ANSWERS[word] is None:
             continue
         if not (number := row.strip().removesuffix(".0")).isdecimal():
             raise InputError(f"Row {line} has {row!r:.40} as `row`. Leave that column as it was.")
-        rows[line] = (feature.strip().lower(), int(number), statement, text, _ANSWERS[word])
+        rows[line] = (name, int(number), statement, text, _ANSWERS[word])
     if not rows:
         raise InputError("No row has an answer. Write yes or no in the column `answer`.")
     return pd.DataFrame.from_dict(rows, orient="index", columns=list(COLUMNS))
+
+
+def _with_blanks_settled(words: pd.Series, feature: str) -> pd.Series:
+    """Among answers of both kinds, an empty one was skipped. Among ticks alone, it means no."""
+    given, is_blank = {_ANSWERS[word] for word in words} - {None}, (words == "").to_numpy()
+    if len(given) != 1 or not is_blank.any():
+        return words
+    # The chance that ticks, spread over all the rows, would end as early as these do.
+    last = np.flatnonzero(~is_blank)[-1] + 1
+    if given == {False} or (last / len(words)) ** np.sum(~is_blank) < _UNLIKELY:
+        marked, other = ("no", "yes") if given == {False} else ("yes", "no")
+        raise InputError(
+            f"Every answer for {feature} is {marked}, so an empty one could mean {other}, or that "
+            f"nobody read the text. Write {other} in those that were read."
+        )
+    return words.where(~is_blank, "no")

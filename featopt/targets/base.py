@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import ArrayLike
 
 from featopt.targets.labels import Label
 
@@ -17,8 +18,6 @@ class Target(Protocol):
     is_ordered: ClassVar[bool]  # whether `y` lies on a scale, as against naming categories
     is_paired: ClassVar[bool] = False  # whether a text's label is relative to one other text's
     is_multilabel: ClassVar[bool] = False  # whether each output is a yes or no of its own
-    effect_unit: ClassVar[str]
-    effect_format: ClassVar[str]
     directions: ClassVar[tuple[str, str]]  # the words before a label that falls, and one that rises
 
     classes: list[Label]  # all that a result stores of its target
@@ -71,12 +70,21 @@ class Target(Protocol):
 
     @staticmethod
     def relative(sums: ndarray) -> ndarray:
-        """Parts of those sums, with the outputs last, in the `effect_unit`."""
+        """Parts of those sums, with the outputs last, in log-odds or points."""
         return sums
 
-    def unbalanced(self, outputs: ndarray, shares: Sequence[float]) -> ndarray:
-        """For data in which the classes have these shares."""
-        return outputs
+    @staticmethod
+    def prior_sums(priors: ArrayLike) -> ndarray:
+        """What to add to the sums of a model that takes all classes as equally common, for data
+        in which they have these shares."""
+        return np.log(np.maximum(priors, 1e-300))
+
+    @classmethod
+    def with_priors(cls, outputs: ndarray, priors: ArrayLike) -> ndarray:
+        """The same, done to its outputs. With no priors, they stay as they are."""
+        if not np.size(priors):
+            return outputs
+        return cls.link(cls.prior_sums(outputs) + cls.prior_sums(priors))
 
     def standardised(self, y: ndarray) -> tuple[ndarray, float, float]:
         """`y` such that one learning rate suits it, with the centre and spread that undo that."""
@@ -127,8 +135,8 @@ class Target(Protocol):
 
     def summarise(self, y: ndarray) -> str: ...
     def output_in_words(self, output: int, wordings: list[list[str]]) -> str: ...
-    def prediction_in_words(self, outputs: ndarray) -> str:
-        """Of one row."""
+    def prediction_in_words(self, decided: ndarray, outputs: ndarray) -> str:
+        """Of one row, from its outputs under the model's priors and under the data's."""
 
-    def mean_in_words(self, output_words: str) -> tuple[str, str]:
-        """What a mean of ideal outputs is called, and its number format."""
+    def mean_in_words(self, output_words: str) -> str:
+        """What a mean of ideal outputs is called."""

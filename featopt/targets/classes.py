@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
 from featopt.errors import InputError
+from featopt.runtime.percent import percent
 from featopt.targets.base import Target
 from featopt.targets.labels import MAX_NUMERIC_CLASSES, MIN_PER_CLASS, Label, label_key, tidy
 
@@ -24,7 +25,7 @@ NEVER = -50.0  # the logit of a class that the training rows lack
 
 class Classes(Target):
     kind, metric, is_ordered = "classification", "macro_f1", False
-    effect_unit, effect_format, directions = "log-odds", "+.2f", ("less often", "more often")
+    directions = ("less often", "more often")
 
     @classmethod
     def of(cls, labels: Sequence[Any], notes: list[str]) -> Self:
@@ -93,9 +94,6 @@ class Classes(Target):
         count = sums.shape[-1]
         return (sums - sums.mean(axis=-1, keepdims=True)) * count / (count - 1)
 
-    def unbalanced(self, outputs: ndarray, shares: Sequence[float]) -> ndarray:
-        return outputs * shares / (outputs @ shares)[:, None]
-
     def ideal_outputs(self, y: ndarray) -> ndarray:
         return np.eye(len(self.classes))[y]
 
@@ -154,11 +152,11 @@ class Classes(Target):
         given = wordings[output][0] if wordings and wordings[output] else name
         return name if given == name.replace("_", " ") else given
 
-    def prediction_in_words(self, outputs: ndarray) -> str:
-        return f"{self.classes[outputs.argmax()]} ({outputs.max():.0%})"
+    def prediction_in_words(self, decided: ndarray, outputs: ndarray) -> str:
+        return f"{self.classes[decided.argmax()]} ({percent(outputs[decided.argmax()])})"
 
-    def mean_in_words(self, output_words: str) -> tuple[str, str]:
-        return output_words, ".0%"
+    def mean_in_words(self, output_words: str) -> str:
+        return output_words
 
 
 class _StoredClassifier(ClassifierMixin, BaseEstimator):

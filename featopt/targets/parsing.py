@@ -10,39 +10,30 @@ import pandas as pd
 
 from featopt.errors import InputError
 from featopt.targets.labels import MAX_NUMERIC_CLASSES, is_missing, label_key, name_some
+from featopt.targets.numbers import (
+    NO_NUMBER,
+    as_amounts,
+    as_written,
+    in_one_notation,
+    readings_of,
+    units_of,
+)
 
 _SHEET_FAULT = re.compile(
     r"#(DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!)|=(IF|IFS|[VHX]LOOKUP|INDEX)\(.*"
 )
-_NO_NUMBER = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
-_UNIT = re.compile(r"\s*([%$€£¥₹])\s*")
-_ACCOUNTING_MINUS = re.compile(r"^(?:\((.+)\)|(.+)-)$")
-_GAPS = " '\u00a0\u202f\u2019"  # between thousands
 _MIN_ROUNDED = 2**53
-
-
-def _number_with(point: str, thousands: str) -> re.Pattern[str]:
-    # No leading zeros: "007" is a code, and must come back as it was written.
-    grouped = rf"[1-9]\d{{0,2}}(,\d\d)*([{thousands}{_GAPS}]\d{{3}})+"
-    return re.compile(rf"[+-]?(0|[1-9]\d*|{grouped}|(?=[{point}]\d))([{point}]\d+)?([eE][+-]?\d+)?")
-
-
-_NUMBERS = {".": _number_with(".", ","), ",": _number_with(",", ".")}  # by decimal mark
 
 
 def parse_labels(cells: pd.Series, kind: str | None = None) -> list[Any]:
     """`cells` is indexed by line number. "NA" is missing among numbers, and a label among words."""
     first_lines = {cell: line for line, cell in cells.drop_duplicates().items()}
     _check_words(cells, first_lines)
-    written = {x: x.strip().replace("\u2212", "-") for x in first_lines}
-    written = {cell: x for cell, x in written.items() if x.casefold() not in _NO_NUMBER}
-    units = {unit for x in written.values() for unit in _UNIT.findall(x)}
+    units = units_of(written := as_written(first_lines))
     # A few amounts, such as 5% and 10%, are names of classes.
     if kind == "regression" or (not kind and len(written) > MAX_NUMERIC_CLASSES):
-        written = {cell: _UNIT.sub("", x) if len(units) == 1 else x for cell, x in written.items()}
-        if any(map(_readings, written.values())):
-            written = {cell: _ACCOUNTING_MINUS.sub(r"-\1\2", x) for cell, x in written.items()}
-    readings = {cell: _readings(x) for cell, x in written.items()}
+        written = as_amounts(written)
+    readings = {cell: readings_of(x) for cell, x in written.items()}
     if (words := [cell for cell in written if not readings[cell]]) or not written:
         n_numbers = len(written) - len(words)
         is_mostly = cells.isin(words).sum() < 0.2 * cells.isin(list(written)).sum()
@@ -52,7 +43,7 @@ def parse_labels(cells: pd.Series, kind: str | None = None) -> list[Any]:
                 "Write a plain number there, or leave it empty."
             )
         return list(cells)
-    values = _in_one_notation(readings, first_lines)
+    values = in_one_notation(readings, first_lines, "The label", "on line")
     if kind != "regression" and _are_codes(values, kind):
         return list(cells)
     if units:
@@ -83,7 +74,7 @@ def _check_words(cells: pd.Series, first_lines: dict[str, int]) -> None:
                 "calculated. Write its value there, or leave it empty."
             )
     counts, first, line = cells.value_counts(), cells.iloc[0], cells.index[0]
-    if counts[first] > 1 or is_missing(first) or _readings(first.strip()) or len(counts) < 3:
+    if counts[first] > 1 or is_missing(first) or readings_of(first.strip()) or len(counts) < 3:
         return
     others = counts.drop(first)
     advice = (
@@ -97,47 +88,10 @@ def _check_words(cells: pd.Series, first_lines: dict[str, int]) -> None:
             "label, move the row down."
         )
     if others.median() > 1 and first.strip().casefold() not in {
-        *_NO_NUMBER,
+        *NO_NUMBER,
         *map(label_key, others.index),
     }:
         warnings.warn(f"Only line {line} has the label {first!r:.60}. {advice}", stacklevel=3)
-
-
-def _readings(cell: str) -> dict[str, float]:
-    """Its value with each decimal mark that fits it."""
-    return {
-        point: float(re.sub(rf"[^\d{point}eE+-]", "", cell).replace(",", "."))
-        for point, number in _NUMBERS.items()
-        if number.fullmatch(cell)
-    }
-
-
-def _in_one_notation(
-    readings: dict[str, dict[str, float]], first_lines: dict[str, int]
-) -> dict[str, float]:
-    """1.200 is 1200 beside 950,5 and 1.2 beside 950.5. With no comma at all, it is 1.2."""
-    points = [point for point in _NUMBERS if all(point in x for x in readings.values())]
-    if len(points) == 1 or not any("," in cell for cell in readings):
-        points = points[:1]
-    values, regrouped = {}, []
-    for cell, reading in readings.items():
-        values[cell], *others = dict.fromkeys(
-            x for y, x in reading.items() if y in (points or _NUMBERS)
-        )
-        if others:
-            low, high = sorted([values[cell], *others], key=abs)
-            raise InputError(
-                f"The label {cell!r} on line {first_lines[cell]} could be {high:.0f} or {low:g}. "
-                "Write the labels in one of those two ways."
-            )
-        if abs(values[cell]) > min(map(abs, reading.values())):
-            regrouped.append(cell)
-    if regrouped:
-        cell = regrouped[0]
-        warnings.warn(
-            f"The label {cell!r} is read as {values[cell]:.0f}, and others alike.", stacklevel=3
-        )
-    return values
 
 
 def _are_codes(values: dict[str, float], kind: str | None) -> bool:

@@ -20,7 +20,7 @@ _EXTREME_SHARE = 0.2
 
 class Scores(Target):
     kind, metric, is_ordered = "regression", "spearman", True
-    effect_unit, effect_format, directions = "points", "+.3g", ("a lower", "a higher")
+    directions = ("a lower", "a higher")
 
     @classmethod
     def of(cls, labels: Sequence[Any], notes: list[str]) -> Self:
@@ -62,7 +62,7 @@ class Scores(Target):
     def score(self, y: ndarray, outputs: ndarray, sample_weight: ndarray | None = None) -> float:
         if np.ptp(y) == 0 or np.ptp(outputs) == 0:
             return 0.0
-        ranked = [_weighted_ranks(each, sample_weight) for each in (y, outputs)]
+        ranked = [weighted_ranks(each, sample_weight) for each in (y, outputs)]
         spread = np.cov(ranked, aweights=sample_weight)
         return float(np.clip(spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]), -1, 1))
 
@@ -102,14 +102,14 @@ class Scores(Target):
     def output_in_words(self, output: int, wordings: list[list[str]]) -> str:
         return f"score (high: {wordings[1][0]})" if wordings and wordings[1] else "score"
 
-    def prediction_in_words(self, outputs: ndarray) -> str:
+    def prediction_in_words(self, decided: ndarray, outputs: ndarray) -> str:
         return f"{outputs.item():.3g}"
 
-    def mean_in_words(self, output_words: str) -> tuple[str, str]:
-        return "mean score", ".3g"
+    def mean_in_words(self, output_words: str) -> str:
+        return "mean score"
 
 
-def _weighted_ranks(numbers: ndarray, sample_weight: ndarray | None) -> ndarray:
+def weighted_ranks(numbers: ndarray, sample_weight: ndarray | None) -> ndarray:
     """As if each row were repeated by its weight."""
     places = np.unique(numbers, return_inverse=True)[1].ravel()
     totals = np.bincount(places, sample_weight)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
@@ -77,8 +78,9 @@ class Tags(Classes):
     def relative(sums: ndarray) -> ndarray:
         return sums
 
-    def unbalanced(self, outputs: ndarray, shares: Sequence[float]) -> ndarray:
-        return expit(logit(outputs) + logit(shares))
+    @staticmethod
+    def prior_sums(priors: ArrayLike) -> ndarray:
+        return logit(np.clip(priors, 1e-300, 1 - 1e-16))
 
     def ideal_outputs(self, y: ndarray) -> ndarray:
         return y.astype(float)
@@ -108,9 +110,9 @@ class Tags(Classes):
     def describe(self, meanings: Mapping[str, str]) -> str:
         return super().describe(meanings).replace("Labels:", "A text has any of these tags:", 1)
 
-    def prediction_in_words(self, outputs: ndarray) -> str:
-        (tags,) = self.for_prompts(self.predict(outputs[None]))
-        return f"{tags}; shown for {super().prediction_in_words(outputs)}"
+    def prediction_in_words(self, decided: ndarray, outputs: ndarray) -> str:
+        (tags,) = self.for_prompts(self.predict(decided[None]))
+        return f"{tags}; shown for {super().prediction_in_words(decided, outputs)}"
 
 
 class _StoredTagger(ClassifierMixin, BaseEstimator):

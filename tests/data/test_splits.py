@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from featopt.data.dataset import text_key
+from featopt.data.holdout import apart_from
 from featopt.data.intake import holdout_data, training_data
 from featopt.data.splits import RowPlan, folds, split
 
@@ -40,7 +41,7 @@ def test_the_holdout_keeps_the_proportions_and_the_search_sees_classes_evenly():
     data = dataset([f"text {n}" for n in range(1000)], ["rare"] * 100 + ["usual"] * 900)
     parts = split(data, "auto", PLAN, 0, [])
     counts = [np.bincount(p.targets).tolist() for p in (parts.holdout, parts.propose, parts.select)]
-    assert counts == [[5, 35], [6, 6], [15, 15]]
+    assert counts == [[10, 72], [6, 6], [15, 15]]
     assert len(split(data, 0.3, PLAN, 0, []).holdout) == 300
 
 
@@ -57,7 +58,8 @@ def test_a_class_with_one_row_stays_in_training():
 
 def test_training_rows_that_repeat_a_given_holdout_are_left_out():
     data, notes = dataset([f"text {n}" for n in range(40)], [0, 1] * 20), []
-    parts = split(data, holdout_data(["TEXT 3", "new"], [1, 0], None, data, []), PLAN, 0, notes)
+    held = holdout_data(["TEXT 3", "new"], [1, 0], None, data, [])
+    parts = split(apart_from(held, data, notes), held, PLAN, 0, notes)
     assert len(parts.holdout) == 2
     assert set(data.texts) - set(parts.train.texts) == {"text 3"}
     assert "Training rows left out because the holdout has their text: 1." in notes
@@ -69,7 +71,7 @@ def test_a_rare_class_reaches_every_part_with_or_without_groups():
         parts = split(dataset(texts, labels, groups), "auto", PLAN, seed, [])
         assert parts.propose.targets.sum() >= 2
         assert parts.select.targets.sum() >= 5
-        assert groups is not None or parts.holdout.targets.sum() == 5
+        assert groups is not None or parts.holdout.targets.sum() >= 7
 
 
 def test_many_classes_raise_the_number_of_rows_and_scarce_ones_are_named():

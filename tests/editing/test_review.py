@@ -12,10 +12,8 @@ from typer.testing import CliRunner
 
 import featopt
 from featopt.cli import app
-from featopt.data.dataset import Dataset
 from featopt.errors import InputError
 from featopt.evaluation.review import draw_sample, estimates, score_bands
-from featopt.targets.classes import Classes
 
 TEXTS = [f"={row}: size {row % 100}" for row in range(400)]
 BIG = featopt.Feature(name="big", description="The size is big.")
@@ -133,9 +131,7 @@ def test_the_command_hands_out_and_takes_back_with_no_model(result, tmp_path, mo
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.9, 0.1)])
 def test_intervals_for_prevalence_cover_it_though_classes_were_evened_out(shares):
     random, targets = np.random.default_rng(0), np.arange(400) % 2
-    weights = Dataset([""] * 400, targets, Classes([0, 1]), targets, targets).population_weights(
-        shares
-    )
+    weights = np.array(shares)[targets]
     rates, covered, errors = np.array([0.1, 0.6]), [], []
     for _ in range(200):
         has = random.random(400) < rates[targets]
@@ -146,3 +142,17 @@ def test_intervals_for_prevalence_cover_it_though_classes_were_evened_out(shares
         errors.append(found.value - rates @ shares)
     assert 0.9 <= np.mean(covered) < 1
     assert abs(np.mean(errors)) < 0.02
+
+
+def test_where_only_the_matches_are_ticked_the_others_count_as_no(result):
+    sheet = filled(result, size=120)
+    ticked = sheet.assign(answer=sheet.answer.map({"yes": "x", "no": ""}))
+    found = result.review(ticked).reviews
+    assert found.equals(result.review(sheet).reviews) and found.precision.item() < 0.6
+    for unclear, message in [
+        (ticked.sort_values("answer", ascending=False), "could mean no, or that nobody read"),
+        (sheet.assign(answer=sheet.answer.replace("yes", "")), "could mean yes"),
+        (sheet[sheet.answer == "yes"], "nearly all texts that the reader also took"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            result.review(unclear)

@@ -6,8 +6,9 @@ from scipy.stats import spearmanr
 from sklearn.metrics import f1_score
 
 from featopt.data.dataset import Dataset
-from featopt.evaluation.effects import effects_of, p_value_of_sameness, prevalence_of
+from featopt.evaluation.effects import effects_of, mean_of, p_value_of_sameness
 from featopt.evaluation.linear import fit_linear
+from featopt.evaluation.resampling import Resamples
 from featopt.evaluation.residual import Residual, outcomes
 from featopt.targets.classes import Classes
 from featopt.targets.ordinal import Ordinal
@@ -21,6 +22,10 @@ ROWS, RUNS, EFFECT = 150, 200, 0.2
 def rows_of(y, target, **covariates):
     places = np.arange(len(y))
     return Dataset([""] * len(y), y, target, places, places, covariates)
+
+
+def effect_of(values, output, data):
+    return effects_of(values, [output], data, Resamples(data))[0]
 
 
 def confounded(random, target):
@@ -38,11 +43,10 @@ def test_adjusted_intervals_cover_the_effect_and_unadjusted_ones_miss_it(target,
     random, covered = np.random.default_rng(0), []
     for _ in range(RUNS):
         has_it, data = confounded(random, target)
-        weights = random.lognormal(0, 0.7 * is_weighted, ROWS)
-        found = (effects_of(has_it, [-1], x, weights)[0] for x in (data, data.without("controls")))
+        data = data.having({"sample_weight": random.lognormal(0, 0.7 * is_weighted, ROWS)})
+        found = (effect_of(has_it, -1, x) for x in (data, data.without("controls")))
         covered.append([each.interval[0] <= EFFECT <= each.interval[1] for each in found])
     adjusted, unadjusted = np.mean(covered, axis=0)
-    print(f"Covered: {adjusted:.1%} adjusted, {unadjusted:.1%} unadjusted")
     assert 0.9 <= adjusted < 1
     assert unadjusted < 0.6
 
@@ -51,23 +55,23 @@ def test_equal_effects_are_seldom_called_different():
     random, alarms = np.random.default_rng(0), []
     for _ in range(100):
         slices = [confounded(random, Classes([0, 1])) for _ in range(3)]
-        figures = [effects_of(x, [1], data, np.ones(ROWS))[0] for x, data in slices]
+        figures = [effect_of(x, 1, data) for x, data in slices]
         alarms.append(p_value_of_sameness(figures) <= 0.05)
     assert np.mean(alarms) <= 0.08
 
 
 def test_equal_prevalences_in_small_segments_are_seldom_called_different():
-    random, data = np.random.default_rng(0), rows_of(np.zeros(25), Scores([]))
+    random, rows = np.random.default_rng(0), Resamples(rows_of(np.zeros(25), Scores([])))
     draws = random.random((200, 12, 25)) < 0.15
-    figures = ([prevalence_of(x, data, np.ones(25)) for x in run] for run in draws)
-    assert np.mean([p_value_of_sameness(each) <= 0.05 for each in figures]) <= 0.08
+    figures = ([mean_of(x, np.ones(25, bool), rows) for x in run] for run in draws)
+    assert np.mean([p_value_of_sameness(each, True) <= 0.05 for each in figures]) <= 0.08
 
 
 def test_a_feature_that_a_control_repeats_or_that_is_rare_has_no_effect():
     has_it, data = confounded(np.random.default_rng(0), Scores([]))
     repeated = rows_of(data.targets, data.target, controls=has_it)
-    assert effects_of(has_it, [0], repeated, np.ones(ROWS)) == [None]
-    assert effects_of(np.eye(ROWS, 1), [0], data, np.ones(ROWS)) == [None]
+    assert effect_of(has_it, 0, repeated) is None
+    assert effect_of(np.eye(ROWS, 1), 0, data) is None
 
 
 @pytest.mark.parametrize("design", ["plain", "weights", "pairs"])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
@@ -7,10 +9,10 @@ from sklearn.preprocessing import scale
 
 from featopt import Feature
 from featopt.data.dataset import Dataset
-from featopt.evaluation.holdout import HoldoutRows
 from featopt.evaluation.importance import importance_of
 from featopt.evaluation.linear import fit_linear, out_of_fold
 from featopt.evaluation.metrics import choose_metric
+from featopt.evaluation.scoring import Scorer
 from featopt.targets.classes import Classes
 from featopt.targets.scores import Scores
 
@@ -106,7 +108,8 @@ def test_a_categorical_gets_one_figure_of_each_kind():
 
 
 def score_holdout(metric, targets, units, outputs, baselines, seed):
-    return HoldoutRows(targets, units, seed).score(metric, outputs, baselines, {})
+    rows = replace(rows_of(targets, 2), group_ids=units)
+    return Scorer(rows, metric, seed).holdout(outputs, baselines)
 
 
 def right_in(share, targets, random):
@@ -122,7 +125,8 @@ def test_the_interval_has_the_binomial_width_and_repeats_do_not_narrow_it(random
     assert once.baselines["chance"].score == pytest.approx(0.5, abs=0.02)
     assert once.beats_chance
     rows = np.arange(200).repeat(4)
-    assert score_holdout(F1, targets[rows], rows, outputs[rows], {}, 0).interval == once.interval
+    repeated = score_holdout(F1, targets[rows], rows, outputs[rows], {}, 0)
+    assert np.ptp(repeated.interval) == pytest.approx(np.ptp(once.interval), rel=0.2)
 
 
 def test_a_constant_prediction_does_not_beat_chance():

@@ -106,8 +106,8 @@ def test_a_pickle_predicts_the_same_and_holds_no_rows(server):
     joblib.dump(pipeline, stored := io.BytesIO())
     restored = joblib.load(io.BytesIO(stored.getvalue()))
     assert np.array_equal(restored.predict_proba(TEXTS), pipeline.predict_proba(TEXTS))
-    quoted = {text for text in TEXTS if text.encode() in stored.getvalue()}
-    assert quoted == {text for text, _ in pipeline[0].result_.examples}
+    assert pipeline[0].result_.examples
+    assert not any(text.encode() in stored.getvalue() for text in TEXTS)
 
 
 def test_a_pickle_holds_no_key_and_no_other_model_takes_its_place(server):

@@ -55,7 +55,7 @@ def test_a_cause_in_late_rows_never_reaches_the_search_and_shows_in_the_report(t
     labels = HAS["refund"] | (HAS["broken"] & is_late)
     result = pooled(labels, script, time=DAYS.strftime("%Y-%m-%d"), run_dir=tmp_path)
     rows = result._state.rows
-    assert sorted(rows.holdout.rows) == list(range(180, 240))
+    assert sorted(result.tables()["predictions"].index) == list(range(180, 240))
     asked = [any(f"0-{row}:" in prompt_of(x) for row in range(180, 240)) for x in script.requests]
     assert {role_of(each) for each in script.requests[asked.index(True) :]} == {"answerer"}
     assert max(rows.propose.rows.max(), rows.fit.rows.max()) < 180
@@ -90,7 +90,8 @@ def test_of_four_groups_a_whole_one_is_held_out():
     rows, spread = result._state.rows, result._record.analysis.sources
     (held,) = set(sources[rows.holdout.rows])
     assert held not in sources[rows.fit.rows] and len(rows.holdout) == 60
-    assert spread.scores["a"] == spread.scores["b"] == 1 > spread.scores["c"] > spread.interval[0]
+    first, second, third, _ = spread.scores.values()
+    assert first == second == 1 > third > spread.interval[0]
     assert "so for a new group the 95% interval is" in repr(result)
 
 
@@ -103,7 +104,7 @@ def test_of_four_groups_a_whole_one_is_held_out():
         ({"controls": range(240), "holdout": (TEXTS, LABELS)}, "keys texts, labels, controls"),
         ({"controls": range(240), "method": "apo"}, "apo cannot serve `controls`"),
         ({"sample_weight": [1] * 240, "method": "autoqual"}, "cannot serve `sample_weight`"),
-        ({"sample_weight": [1] * 239 + [-1]}, "row 239 has -1"),
+        ({"sample_weight": [1] * 239 + [-1]}, "weight -1 in row 239"),
         ({"sample_weight": [0] * 240}, "a weight of 0"),
         ({"sample_weight": [1] * 240, "scoring": lambda model, X, y: 1}, "cannot score"),
         ({"time": ["01/02/2024"] * 240}, "such as 2024-01-31, but row 0"),

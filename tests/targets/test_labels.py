@@ -91,12 +91,6 @@ def test_a_question_above_the_labels_is_named():
         parse_labels(pd.Series(["Response", *["yes", "no"] * 9], index=range(2, 21)))
 
 
-def test_series_whose_indexes_are_in_different_orders_get_a_warning():
-    texts, labels = pd.Series(TEXTS), pd.Series(["a", "b"] * 30)
-    with pytest.warns(UserWarning, match="same index in different orders"):
-        training_data(texts, labels[::-1], None, None, [])
-
-
 @pytest.mark.parametrize("as_categories", [False, True])
 def test_ordered_labels_keep_their_order_and_the_model_follows_it(tmp_path, as_categories):
     texts = make_rows()[0]

@@ -65,7 +65,7 @@ def test_pairs_that_share_their_texts_can_still_be_split():
 
 
 def test_tags_share_one_list_with_a_feature_for_each(tmp_path, monkeypatch):
-    monkeypatch.setattr("featopt.evaluation.holdout._RESAMPLES", 100)  # such a scorer is slow
+    monkeypatch.setattr("featopt.evaluation.resampling._RESAMPLES", 200)  # such a scorer is slow
     result = run(rows=(TEXTS, TAGS), method="pooled", run_dir=tmp_path, scoring="f1_micro")
     assert result.classes == ["colour", "money"] and result.holdout.score == 1
     assert "refund" in found(result) and found(result) & {"red", "blue"}

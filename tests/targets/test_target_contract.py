@@ -53,7 +53,7 @@ def test_each_pole_can_be_described(target):
 
 def test_a_new_kind_runs_saves_and_reports_once_it_is_registered(monkeypatch, tmp_path):
     class Counts(Scores):
-        kind, effect_unit = "counts", "log units"
+        kind = "counts"
         link = staticmethod(lambda sums: np.expm1(sums[:, 0]))
 
         def fit(self, inputs, y, strength=1.0, sample_weight=None):
@@ -66,4 +66,4 @@ def test_a_new_kind_runs_saves_and_reports_once_it_is_registered(monkeypatch, tm
     assert result.predict(["A refund.", "Hello."]).tolist() == pytest.approx(
         [99, 0], rel=0.1, abs=1
     )
-    assert "log units per standard deviation" in featopt.load(tmp_path)._repr_html_()
+    assert "effect on mean score" in featopt.load(tmp_path)._repr_html_()

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import pydantic
 
+from featopt.data.holdout import HOLDOUT_ROWS
 from featopt.data.splits import RowPlan, Splits
 from featopt.runtime.cost import Workload
 from featopt.search.base import RememberingMethod, by_effort, from_effort, share_of_rows
@@ -36,7 +37,7 @@ class AutoQualParameters(RememberingMethod, frozen=True):
         propose_rows=(96, 500, 1000, 500),
         select_rows=(96, 512, 1500, 1500),
         fit_rows=(96, 1000, 4000, 2000),
-        holdout_rows=(120, 1000, 4000, 1000),
+        holdout_rows=(*HOLDOUT_ROWS, HOLDOUT_ROWS[1]),
         reasoning_chars=(600, 3000, 3000, 3000),
         windows=(1, 1, 1, 1),
     )

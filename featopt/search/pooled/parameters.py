@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from featopt.data.holdout import HOLDOUT_ROWS
 from featopt.data.splits import RowPlan, Splits
 from featopt.data.task import FEW_LABELS
 from featopt.readers.shortlist import NEAREST
@@ -42,7 +43,7 @@ class PooledParameters(RememberingMethod, frozen=True):
         select_rows=(192, 512, 1024),
         error_rows=(60, 256, 512),
         fit_rows=(512, 2000, 4000),
-        holdout_rows=(150, 1000, 4000),
+        holdout_rows=HOLDOUT_ROWS,
         rate_features=(False, True, True),
         reasoning_chars=(160, 2000, 2000),
         windows=(1, 8, 16),

@@ -1,0 +1,71 @@
+"""Whether each column goes with the label, on rows that did not choose it."""
+
+import numpy as np
+from scipy.stats import t
+
+from featopt.data.dataset import Dataset
+from featopt.evaluation.association import compared_columns, holm, unit_columns
+from featopt.evaluation.effects import covariances, made_up_moments, moments
+from featopt.evaluation.holdout import Association
+from featopt.evaluation.resampling import SIGNIFICANCE, Figure, Resamples
+
+
+def associations_of(
+    names: list[str], values: np.ndarray, outputs: np.ndarray, data: Dataset, resamples: Resamples
+) -> dict[str, Association]:
+    """The training rows say which of the `outputs` each column is tested against, so the test is
+    not chosen to pass."""
+    roots = np.sqrt(resamples.weights)[:, None]
+    own, labels = (unit_columns(x, data.weights) / roots for x in compared_columns(values, data))
+    spare = len(data) - int(np.count_nonzero(np.ptp(data.controls, axis=0)))
+    tested = [
+        _tested(x, y, len(data) / max(spare, 1), resamples)
+        for x, y in zip(own.T, labels[:, outputs].T, strict=True)
+    ]
+    p_values = holm([p for _, p in tested])
+    return {
+        name: Association(
+            label=str(data.target.output_names[output]),
+            correlation=found.value,
+            interval=_agreeing(found, p),
+            p_value=p,
+        )
+        for name, output, (found, _), p in zip(names, outputs, tested, p_values, strict=True)
+    }
+
+
+def _tested(
+    x: np.ndarray, y: np.ndarray, inflation: float, resamples: Resamples
+) -> tuple[Figure, float]:
+    """Of columns that are centred, and whose weighted squares add up to 1."""
+    if not (x.any() and y.any()):
+        return Figure(value=0, interval=(-1, 1)), 1.0
+    weights, terms, mass = resamples.weights, moments(x, y), np.abs(x)
+    found = resamples.figure(terms, made_up_moments(x, y, resamples), _correlation, mass, (-1, 1))
+    # A score test. The rows' own variance is too small where a rare feature's few rows happen to
+    # agree, so that under independence is its floor.
+    observed = np.sum(np.bincount(resamples.units, weights * x * y) ** 2)
+    expected = np.sum((weights * y) ** 2) / weights.sum() * len(x) / (resamples.units.max() + 1)
+    variance = max(observed, expected) * inflation
+    with np.errstate(all="ignore"):
+        left_out = np.nan_to_num(_correlation((resamples.left_out @ terms).T), posinf=0, neginf=0)
+    excess, freedom = resamples.excess(found.value, left_out, variance, mass)
+    freedom *= 1 + variance / excess if excess else 1
+    statistic = abs(found.value) / np.sqrt(variance + excess)
+    low, high = found.value + (np.array(found.interval) - found.value) * np.sqrt(inflation)
+    widened = Figure(value=found.value, interval=(max(low, -1), min(high, 1)))
+    return widened, float(2 * t.sf(statistic, freedom if excess else np.inf))
+
+
+def _correlation(sums: np.ndarray) -> np.ndarray:
+    xx, xy, yy = covariances(sums)
+    return np.where(xx * yy > 1e-12 / sums[0] ** 2, xy / np.sqrt(xx * yy), 0).clip(-1, 1)
+
+
+def _agreeing(found: Figure, p_value: float) -> tuple[float, float]:
+    """The interval, made to hold 0 exactly where the corrected test does not rule 0 out."""
+    (low, high), value = found.interval, found.value
+    if p_value > SIGNIFICANCE:
+        return min(low, 0), max(high, 0)
+    least = value * SIGNIFICANCE
+    return (max(low, least), high) if value > 0 else (low, min(high, least))
