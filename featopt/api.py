@@ -34,6 +34,9 @@ def optimize(
     label_descriptions: Mapping[Any, str] | None = None,
     kind: str | None = None,
     label_order: Sequence[Any] | None = None,
+    tag_sep: str | Sequence[str] | None = None,
+    missing: Any = None,
+    date_format: str | None = None,
     language: str | None = None,
     scoring: str | Callable[..., float] | None = None,
     groups: Any = None,
@@ -79,6 +82,10 @@ def optimize(
             last are inferred from the labels.
         label_order: The labels from lowest to highest, which makes them ordinal. Defaults to the
             order of an ordered pandas `Categorical`. For a preference, the labels of its two sides.
+        tag_sep: What stands between joined tags, or a list of such marks. Detected by default.
+        missing: A code for no answer in the labels, controls, weights or times, or a list of them,
+            such as [99, "age=-1"]. "none" says that a number which looks like a code is real.
+        date_format: That of `time`, such as "%d/%m/%Y", or "number". Detected by default.
         language: That of the texts, such as "de"; detected by default. Any but English makes the
             default models multilingual.
         scoring: A scikit-learn scorer or its name. Defaults to macro F1, to Spearman for a score,

@@ -63,7 +63,7 @@ def _with_options(*declared: Any) -> Callable[[Callable[..., None]], Callable[..
     return decorate
 
 
-Table = Annotated[Path, typer.Argument(help="A CSV, TSV, JSON Lines, Parquet or xlsx file.")]
+Table = Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, Parquet, xlsx, Stata or SPSS.")]
 RunFolder = Annotated[Path, typer.Argument(help="The folder that `fit` wrote.")]
 OutFile = Annotated[Path, _option("The file to write, in the format that its suffix names.")]
 Encoding = Annotated[str, _option("The encoding of the files that are read.")]
@@ -97,8 +97,12 @@ def fit(
     text: Annotated[str, _option("The column of texts.")] = "text",
     versus: Annotated[str | None, _option("A second column of texts, for a preference.")] = None,
     label: Annotated[
-        str, _option("The column of labels or, with --versus, none if --text always wins.")
-    ] = "label",
+        list[str] | None,
+        _option(
+            "The column of labels or, with --versus, none if --text always wins. Repeat it if each "
+            "tag or answer has a column. Default: label."
+        ),
+    ] = None,
     test: Annotated[Path | None, _option("A file to score on, in place of a holdout.")] = None,
     describe: Annotated[
         list[str] | None, _option("LABEL=MEANING, once for each class, or for low and high.")
@@ -163,10 +167,12 @@ def fit(
     if len(order := options["label_order"] or []) == 1:
         options["label_order"] = order[0].split(",")
     named = {"groups": groups, "sample_weight": sample_weight, "time": dates, "segments": segments}
-    layout = Layout([text, *filter(None, [versus])], label, named, control or [], dialect)
-    rows, options["kind"] = layout.read(file, options["kind"], is_ordered=bool(order))
+    layout = Layout(
+        [text, *filter(None, [versus])], label or ["label"], named, control or [], dialect
+    )
+    options["kind"], rows = layout.kind(options["kind"]), layout.read(file)
     texts, labels = rows.pop("texts"), rows.pop("labels")
-    holdout = "auto" if test is None else layout.read_holdout(test, labels, options["kind"])
+    holdout = "auto" if test is None else layout.read(test)
     options["lm"], options["reader"] = with_vllm_flags(vllm_flags, options["lm"], options["reader"])
     config = Config(
         task=task,

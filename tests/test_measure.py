@@ -73,3 +73,12 @@ def test_the_command(command, server, tmp_path):  # noqa: F811
     sheet.assign(answer=sheet.text.str.contains("refund")).to_csv("r.csv", index=False)
     assert "precision 100%" in command(*common, server.url, "--answers", "r.csv")[1]
     assert command(*common, server.url, "--out", "book.csv")[0] == 2
+
+
+def test_a_column_of_codes_names_the_features_and_is_not_run():
+    table = pd.DataFrame({"Code": ["LONG WAIT", "2.1", "cost/fee"], "Description": list("abc")})
+    features = as_codebook(table).features
+    assert [each.name for each in features] == ["long_wait", "code_2_1", "cost_fee"]
+    named = as_codebook(table.assign(Name=list("xyz"))).features
+    assert [each.name for each in named] == list("xyz")
+    assert not any(each.code for each in features + named)

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from featopt.data.chats import is_list, is_log, transcript
+from featopt.data.chats import as_log, transcript
 from featopt.errors import InputError
-from featopt.targets.labels import is_missing
-from featopt.targets.tags import split_tags
+from featopt.targets.cells import is_list, place_at
 
 LONGEST_TEXT = 5_000_000  # characters: longer than almost any book
+CLASS_NAMES = "class names"  # in a table's `attrs`, by column
 
 _IMAGE = re.compile(
     r"data:image/.*|(\S+|(\S*[/\\])[^\n]*)\.(avif|bmp|gif|heic|jpe?g|png|svg|tiff?|webp)(\?\S*)?",
@@ -34,73 +33,60 @@ def as_list(column: Any, name: str) -> list[Any]:
                 f"`{name}` must be one column, but got a table of shape {shape}. Pass table[NAME]."
                 + pairs
             )
-        column = _only_column(column)
-    if hasattr(column, "to_pylist"):  # Arrow's items are objects of its own
-        column = column.to_pylist()
-    items = [item.item() if isinstance(item, np.generic) else item for item in column]
+        column = as_table(column).iloc[:, 0]
+    # Arrow's items are objects of its own.
+    items = column.to_pylist() if hasattr(column, "to_pylist") else column
+    items = [item.item() if isinstance(item, np.generic) else item for item in items]
+    if class_names(column):  # Hugging Face marks a row without a label so
+        items = [None if str(item) == "-1" else item for item in items]
     return [None if pd.api.types.is_scalar(item) and pd.isna(item) else item for item in items]
+
+
+def as_cells(column: Any, name: str) -> pd.Series:
+    """As `as_list`, with the column's own name and index, by which a message names a row."""
+    items = as_list(column, name)
+    return pd.Series(items, index_of(column, len(items)), object, getattr(column, "name", None))
+
+
+def is_table(given: Any) -> bool:
+    """Of several columns."""
+    return len(shape := getattr(given, "shape", ())) == 2 and shape[1:] != (1,)
+
+
+def as_table(table: Any) -> pd.DataFrame:
+    if hasattr(table, "to_pandas"):  # Polars, Arrow and Hugging Face
+        return table.to_pandas()
+    return pd.DataFrame(table.toarray() if hasattr(table, "toarray") else table)
 
 
 def as_rows(table: Any, name: str) -> list[Any]:
     """As `as_list`, but each row of a table of several columns is a list."""
-    if len(shape := getattr(table, "shape", ())) != 2 or shape[1:] == (1,):
-        return as_list(table, name)
-    if names := getattr(table, "column_names", None):
-        columns = [table[each] for each in names]
-    else:
-        cells = table.toarray() if hasattr(table, "toarray") else np.asarray(table, dtype=object)
-        columns = list(cells.T)
-    return list(map(list, zip(*(as_list(column, name) for column in columns), strict=True)))
-
-
-def as_tags(labels: Any, name: str, may_be_joined: bool) -> list[list[Any] | None] | None:
-    """Each row's tags: from lists, from a table of 0 and 1, or from joined names. None if the
-    labels are none of those."""
-    rows = [sorted(x, key=str) if isinstance(x, Set) else x for x in as_rows(labels, name)]
-    if not (lists := [as_list(row, name) for row in rows if is_list(row)]) and not may_be_joined:
-        return None
-    names = list(getattr(labels, "column_names", None) or getattr(labels, "columns", ()))
-    is_marks = len(set(map(len, lists))) == 1 and len(lists[0]) > 1
-    if is_marks and all(x in (0, 1) for row in lists for x in row) and len(lists) == len(rows):
-        names = names if names[1:] else list(range(len(lists[0])))
-        return [list(compress(names, row)) for row in lists]
-    if getattr(labels, "shape", ())[1:] > (1,):
-        raise InputError(
-            f"`{name}` must be one column, or a table of 0 and 1 with one for each tag."
-        )
-
-    def tags_of(row: Any) -> list[Any]:
-        if isinstance(row, str):
-            return split_tags(row)
-        return [x for x in as_list(row, name) if not is_missing(x)] if is_list(row) else [row]
-
-    return [None if row is None else tags_of(row) for row in rows]
-
-
-def _only_column(table: Any) -> Any:
-    if names := getattr(table, "column_names", None):  # Hugging Face and Arrow
-        return table[names[0]]
-    return np.asarray(table)[:, 0]
+    return as_table(table).to_numpy(object).tolist() if is_table(table) else as_list(table, name)
 
 
 def as_texts(column: Any, name: str = "texts") -> list[str]:
     """A missing text is empty. A list, of texts or of a chat's turns, gets a line for each."""
     texts = []
     for row, item in enumerate(as_list(column, name)):
-        if is_log(item):
-            item = transcript(item, f"Row {row} of `{name}`")
-        parts = list(item) if is_list(item) else [item]
-        if not all(part is None or isinstance(part, str) for part in parts):
-            raise InputError(f"`{name}` must hold strings, but row {row} is {item!r:.60}.")
-        text = "\n".join(part or "" for part in parts).replace("\r\n", "\n").strip()
-        if len(text) > LONGEST_TEXT:
-            raise InputError(
-                f"Row {row} of `{name}` has {len(text):,} characters, and the limit is "
-                f"{LONGEST_TEXT:,}. Split it, or pass its start."
-            )
-        # Half an emoji, left by a cut in UTF-16, cannot be sent to any model.
-        texts.append(text.encode(errors="replace").decode())
+        try:
+            texts.append(_as_text(item))
+        except InputError as fault:
+            raise InputError(f"{place_at(column, row).capitalize()} of `{name}` {fault}") from None
     return texts
+
+
+def _as_text(item: Any) -> str:
+    parts = [transcript(log)] if (log := as_log(item)) else list(item) if is_list(item) else [item]
+    if not all(part is None or isinstance(part, str) for part in parts):
+        raise InputError(f"is {item!r:.60}, but texts must be strings, lists of them or chats.")
+    text = "\n".join(part or "" for part in parts).replace("\r\n", "\n").strip()
+    if len(text) > LONGEST_TEXT:
+        raise InputError(
+            f"has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Split it, or pass "
+            "its start."
+        )
+    # Half an emoji, left by a cut in UTF-16, cannot be sent to any model.
+    return text.encode(errors="replace").decode()
 
 
 def check_not_images(texts: Sequence[str]) -> None:
@@ -113,18 +99,20 @@ def check_not_images(texts: Sequence[str]) -> None:
         )
 
 
-def class_names(labels: Any, classes: Sequence[Any]) -> dict[Any, str]:
-    """What the numbers stand for in a Hugging Face column of class labels."""
-    names = getattr(getattr(labels, "features", None), "names", ())
-    return {number: name for number, name in enumerate(names) if number in classes}
+def class_names(labels: Any, classes: Sequence[Any] | None = None) -> dict[Any, str]:
+    """What the numbers stand for in a Hugging Face column of class labels, or of lists of them."""
+    if isinstance(labels, pd.Series):  # as a Parquet file gives it
+        names = labels.attrs.get(CLASS_NAMES, {}).get(labels.name, ())
+    else:
+        kind = getattr(labels, "features", None)
+        names = getattr(getattr(kind, "feature", kind), "names", ())
+    return {number: x for number, x in enumerate(names) if classes is None or number in classes}
 
 
 def category_order(labels: Any) -> list[Any] | None:
     """That of an ordered pandas Categorical. Two classes gain nothing from an order."""
-    dtype = (
-        labels.dtypes.iloc[0]
-        if isinstance(labels, pd.DataFrame)
-        else getattr(labels, "dtype", None)
+    dtype = getattr(
+        labels.iloc[:, 0] if isinstance(labels, pd.DataFrame) else labels, "dtype", None
     )
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and len(dtype.categories) > 2:
         return as_list(dtype.categories, "labels")

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pydantic
 
-from featopt.data.columns import aligned, as_list
+from featopt.data.columns import aligned, as_cells, as_table
 from featopt.data.numeric import NumericColumn
 from featopt.errors import InputError
 from featopt.targets.labels import MAX_NUMERIC_CLASSES, is_missing, label_key
+from featopt.targets.missing import check_no_codes, codes_for, without_codes
 
 _MAX_CATEGORIES = 500
 _MOST_POOLED = 0.02  # of the rows, whose categories may lie past that limit
@@ -27,6 +28,7 @@ class Control(pydantic.BaseModel, frozen=True):
     mean: float | None = None  # of a number, which stands in for a missing one
     has_gaps: bool = False  # if so, a column marks them
     point: str | None = None  # the decimal mark, if the numbers came as text
+    codes: list[str] = []  # that stand for no answer
 
     @pydantic.model_validator(mode="wrap")
     @classmethod
@@ -42,19 +44,25 @@ class Control(pydantic.BaseModel, frozen=True):
         count = len(self.categories)
         return f"{self.name} ({f'{count} categories' if count else 'a number'})"
 
+    def check(self, column: Any) -> None:
+        cells = without_codes(as_cells(column, "controls"), self.codes)
+        if self.mean is not None:
+            check_no_codes(self.encode(cells)[:, 0], cells, _subject(self.name), self.codes)
+
     def encode(self, column: Any) -> np.ndarray:
+        cells = without_codes(as_cells(column, "controls"), self.codes)
         if self.mean is None:
-            codes, keys = pd.factorize(np.array(_keys(column), dtype=object))
+            places, keys = pd.factorize(np.array(_keys(cells), dtype=object))
             hashes = np.array([_hash(self.salt, key) for key in keys], dtype=str)
-            return (hashes[:, None] == np.array(self.categories))[codes]
-        gaps = np.isnan(numbers := _numeric(self.name, column, self.point).values())
+            return (hashes[:, None] == np.array(self.categories))[places]
+        gaps = np.isnan(numbers := NumericColumn(cells, _subject(self.name), self.point).values())
         return np.column_stack([np.where(gaps, self.mean, numbers), *[gaps] * self.has_gaps])
 
 
-def controls_of(given: Any, notes: list[str]) -> list[Control]:
+def controls_of(given: Any, notes: list[str], missing: Sequence[str] = ()) -> list[Control]:
     if given is None:
         return []
-    if not (controls := [_control(name, column) for name, column in _by_name(given).items()]):
+    if not (controls := [_control(*each, missing) for each in by_name(given).items()]):
         raise InputError("`controls` has no columns.")
     notes.append(f"The controls are {', '.join(each.in_words for each in controls)}.")
     return controls
@@ -62,7 +70,7 @@ def controls_of(given: Any, notes: list[str]) -> list[Control]:
 
 def encode_controls(controls: Sequence[Control], given: Any, texts: Any = None) -> np.ndarray:
     """In the order of the `texts`. A column goes by its name, if it has one."""
-    columns = _by_name(given)
+    columns = by_name(given)
     if len(controls) == len(columns) == 1 and {controls[0].name, *columns} & _UNNAMED_ONE:
         columns = dict.fromkeys([controls[0].name], *columns.values())
     if absent := [each.name for each in controls if each.name not in columns]:
@@ -75,8 +83,10 @@ def encode_controls(controls: Sequence[Control], given: Any, texts: Any = None) 
     return np.hstack(blocks, dtype=float)
 
 
-def _control(name: str, column: Any) -> Control:
-    counts, numeric = Counter(keys := _keys(column)), _numeric(name, column)
+def _control(name: str, column: Any, missing: Sequence[str]) -> Control:
+    codes = codes_for(cells := as_cells(column, "controls"), name, missing)
+    cells = without_codes(cells, codes)
+    counts, numeric = Counter(keys := _keys(cells)), NumericColumn(cells, _subject(name))
     if len(counts) < 2:
         raise InputError(f"The control {name!r} is the same in every row.")
     if not isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
@@ -84,8 +94,9 @@ def _control(name: str, column: Any) -> Control:
         # A few numbers beside a word, such as 1, 2 and "3+", lose nothing as categories.
         is_scale = len(counts) - len(words) > MAX_NUMERIC_CLASSES and len(words) < len(counts) / 2
         if (not words or is_scale) and not np.isnan(numbers := numeric.values()).all():
-            gaps = np.isnan(numbers).any()
-            return Control(name=name, mean=np.nanmean(numbers), has_gaps=gaps, point=numeric.point)
+            check_no_codes(numbers, cells, _subject(name), codes)
+            mean, gaps = np.nanmean(numbers), np.isnan(numbers).any()
+            return Control(name=name, mean=mean, has_gaps=gaps, point=numeric.point, codes=codes)
     kept = dict(counts.most_common(_MAX_CATEGORIES))
     recurring = sum(count for key, count in kept.items() if key and count > 1)
     pooled = len(keys) - sum(kept.values())
@@ -95,28 +106,26 @@ def _control(name: str, column: Any) -> Control:
             f"{next(filter(None, counts))!r:.40}. A control is numbers, or up to "
             f"{_MAX_CATEGORIES} categories that recur. Ids belong in `groups`, and dates in `time`."
         )
-    return Control(name=name, categories=sorted(kept))
+    return Control(name=name, categories=sorted(kept), codes=codes)
 
 
-def _numeric(name: str, column: Any, point: str | None = None) -> NumericColumn:
-    return NumericColumn(column, "controls", f"In the control {name!r},", point)
+def _subject(name: str) -> str:
+    return f"In the control {name!r},"
 
 
-def _keys(column: Any) -> list[str]:
-    return ["" if is_missing(cell) else label_key(cell) for cell in as_list(column, "controls")]
+def _keys(cells: pd.Series) -> list[str]:
+    return ["" if is_missing(cell) else label_key(cell) for cell in cells]
 
 
 def _hash(salt: str, key: str) -> str:
     return hashlib.sha256(f"{salt}{key}".encode(errors="replace")).hexdigest()[:16]
 
 
-def _by_name(given: Any) -> dict[str, Any]:
-    if isinstance(given, Mapping):
-        return {str(name): column for name, column in given.items()}
-    if (names := getattr(given, "column_names", getattr(given, "columns", None))) is not None:
-        if len(set(names)) < len(names):
-            raise InputError("Two columns of `controls` have one name.")
-        return {str(name): given[name] for name in names}
+def by_name(given: Any) -> dict[str, Any]:
     if isinstance(given, list | np.ndarray) and (cells := np.array(given, object)).ndim == 2:
         return {f"control_{at}": column for at, column in enumerate(cells.T, 1)}
+    if len(getattr(given, "shape", ())) == 2 and (given := as_table(given)).columns.has_duplicates:
+        raise InputError("Two columns of `controls` have one name.")
+    if isinstance(given, Mapping | pd.DataFrame):
+        return {str(name): column for name, column in given.items()}
     return {str(getattr(given, "name", None) or "control"): given}

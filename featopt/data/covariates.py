@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from featopt.data.columns import aligned, as_list
 from featopt.data.controls import Control, encode_controls
-from featopt.data.numeric import NumericColumn
 from featopt.errors import InputError
 from featopt.targets.labels import is_missing, label_key, tidy
 
@@ -26,12 +24,12 @@ Covariates = Mapping[str, np.ndarray]
 def check_covariates(
     given: Mapping[str, Any], texts: Any, controls: Sequence[Control]
 ) -> dict[str, np.ndarray]:
-    found = {}
-    for name in (each for each in COVARIATES if given.get(each) is not None):
-        if name == CONTROLS:
-            found[name] = encode_controls(controls, given[name], texts)
-        else:
-            found[name] = _CHECKS[name](aligned(texts, given[name], name))
+    """Weights and times come as `Notation` has read them."""
+    found = {name: given[name] for name in COVARIATES if given.get(name) is not None}
+    if CONTROLS in found:
+        found[CONTROLS] = encode_controls(controls, found[CONTROLS], texts)
+    if SEGMENTS in found:
+        found[SEGMENTS] = _segments(aligned(texts, found[SEGMENTS], SEGMENTS))
     return found
 
 
@@ -48,30 +46,6 @@ def moment_in_words(moment: Any) -> str:
     return f"{moment:.12g}"
 
 
-def _weights(column: Any) -> np.ndarray:
-    numeric = NumericColumn(column, WEIGHT, "The weight")
-    if not (is_valid := (weights := numeric.values()) >= 0).all():
-        raise InputError(
-            f"{numeric.name_cell(int(is_valid.argmin()))} must be a number of 0 or more."
-        )
-    return weights
-
-
-def _times(column: Any) -> np.ndarray:
-    if not (numeric := NumericColumn(column, TIME, "The time")).strays:
-        return numeric.values()
-    cells = numeric.cells
-    # Only ISO 8601, since 01/02/2024 is two dates.
-    written = pd.Series([None if is_missing(cell) else str(cell).strip() for cell in cells])
-    times = pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce")
-    if len(wrong := written[times.isna() & written.notna()]):
-        raise InputError(
-            f"`time` must hold numbers, or dates such as 2024-01-31, but row {wrong.index[0]} has "
-            f"{wrong.iloc[0]!r:.40}."
-        )
-    return times.dt.tz_localize(None).to_numpy("datetime64[us]")
-
-
 def _segments(column: Any) -> np.ndarray:
     names = as_names(as_list(column, SEGMENTS))
     if not 1 <= (count := len(set(names))) <= max(len(names) / 5, 1):
@@ -79,6 +53,3 @@ def _segments(column: Any) -> np.ndarray:
             f"`segments` must be a few kinds of row, but has {count:,} different values."
         )
     return names
-
-
-_CHECKS = {WEIGHT: _weights, TIME: _times, SEGMENTS: _segments}

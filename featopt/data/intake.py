@@ -1,6 +1,6 @@
 """From the user's columns to a Dataset: what is left out, and which rows belong together."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,8 @@ import pandas as pd
 
 from featopt.data.columns import (
     aligned,
+    as_cells,
     as_list,
-    as_tags,
     as_texts,
     category_order,
     check_not_images,
@@ -21,6 +21,7 @@ from featopt.data.dataset import MIN_GROUPS, Dataset, check_learnable
 from featopt.data.pairs import are_pairs, as_pairs
 from featopt.errors import InputError
 from featopt.targets.base import Target
+from featopt.targets.cells import is_list, place_at
 from featopt.targets.labels import MIN_PER_CLASS, is_missing, label_key, name_some
 from featopt.targets.preference import Preference
 from featopt.targets.registry import target_of
@@ -79,7 +80,10 @@ class _Usable:
         sides = np.column_stack([1 - winners, winners]).ravel()
         twice, y = np.arange(len(winners)).repeat(2), np.tile([0, 1], len(winners))
         texts = [self.texts[row][side] for row, side in zip(twice, sides, strict=True)]
-        ids = linked(copies := Copies(texts, y).ids, 2 * groups[twice])
+        copies = (found := Copies(texts, y)).ids
+        if len(set(map(frozenset, copies.reshape(-1, 2)))) < MIN_GROUPS:  # one template for all
+            copies = found.exact
+        ids = linked(copies, 2 * groups[twice])
         if _largest(ids) > len(ids) / 2:
             notes.append(
                 "Shared texts link most pairs, so a text may be on both sides of a split, which "
@@ -157,13 +161,11 @@ def _usable_rows(
         flat, width, look_like_pairs = as_pairs(texts, f"{part}texts"), 2, False
         labels = ["first"] * (len(flat) // 2) if labels is None else labels
     else:
-        items = as_list(texts, f"{part}texts")
+        items = as_cells(texts, f"{part}texts")
         flat, width, look_like_pairs = as_texts(items, f"{part}texts"), 1, are_pairs(items)
     check_not_images(flat)
     all_texts = [flat[at : at + width] for at in range(0, len(flat), width)]
-    labels = list(labels) if isinstance(labels, Iterator) else labels
-    tags = as_tags(labels, f"{part}labels", bool(kind)) if kind in (None, Tags.kind) else None
-    all_labels = as_list(labels, f"{part}labels") if tags is None else tags
+    all_labels = as_list(labels, f"{part}labels")
     all_groups = [None] * len(all_texts) if groups is None else as_list(groups, "groups")
     columns: dict[str, Sized] = {"labels": all_labels, "groups": all_groups, **covariates}
     for name, column in columns.items():
@@ -188,6 +190,10 @@ def _usable_rows(
             notes.append(f"{part}rows left out for {fault}: {dropped}.".capitalize())
         if not (is_usable := is_usable & np.logical_not(has_it)).any():
             raise InputError(f"There are no {part}rows to use: none is left without {fault}.")
+    for row in np.flatnonzero(is_usable & np.isnan(covariates.get(WEIGHT, 1)))[:1]:
+        raise InputError(
+            f"There is no weight in {part}{place_at(texts, row)}. Write one, or 0 to leave it out."
+        )
     rows = np.flatnonzero(is_usable)
     return _Usable(
         [all_texts[row] for row in rows],
@@ -195,7 +201,7 @@ def _usable_rows(
         [all_groups[row] for row in rows],
         rows,
         {name: column[rows] for name, column in covariates.items()},
-        kind if tags is None else Tags.kind,
+        kind or (Tags.kind if any(map(is_list, all_labels)) else None),
         look_like_pairs,
     )
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import as_list
 from featopt.errors import InputError
+from featopt.targets.cells import place_at
 from featopt.targets.numbers import (
     NO_NUMBER,
     as_amounts,
@@ -20,22 +20,21 @@ from featopt.targets.numbers import (
     readings_of,
 )
 
-_NO_NUMBER = NO_NUMBER | {"--", "\u2013", "\u2014", ".", "?", "missing", "unknown"}
+NO_VALUE = NO_NUMBER | {"--", "\u2013", "\u2014", ".", "?", "missing", "unknown"}
 _PADDING = re.compile(r"^([+-]?)0+(?=\d)|(?<=\d)\.$")
 
 
 class NumericColumn:
     """`subject` opens a sentence about one of its cells. `point` is a decimal mark to prefer."""
 
-    def __init__(self, column: Any, name: str, subject: str, point: str | None = None) -> None:
-        self.cells, self._subject = as_list(column, name), subject
-        self._rows = column.index if isinstance(column, pd.Series) else range(len(self.cells))
-        written = as_written({x for x in self.cells if isinstance(x, str)}, _NO_NUMBER)
+    def __init__(self, cells: pd.Series, subject: str, point: str | None = None) -> None:
+        self.cells, self._subject = cells, subject
+        written = as_written(dict.fromkeys(x for x in cells if isinstance(x, str)), NO_VALUE)
         found = {x: readings_of(_PADDING.sub(r"\1", y)) for x, y in as_amounts(written).items()}
         self._readings = {
             cell: {point: own[point]} if point in own else own for cell, own in found.items()
         }
-        self.strays = [at for at, cell in enumerate(self.cells) if self._is_stray(cell)]
+        self.strays = [at for at, cell in enumerate(cells) if self._is_stray(cell)]
 
     @property
     def point(self) -> str | None:
@@ -47,16 +46,14 @@ class NumericColumn:
         """With NaN for a missing one."""
         if self.strays:
             raise InputError(
-                f"{self.name_cell(self.strays[0])} is no number. Write a number there, or leave "
-                "it empty."
+                f"{self.name_cell(self.strays[0])} is no number. Write a number there or, if it "
+                f"means no answer, pass --missing {self.cells.iloc[self.strays[0]]!r:.40}."
             )
-        places = dict(zip(self.cells[::-1], self._rows[::-1], strict=True))
-        in_order = {cell: self._readings[cell] for cell in places if cell in self._readings}
-        known = in_one_notation(in_order, places, self._subject, "in row")
+        known = in_one_notation(self._readings, self.cells, self._subject)
         return np.array([known.get(x) if isinstance(x, str) else x for x in self.cells], float)
 
     def name_cell(self, at: int) -> str:
-        return f"{self._subject} {self.cells[at]!r:.40} in row {self._rows[at]}"
+        return f"{self._subject} {self.cells.iloc[at]!r:.40} in {place_at(self.cells, at)}"
 
     def _is_stray(self, cell: Any) -> bool:
         if isinstance(cell, str):

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array, diags_array, eye_array
 
-from featopt.data.chats import is_list, is_log
-from featopt.data.columns import as_rows, as_texts
+from featopt.data.chats import role_of, with_both_ends
+from featopt.data.columns import as_rows, as_texts, index_of
 from featopt.errors import InputError
+from featopt.targets.cells import is_list
 
 
 def is_pair(row: Any) -> bool:
-    return is_list(row) and len(row) == 2 and not is_log(row)
+    """Two turns are a chat, unless they have one speaker."""
+    return is_list(row) and len(row) == 2 and len(set(map(role_of, row)) - {None}) < 2
 
 
 def are_pairs(rows: Sequence[Any]) -> bool:
@@ -27,8 +30,9 @@ def as_pairs(table: Any, name: str = "texts") -> list[str]:
             raise InputError(
                 f"A preference needs two texts a row, but row {number} of `{name}` is {row!r:.60}."
             )
-    first, second = (as_texts([row[side] for row in rows], name) for side in (0, 1))
-    return [text for pair in zip(first, second, strict=True) for text in pair]
+    sides = pd.DataFrame(map(list, rows), index_of(table, len(rows)), [0, 1], dtype=object)
+    pairs = map(with_both_ends, as_texts(sides[0], name), as_texts(sides[1], name))
+    return [text for pair in pairs for text in pair]
 
 
 def less_partner(pair_ids: np.ndarray) -> csr_array:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from featopt.data.columns import as_texts
 from featopt.data.controls import encode_controls
+from featopt.data.pairs import as_pairs
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns, typed_table
 from featopt.fitted.outputs import table_output
@@ -77,8 +78,6 @@ class FileJob:
                 f"{self._source.path} already has a column named 'prediction'. Rename it."
             )
         check_fits((table for table, _ in self._source.chunks()), self._out)
-        for _ in self._chunks() if self._controls else ():  # a wrong cell shows before any read
-            pass
 
         def predicted(chunk: _Chunk, values: pd.DataFrame) -> pd.DataFrame:
             state = self._state
@@ -100,6 +99,8 @@ class FileJob:
                 values = differences(values) if self._width == 2 else values
                 yield finish(chunk, values.set_axis(chunk.table.index))
 
+        for _ in self._chunks():  # a wrong cell shows before any read
+            pass
         out, state = self._out, self._state
         with (
             checkpoints_for(out, state.how_it_reads()) as parts,
@@ -113,7 +114,8 @@ class FileJob:
 
     def _chunks(self) -> Iterator[_Chunk]:
         for table, columns in self._source.chunks():
-            texts = as_texts(np.column_stack(columns[: self._width]).ravel())
+            sides = pd.concat(columns[: self._width], axis=1)
+            texts = as_pairs(sides) if self._width == 2 else as_texts(sides)
             cells = dict(zip((x.name for x in self._controls), columns[self._width :], strict=True))
             yield _Chunk(table, texts, encode_controls(self._controls, cells) if cells else None)
 

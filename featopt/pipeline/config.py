@@ -7,6 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from featopt.data.notation import Notation
 from featopt.errors import InputError
 from featopt.pipeline.options import Options
 from featopt.runtime.budget import Budget, check_budget
@@ -15,6 +16,8 @@ from featopt.search.autoqual.method import AutoQual
 from featopt.search.base import Method
 from featopt.search.pooled.method import Pooled
 from featopt.tables.codebook import as_codebook
+from featopt.targets.missing import as_entries
+from featopt.targets.reading import LabelReader
 
 METHODS: dict[str, Any] = {each.name: each for each in (Pooled, APO, AutoQual)}
 
@@ -43,6 +46,9 @@ class Config(Options):
                 f"Your {len(self.required)} features do not fit within n_features={most}. Raise it."
             )
         check_can_hold(self.caps, self.settings)
+        separators = [self.tag_sep] if isinstance(self.tag_sep, str) else self.tag_sep or []
+        labels = LabelReader(self.kind, self.label_order is not None, [*filter(None, separators)])
+        self.notation = Notation(labels, as_entries(self.missing), self.date_format)
         self.folder = None if self.run_dir is None else Path(self.run_dir).expanduser()
 
 

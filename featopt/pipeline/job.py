@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from featopt.data.columns import class_names
-from featopt.data.controls import controls_of
+from featopt.data.controls import Control, controls_of
 from featopt.data.covariates import COVARIATES, check_covariates
 from featopt.data.dataset import Dataset
 from featopt.data.holdout import apart_from, check_holdout
@@ -49,16 +49,25 @@ class Job:
     notes: list[str]
 
 
+def checked_rows(
+    texts: Any, labels: Any, config: Config, notes: list[str]
+) -> tuple[Dataset, Dataset | float | str | None, list[Control]]:
+    """The training rows, the holdout as it was asked for, and the controls."""
+    notation, columns = config.notation, {name: getattr(config, name) for name in COVARIATES}
+    rows = notation.read({"texts": texts, "labels": labels, **columns})
+    controls = controls_of(config.controls, notes, notation.missing)
+    covariates = check_covariates(rows, texts, controls)
+    data = training_data(
+        texts, rows["labels"], config.groups, config.kind, notes, config.label_order, covariates
+    )
+    _check_served(config.settings, data)
+    holdout = notation.read_holdout(config.holdout, data, controls)
+    return data, check_holdout(holdout, data, config.groups, notes, controls), controls
+
+
 def prepare(texts: Any, labels: Any, config: Config) -> Job:
     settings, required, notes = config.settings, config.required, list[str]()
-    controls = controls_of(config.controls, notes)
-    columns = {name: getattr(config, name) for name in COVARIATES}
-    covariates = check_covariates(columns, texts, controls)
-    data = training_data(
-        texts, labels, config.groups, config.kind, notes, config.label_order, covariates
-    )
-    _check_served(settings, data)
-    held = check_holdout(config.holdout, data, config.groups, notes, controls)
+    data, held, controls = checked_rows(texts, labels, config, notes)
     apart = apart_from(held, data, notes) if isinstance(held, Dataset) else data
     meanings = config.label_descriptions or class_names(labels, data.target.classes)
     described_task = describe_task(config.task, data, meanings)

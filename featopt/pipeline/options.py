@@ -39,6 +39,13 @@ class Options:
     label_order: Sequence[Any] | None = _flag(
         list[str] | None, "The labels from lowest to highest, with commas between, or one a flag."
     )
+    tag_sep: str | Sequence[str] | None = _flag(
+        list[str] | None, "What stands between joined tags. Repeatable. Default: detected."
+    )
+    missing: Any = _flag(
+        list[str] | None, "A code for no answer, such as 99 or COLUMN=99, or none. Repeatable."
+    )
+    date_format: str | None = _flag(str | None, "That of --dates, such as %d/%m/%Y, or number.")
     language: str | None = _flag(str | None, "That of the texts, such as de. Default: detected.")
     scoring: str | Callable[..., float] | None = None
     holdout: Any = None

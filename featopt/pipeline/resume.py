@@ -27,7 +27,7 @@ _OF_THE_WEIGHTS = ("root", "revision", "model_id")
 _RESOLVED = {
     "task", "method", "effort", "lm", "reader", "judge", "embedder", "n_features", "features",
     "avoid", "label_descriptions", "kind", "scoring", "groups", "holdout", "budget", "run_dir",
-    "verbose", "overwrite", "label_order", *COVARIATES,
+    "verbose", "overwrite", "label_order", "tag_sep", "missing", "date_format", *COVARIATES,
 }  # fmt: skip
 _HASHED = ("texts", "labels", "groups", "holdout", "features", "student", "sources", *COVARIATES)
 

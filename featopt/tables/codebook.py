@@ -17,9 +17,11 @@ from featopt.features.naming import check_features, name_for, unused_name
 from featopt.tables.dialect import JSON, TAB_SEPARATED, format_of
 from featopt.tables.headers import column_named, plain
 from featopt.tables.table import read_table
+from featopt.targets.cells import unpacked
 
 _COLUMNS = ("name", "description", "type", "values", "extraction_prompt", "code", "cut", "reader")
 _SUFFIXES = (".csv", ".parquet", ".xlsx", *JSON, *TAB_SEPARATED)
+_PYTHON = re.compile(r"\bdef\s+\w+\s*\(|\blambda\b.*:|\bmeasure\s*=|\(text\b|\btext\.\w+\(")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,10 @@ def _from_table(table: pd.DataFrame, source: str) -> Codebook:
 
 def _feature(cells: dict[str, str], taken: list[str]) -> Feature:
     name = "_".join(re.split(r"[\s-]+", cells.get("name", "").lower()))
+    if not _PYTHON.search(cells.get("code", "")):  # to a researcher, a code is a feature's name
+        code = "_".join(re.findall(r"[^\W_]+", cells.pop("code", "").lower()))
+        code = re.sub(r"^(?=\d)", "code_", code) * code.isascii()
+        name = name or (code and unused_name(code, taken))
     values = _split(cells.get("values", ""))
     usual = {"type": "literal" if values else "bool"}
     name = name or unused_name(name_for(cells.get("description", "")), taken)
@@ -103,8 +109,7 @@ def _joined(values: tuple[str, ...]) -> str:
 
 
 def _split(cell: str) -> list[str]:
-    with suppress(ValueError):
-        if cell.startswith("["):
-            return list(map(str, json.loads(cell)))
+    if isinstance(listed := unpacked(cell), list):
+        return list(map(str, listed))
     separator = next((mark for mark in "|\n;" if mark in cell), ",")
     return [value.strip() for value in cell.split(separator) if value.strip()]

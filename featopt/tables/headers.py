@@ -11,6 +11,7 @@ import pandas as pd
 from featopt.errors import InputError
 from featopt.tables.chunks import MAX_COLUMNS, check_limit, chunked
 from featopt.tables.dialect import Dialect
+from featopt.targets.cells import as_text
 
 NumberedRow = tuple[int, list[Any]]
 Notes = dict[str, str]  # by subject, so that a fault which recurs gets one line
@@ -112,6 +113,9 @@ def without_survey_rows(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
         if any(re.match(r'{\s*"ImportId"', cell) for cell in cells):
             notes["survey"] = f"The rows down to line {line} describe a survey, and are skipped."
             return table[at + 1 :]
+    if len(top) > 2 and _lists_answers(top):
+        notes["answers"] = f"Line {top.index[0]} lists a survey's answers, and is skipped."
+        return table[1:]
 
     def signs(name: str, first: str, *others: str) -> int:
         if not first or not (filled := list(filter(None, others))):
@@ -127,6 +131,17 @@ def without_survey_rows(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
             f"questions. If so, pass --skip-rows {line}-{line}."
         )
     return table
+
+
+def _lists_answers(top: pd.DataFrame) -> bool:
+    """SurveyMonkey's second header has each column's one answer, or the kind of its question."""
+    unnamed = [x for name, x in top.items() if not name and x.iloc[0] and any(x.iloc[1:])]
+    is_known = top.iloc[0].isin(["Open-Ended Response"]).any()
+    return is_known or (not top.iloc[0].all() and any(map(holds_one_answer, unnamed)))
+
+
+def holds_one_answer(column: pd.Series) -> bool:
+    return len({str(as_text(cell)).strip() for cell in column} - {""}) <= 1
 
 
 def column_named(path: Path, table: pd.DataFrame, name: str) -> pd.Series:

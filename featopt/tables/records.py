@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
+from featopt.data.columns import CLASS_NAMES
 from featopt.errors import InputError
 from featopt.tables.chunks import (
     LARGEST_DOCUMENT_MB,
@@ -32,15 +33,22 @@ def parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
             for group in map(file.metadata.row_group, range(file.num_row_groups)):
                 mean = group.total_byte_size / max(group.num_rows, 1)
                 check_limit(f"A row of {path}", mean, LONGEST_ROW, "bytes")
-            rows = range(0)
+            rows, names = range(0), _class_names(file.schema_arrow.metadata or {})
             for batch in file.iter_batches(MAX_ROWS, use_threads=False):
                 rows = range(rows.stop, rows.stop + len(batch))
                 table = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+                table.attrs[CLASS_NAMES] = names
                 yield _with_ids(table, indexes, rows).set_axis(range(rows.start + 1, rows.stop + 1))
     except MemoryError:
         raise InputError(f"The cells of {path} are too large for the memory there is.") from None
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is no Parquet file, or is damaged: {error}") from None
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
+    """By column, where Hugging Face wrote the file."""
+    kinds = json.loads(metadata.get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    return {x: y.get("feature", y).get("names", []) for x, y in kinds.items() if "_type" in y}
 
 
 def _with_ids(table: pd.DataFrame, indexes: list[Any], rows: range) -> pd.DataFrame:

@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle
 
-from featopt.data.chats import is_log, transcript
-from featopt.data.columns import LONGEST_TEXT
 from featopt.errors import InputError
 from featopt.tables.chunks import LONGEST_ROW, Chunks, check_limit
 from featopt.tables.delimited import delimited_chunks
 from featopt.tables.dialect import JSON, Dialect, format_of
 from featopt.tables.headers import Notes, column_named, plain, without_survey_rows
 from featopt.tables.records import json_chunks, parquet_chunks
+from featopt.tables.statistics import STATISTICS, statistics_chunks
 from featopt.tables.workbook import workbook_chunks
+from featopt.targets.cells import LINE, as_text
 
 LARGEST_FILE_MB, LARGEST_UNPACKED_MB = 4000, 1000
 
@@ -63,9 +63,8 @@ class TableFile:
             raise InputError(f"{path} has no rows of data.")
         self._used = sorted(used)
         self.columns = [self._names[at] for at in self._used]
-        for _ in self.chunks():  # JSON may bring a column only at the end, so this is a second pass
-            pass
-        if n_spilled:
+        next(self.chunks())  # only now are all names known, as JSON may bring one at its end
+        if n_spilled and "answers" not in self._notes:
             self._notes["spill"] = (
                 f"Rows that spill into unnamed columns, and may be cut: {n_spilled}."
             )
@@ -73,7 +72,7 @@ class TableFile:
             warnings.warn(f"{path}: {note}", stacklevel=2)
 
     def chunks(self) -> Iterator[tuple[pd.DataFrame, list[pd.Series]]]:
-        """The cells as they are, by line or row number; and the wanted columns, as strings."""
+        """The cells as they are, by line or row number; and the wanted columns, as text."""
         for raw in self._data():
             raw = raw.assign(**dict.fromkeys(self._names[raw.shape[1] :]))
             yield raw.iloc[:, self._used], [self._strings(raw, name) for name in self._wanted]
@@ -87,32 +86,8 @@ class TableFile:
 
     def _strings(self, table: pd.DataFrame, name: str) -> pd.Series:
         """As CSV would hold them, so that every format gives the same result."""
-
-        def written(line: int, cell: Any) -> str:
-            if isinstance(cell, str):
-                return cell
-            if is_log(cell):
-                return transcript(cell, f"Row {line} of {self.path}")
-            if isinstance(cell, list | np.ndarray) and all(isinstance(turn, str) for turn in cell):
-                return "\n".join(cell)
-            if not pd.api.types.is_scalar(cell) or isinstance(cell, bytes):
-                raise InputError(
-                    f"Row {line} of {self.path} has {cell!r:.60} as {column.name!r}. Expected a "
-                    "text, a list of texts, a chat or a number."
-                )
-            if isinstance(cell, float) and cell.is_integer():
-                cell = int(cell)
-            return "" if pd.isna(cell) else str(cell)
-
         column = column_named(self.path, table, name)
-        cells = pd.Series([written(*each) for each in column.items()], column.index, dtype=object)
-        if len(lengths := cells.map(len)):
-            check_limit(
-                f"Row {lengths.idxmax()} of {self.path}",
-                lengths.max(),
-                LONGEST_TEXT,
-                "characters in a cell",
-            )
+        cells = column.astype(object).map(as_text).astype(object).rename_axis(LINE)
         if plain(column.name) != plain(name):
             self._notes[name] = (
                 f"Column {name} is {column.name!r:.40}. If that is data, pass --no-header."
@@ -120,7 +95,7 @@ class TableFile:
         elif (
             self._dialect.quote is None
             and len(cells) > 1
-            and all(x[:1] == x[-1:] == "'" for x in cells)
+            and all(isinstance(x, str) and x[:1] == x[-1:] == "'" for x in cells)
         ):
             self._notes["'"] = (
                 'Single quotes are kept in the cells. To drop them, pass --quote "\'".'
@@ -131,12 +106,17 @@ class TableFile:
 def _chunks_of(path: Path, wanted: Sequence[str], dialect: Dialect, notes: Notes) -> Chunks:
     """The suffix names the format. Any other than these is read as CSV."""
     suffix, packing = format_of(path)
-    if suffix in (".xls", ".ods", ".numbers") or (packing and suffix in (".xlsx", ".parquet")):
+    is_binary = suffix in (".xlsx", ".parquet", *STATISTICS)
+    if suffix in (".xls", ".ods", ".numbers", ".sas7bdat", ".por", ".rds") or (
+        packing and is_binary
+    ):
         raise InputError(f"Save {path} as .xlsx or .csv: featopt does not read {suffix}{packing}.")
     if suffix in (".xlsx", ".xlsm"):
         return workbook_chunks(path, wanted, dialect, notes)
     if suffix == ".parquet":
         return partial(parquet_chunks, path)
+    if suffix in STATISTICS:
+        return statistics_chunks(path, wanted)
     copy = _unpacked(path, bool(packing)) if packing or not path.is_file() else None
 
     def lines() -> Iterator[str]:

@@ -3,9 +3,12 @@
 import math
 import re
 import warnings
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Mapping
+
+import pandas as pd
 
 from featopt.errors import InputError
+from featopt.targets.cells import place_of
 
 NO_NUMBER = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 
@@ -60,17 +63,16 @@ def decimal_marks(readings: Mapping[str, Readings]) -> list[str]:
 
 
 def in_one_notation(
-    readings: Mapping[str, Readings], places: Mapping[str, Hashable], subject: str, place: str
+    readings: Mapping[str, Readings], cells: pd.Series, subject: str
 ) -> dict[str, float]:
-    """1.200 is 1200 beside 950,5 and 1.2 beside 950.5. Messages name a cell as `subject`, and
-    its line or row as `place`."""
+    """1.200 is 1200 beside 950,5 and 1.2 beside 950.5. Messages name a cell as `subject`."""
     points, values, regrouped = decimal_marks(readings) or _NUMBERS, {}, []
     for cell, reading in readings.items():
         values[cell], *others = dict.fromkeys(x for y, x in reading.items() if y in points)
         if others:
             low, high = sorted([values[cell], *others], key=abs)
             raise InputError(
-                f"{subject} {cell!r} {place} {places[cell]} could be {high:.0f} or {low:g}. "
+                f"{subject} {cell!r} in {place_of(cells, cell)} could be {high:.0f} or {low:g}. "
                 "Write the numbers in one of those two ways."
             )
         if abs(values[cell]) > min(map(abs, reading.values())):

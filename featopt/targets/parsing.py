@@ -1,4 +1,4 @@
-"""Labels that a file holds as text, read as numbers where they are numbers."""
+"""Labels that come as text, read as numbers where they are numbers."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from featopt.errors import InputError
+from featopt.targets.cells import is_from_file, place_at, place_of
 from featopt.targets.labels import MAX_NUMERIC_CLASSES, is_missing, label_key, name_some
 from featopt.targets.numbers import (
     NO_NUMBER,
@@ -26,10 +27,9 @@ _MIN_ROUNDED = 2**53
 
 
 def parse_labels(cells: pd.Series, kind: str | None = None) -> list[Any]:
-    """`cells` is indexed by line number. "NA" is missing among numbers, and a label among words."""
-    first_lines = {cell: line for line, cell in cells.drop_duplicates().items()}
-    _check_words(cells, first_lines)
-    units = units_of(written := as_written(first_lines))
+    """ "NA" is missing among numbers, and a label among words."""
+    _check_words(cells)
+    units = units_of(written := as_written(cells.unique()))
     # A few amounts, such as 5% and 10%, are names of classes.
     if kind == "regression" or (not kind and len(written) > MAX_NUMERIC_CLASSES):
         written = as_amounts(written)
@@ -37,13 +37,15 @@ def parse_labels(cells: pd.Series, kind: str | None = None) -> list[Any]:
     if (words := [cell for cell in written if not readings[cell]]) or not written:
         n_numbers = len(written) - len(words)
         is_mostly = cells.isin(words).sum() < 0.2 * cells.isin(list(written)).sum()
-        if n_numbers > MAX_NUMERIC_CLASSES and is_mostly and kind != "classification":
+        is_scale = n_numbers > MAX_NUMERIC_CLASSES or kind == "regression"
+        if is_scale and is_mostly and kind != "classification":
             raise InputError(
-                f"The labels are numbers, but line {first_lines[words[0]]} has {words[0]!r}. "
-                "Write a plain number there, or leave it empty."
+                f"The labels are numbers, but {place_of(cells, words[0])} has {words[0]!r:.60}. "
+                f"Write a plain number there or, if it means no answer, pass --missing "
+                f"{words[0]!r:.60}."
             )
         return list(cells)
-    values = in_one_notation(readings, first_lines, "The label", "on line")
+    values = in_one_notation(readings, cells, "The label")
     if kind != "regression" and _are_codes(values, kind):
         return list(cells)
     if units:
@@ -52,7 +54,7 @@ def parse_labels(cells: pd.Series, kind: str | None = None) -> list[Any]:
     *above, last = (x for x in labels if x is not None)
     if above and abs(last) > max(map(abs, above)) and math.isclose(last, sum(above), rel_tol=1e-4):
         raise InputError(
-            f"The label on line {cells.index[labels.index(last)]} is the sum of those above it. If "
+            f"The label in {place_at(cells, labels.index(last))} is the sum of those above it. If "
             "that is a row of totals, delete it; if not, move it up."
         )
     return labels
@@ -61,37 +63,41 @@ def parse_labels(cells: pd.Series, kind: str | None = None) -> list[Any]:
 def parse_holdout_labels(cells: pd.Series, training: Sequence[Any]) -> list[Any]:
     """As the training labels were read, though these alone might be read otherwise."""
     if any(isinstance(label, str) for label in training):
-        _check_words(cells, {cell: line for line, cell in cells.drop_duplicates().items()})
+        _check_words(cells)
         return list(cells)
     return parse_labels(cells, "regression")
 
 
-def _check_words(cells: pd.Series, first_lines: dict[str, int]) -> None:
-    for cell, line in first_lines.items():
+def _check_words(cells: pd.Series) -> None:
+    for at in (at for at, cell in enumerate(cells) if not isinstance(cell, str)):
+        raise InputError(
+            f"A label must be a string or a finite number, but {place_at(cells, at)} has "
+            f"{cells.iloc[at]!r:.60}."
+        )
+    for cell in cells.unique():
         if _SHEET_FAULT.fullmatch(cell.strip()):
             raise InputError(
-                f"The label on line {line} is {cell!r:.60}: a formula that failed or was never "
-                "calculated. Write its value there, or leave it empty."
+                f"The label in {place_of(cells, cell)} is {cell!r:.60}: a formula that failed or "
+                "was never calculated. Write its value there, or leave it empty."
             )
-    counts, first, line = cells.value_counts(), cells.iloc[0], cells.index[0]
+    counts, first, place = cells.value_counts(), cells.iloc[0], place_at(cells, 0)
     if counts[first] > 1 or is_missing(first) or readings_of(first.strip()) or len(counts) < 3:
         return
-    others = counts.drop(first)
-    advice = (
-        f"If that row holds the wording of a survey's questions, pass --skip-rows {line}-{line}."
-    )
+    others, line = counts.drop(first), cells.index[0]
+    remedy = f"pass --skip-rows {line}-{line}" if is_from_file(cells) else "drop it"
+    advice = f"If that row holds the wording of a survey's questions, {remedy}."
     is_question = "?" in first[3:] and not any("?" in x for x in others.index)
     is_sentence = len(first.split()) > 3 + max(len(x.split()) for x in others.index)
     if is_question or is_sentence:
         raise InputError(
-            f"The label on line {line} is {first!r:.80}, unlike any other. {advice} If it is a "
+            f"The label in {place} is {first!r:.80}, unlike any other. {advice} If it is a "
             "label, move the row down."
         )
     if others.median() > 1 and first.strip().casefold() not in {
         *NO_NUMBER,
         *map(label_key, others.index),
     }:
-        warnings.warn(f"Only line {line} has the label {first!r:.60}. {advice}", stacklevel=3)
+        warnings.warn(f"Only {place} has the label {first!r:.60}. {advice}", stacklevel=3)
 
 
 def _are_codes(values: dict[str, float], kind: str | None) -> bool:

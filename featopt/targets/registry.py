@@ -9,11 +9,12 @@ from typing import Any
 from featopt.errors import InputError
 from featopt.targets.base import Target
 from featopt.targets.classes import Classes
+from featopt.targets.joined import looks_joined
 from featopt.targets.labels import MAX_NUMERIC_CLASSES
 from featopt.targets.ordinal import Ordinal
 from featopt.targets.preference import Preference
 from featopt.targets.scores import Scores
-from featopt.targets.tags import Tags, looks_joined
+from featopt.targets.tags import Tags
 
 TARGETS: dict[str, type[Target]] = {
     each.kind: each for each in (Classes, Scores, Ordinal, Preference, Tags)

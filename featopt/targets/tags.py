@@ -1,7 +1,5 @@
 """Labels that are any number of tags. `y` has a column of 0 and 1 for each tag."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -13,23 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from featopt.errors import InputError
 from featopt.targets.classes import Classes
-from featopt.targets.labels import MIN_PER_CLASS, Label, label_key
+from featopt.targets.labels import MIN_PER_CLASS, Label
 
 _YES_OR_NO = Classes([0, 1])
-
-
-def split_tags(cell: str) -> list[str]:
-    """At semicolons, bars or line breaks, or else at commas."""
-    tags = re.split(r"[;|\n]" if re.search(r"[;|\n]", cell) else ",", cell)
-    return [tag.strip() for tag in tags if tag.strip()]
-
-
-def looks_joined(classes: Sequence[Label]) -> str | None:
-    """A class that is several tags, each of which other classes have too."""
-    parts = {x: set(map(label_key, split_tags(x))) for x in classes if isinstance(x, str)}
-    uses = Counter(tag for own in parts.values() for tag in own)
-    joined = (x for x, own in parts.items() if len(own) > 1 and all(uses[y] > 1 for y in own))
-    return next(joined, None)
 
 
 class Tags(Classes):

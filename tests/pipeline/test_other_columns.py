@@ -107,7 +107,7 @@ def test_of_four_groups_a_whole_one_is_held_out():
         ({"sample_weight": [1] * 239 + [-1]}, "weight -1 in row 239"),
         ({"sample_weight": [0] * 240}, "a weight of 0"),
         ({"sample_weight": [1] * 240, "scoring": lambda model, X, y: 1}, "cannot score"),
-        ({"time": ["01/02/2024"] * 240}, "such as 2024-01-31, but row 0"),
+        ({"time": ["01/02/2024"] * 240}, "row 0 could be 01 February 2024 or 02 January"),
         ({"time": [2024] * 240}, "the same `time`"),
         ({"segments": TEXTS}, "a few kinds of row"),
         ({"groups": ["web"] * 240}, "one group"),

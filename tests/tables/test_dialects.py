@@ -200,7 +200,6 @@ def test_a_long_id_beside_a_gap_is_exact_in_parquet(tmp_path, chunk, first):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", b"text,label\n" + b"a" * 200 + b",b\n", "Row 2 .* in a cell"),
         ("a.csv", b"text,label\n" + b"," * 2000, "limit is 1,000"),
         ("a.csv", b'text,label\n"' + b"a\n" * 2000, "Line 2 .* limit of 1,000"),
         ("a.jsonl", b'{"text": "' + b"a" * 2000, "Line 1 .* limit is 1,000"),
@@ -213,7 +212,6 @@ def test_a_long_id_beside_a_gap_is_exact_in_parquet(tmp_path, chunk, first):
 def test_what_is_past_a_limit_or_damaged_is_refused(read, monkeypatch, name, content, message):
     for module in ("table", "delimited", "records"):
         monkeypatch.setattr(f"featopt.tables.{module}.LONGEST_ROW", 1000)
-    monkeypatch.setattr("featopt.tables.table.LONGEST_TEXT", 100)
     monkeypatch.setattr("featopt.tables.table.LARGEST_UNPACKED_MB", 1)
     with pytest.raises(InputError, match=message):
         read(content, name=name)

@@ -1,5 +1,7 @@
 """Columns from other libraries, and files other than CSV, in and out."""
 
+import sys
+
 import datasets
 import numpy as np
 import openpyxl
@@ -20,7 +22,8 @@ WANTED = ["text", "label"]
 
 
 def columns(path, **options):
-    return [column.tolist() for column in read_table(path, WANTED, **options)[1]]
+    texts, labels = read_table(path, WANTED, **options)[1]
+    return [as_texts(texts), labels.tolist()]
 
 
 def workbook(path, **sheets):
@@ -122,13 +125,14 @@ def test_json_as_people_save_it(tmp_path, content):
     ("name", "content", "message"),
     [
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": ', "Line 2 .* is not JSON"),
-        ("a.jsonl", '{"text": {"en": "a"}, "label": 1}', "Row 1 .* Expected a text"),
+        ("a.jsonl", '{"text": {"en": "a"}, "label": 1}', "Line 1 .* must be strings"),
         ("a.jsonl", '{"body": "a", "label": 1}', "no column named 'text'.*'body'"),
         ("a.jsonl", '"a"', "must be a JSON object"),
         ("a.jsonl", "", "no rows"),
         ("a.xlsx", "text,label", "is no workbook"),
         ("a.parquet", "text,label", "is no Parquet"),
         ("a.xls", "", r"as \.xlsx or \.csv"),
+        ("a.dta", "text,label", "as a file of Stata"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
@@ -172,5 +176,27 @@ def test_a_sheet_with_a_tall_header_escapes_and_far_formatting(tmp_path):
 
 @pytest.mark.parametrize("cell", ["#DIV/0!", "#REF!", '=IF(A2>3,"good","bad")'])
 def test_a_label_whose_formula_has_no_value_is_named(cell):
-    with pytest.raises(InputError, match="line 3"):
+    with pytest.raises(InputError, match="row 3"):
         parse_labels(pd.Series(["good", cell], index=[2, 3]))
+
+
+@pytest.mark.parametrize("suffix", [".dta", ".sav"])
+def test_value_labels_are_read_where_every_value_has_one(tmp_path, suffix):
+    table = pd.DataFrame({"text": ["Hi", "So", "Bye"], "label": [1, 2, None], "score": [0, 5, 10]})
+    labels, path = (
+        {"label": {1: "calm", 2: "urgent"}, "score": {0: "none"}},
+        tmp_path / f"a{suffix}",
+    )
+    if suffix == ".dta":
+        table.to_stata(path, write_index=False, value_labels=labels)
+    else:
+        pytest.importorskip("pyreadstat").write_sav(table, path, variable_value_labels=labels)
+    assert columns(path) == [["Hi", "So", "Bye"], ["calm", "urgent", ""]]
+    assert read_table(path, ["Score"])[1][0].tolist() == ["0", "5", "10"]
+
+
+def test_an_spss_file_names_the_extra_that_reads_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    (path := tmp_path / "a.sav").write_bytes(b"$FL2")
+    with pytest.raises(InputError, match="`spss` extra"):
+        columns(path)

@@ -77,8 +77,8 @@ def test_labels_are_numbers_only_where_all_are(cells, labels):
     ("cells", "message"),
     [
         (["5", "1,234"], "1234 or 1.234"),
-        ([*map(str, range(20)), "12 votes"], "line 20"),
-        (["1.5", "2", "4", "7.5"], "line 3 .* totals"),
+        ([*map(str, range(20)), "12 votes"], "row 20"),
+        (["1.5", "2", "4", "7.5"], "row 3 .* totals"),
     ],
 )
 def test_a_doubtful_number_is_not_guessed(cells, message):

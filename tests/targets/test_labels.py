@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from exports import checked
 from scripted import make_rows, run
 
 import featopt
 from featopt.data.intake import training_data
 from featopt.errors import InputError
+from featopt.targets.cells import LINE
 from featopt.targets.parsing import parse_holdout_labels, parse_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -86,9 +88,13 @@ def test_a_group_is_one_however_its_number_is_written():
 
 def test_a_question_above_the_labels_is_named():
     with pytest.raises(InputError, match=r"line 2 .* --skip-rows 2-2"):
-        parse_labels(pd.Series(["Was it urgent?", *["yes", "no"] * 9], index=range(2, 21)))
+        parse_labels(
+            pd.Series(["Was it urgent?", *["yes", "no"] * 9], index=pd.RangeIndex(2, 21, name=LINE))
+        )
     with pytest.warns(UserWarning, match="Only line 2 has the label 'Response'"):
-        parse_labels(pd.Series(["Response", *["yes", "no"] * 9], index=range(2, 21)))
+        parse_labels(
+            pd.Series(["Response", *["yes", "no"] * 9], index=pd.RangeIndex(2, 21, name=LINE))
+        )
 
 
 @pytest.mark.parametrize("as_categories", [False, True])
@@ -110,3 +116,9 @@ def test_ordered_labels_keep_their_order_and_the_model_follows_it(tmp_path, as_c
 def test_an_order_must_name_every_label():
     with pytest.raises(InputError, match="lacks 'neutral'"):
         training_data(TEXTS, SCALE * 20, None, None, [], SCALE[::2])
+
+
+def test_a_full_stop_or_wide_letters_make_no_new_class():
+    with pytest.warns(UserWarning, match="'good.' is taken as 'good'"):
+        labels = checked(TEXTS, ["good.", "\uff42\uff41\uff44", *["good", "bad"] * 29]).labels
+    assert labels == ["good", "bad"] * 30

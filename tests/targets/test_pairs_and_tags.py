@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from exports import checked
 from scripted import TASK, Script, make_rows, run, says
 from test_cli import featopt as command  # noqa: F401
 
@@ -85,7 +86,7 @@ def test_tags_come_as_lists_as_joined_names_or_as_a_table():
     marks = pd.DataFrame({x: [x in tags for tags in TAGS] for x in ("money", "colour")})
     forms = [(TAGS, None), (list(map(set, TAGS)), None), (joined, "multilabel"), (marks, None)]
     for labels, kind in forms:
-        targets = training_data(TEXTS, labels, None, kind, []).targets
+        targets = checked(TEXTS, labels, kind=kind).targets
         assert np.array_equal(targets, marks[["colour", "money"]])
 
 
