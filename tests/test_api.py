@@ -27,7 +27,7 @@ def no_model_may_load(monkeypatch):
         ({"labels": LABELS[:-1]}, "120 texts and 119 labels"),
         ({"texts": "one text"}, "got one string"),
         ({"texts": pd.DataFrame({"a": TEXTS, "b": TEXTS})}, "one column"),
-        ({"texts": [*TEXTS[:-1], 7]}, "row 119 is 7"),
+        ({"texts": [*TEXTS[:-1], 7]}, "Row 119 of `texts` is 7"),
         ({"texts": TEXTS[:10], "labels": LABELS[:10]}, "At least 20 different texts"),
         ({"texts": [f"C:\\My scans\\page {n}.JPG" for n in range(120)]}, "images or their paths"),
         ({"texts": [[{"speaker": "me"}]] * 120}, 'Row 0 of `texts` is a chat.*"role"'),

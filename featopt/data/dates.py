@@ -7,14 +7,15 @@ import pandas as pd
 
 from featopt.data.numeric import NO_VALUE, NumericColumn
 from featopt.errors import InputError
-from featopt.targets.cells import as_text, place_at
+from featopt.targets.cells import as_text
 
 # A date in digits that does not open with its year, and the rest. pandas reads all others alone.
 _IN_DIGITS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)\w*\W+)?"
     r"((?:\d\d?[./ -]+){1,2}\d\d(?:\d\d)?|\d{5,8})(?![\d:/-]|\.\d)\.?(.*)$"
 )
-_NO_DAY = r"\D*|[\d.]{,5}|\d+:\S+\D*|\d+ ?[AaPp][Mm]"  # pandas would make one up
+# pandas would make up a day for these, or guess the order of day and month.
+_NO_DAY = r"\D*|[\d.]{,5}|\d+:\S+\D*|\d+ ?[AaPp][Mm]|(.*[^\d./-])?\d\d?[./-]\d\d?[./-]\d.*"
 # As numbers, 10.2020 and 2020.10 have lost their last 0.
 _WITH_ZEROS = {r"\d\d?\.\d{4}": "{:.4f}", r"\d{4}\.0\d": "{:.2f}"}
 _ORDERS = (
@@ -45,9 +46,17 @@ def read_times(cells: pd.Series, form: str | None) -> np.ndarray:
         if text.str.fullmatch(shape).any():
             text = pd.Series(numeric.values()).dropna().map(written.format).astype(object)
     readings = _readings(text, form)
-    fitting = {name: dates for name, dates in readings.items() if dates.notna().all()}
-    if are_numbers and not _must_be_dates(text, fitting):
+    if are_numbers and not _must_be_dates(text, readings):
         return numeric.values()
+    dates = _only_reading(readings, text, numeric)
+    return dates.reindex(range(len(cells))).dt.tz_localize(None).to_numpy("datetime64[us]")
+
+
+def _only_reading(
+    readings: dict[str, pd.Series], text: pd.Series, numeric: NumericColumn
+) -> pd.Series:
+    fitting = {name: dates for name, dates in readings.items() if dates.notna().all()}
+    fitting = {x: y for x, y in fitting.items() if "%Y" in x} or fitting  # 072023 is no 20 July
     if not fitting:
         at = min(readings.values(), key=lambda dates: dates.isna().sum()).isna().idxmax()
         raise InputError(
@@ -63,17 +72,18 @@ def read_times(cells: pd.Series, form: str | None) -> np.ndarray:
     for other, rival in ((x, y) for x, y in others if not y.equals(dates)):
         at = (rival != dates).idxmax()
         raise InputError(
-            f"The date {text[at]!r:.40} in {place_at(cells, at)} could be {dates[at]:%d %B %Y} or "
-            f"{rival[at]:%d %B %Y}. Pass --date-format {one} or --date-format {other}."
+            f"{numeric.name_cell(at)} could be {dates[at]:%d %B %Y} or {rival[at]:%d %B %Y}. "
+            f"Pass --date-format {one} or --date-format {other}."
         )
-    return dates.reindex(range(len(cells))).dt.tz_localize(None).to_numpy("datetime64[us]")
+    return dates
 
 
 def _readings(text: pd.Series, form: str | None) -> dict[str, pd.Series]:
     """The dates by each order of day, month and year, with NaT where that order does not fit."""
     if form and form not in _ORDERS:
         return {form: _parsed(text, form)}
-    found = text.str.extract(_IN_DIGITS).dropna()
+    spaced = text.str.replace(r"^(\d{7,8})(\d{4}|\d{6})$", r"\1 \2", regex=True)  # with the hour
+    found = spaced.str.extract(_IN_DIGITS).dropna()
     digits = found[0].str.replace(r"[./ -]+", "/", regex=True)
     digits = digits.str.replace(r"\b(\d|\d{5}|\d{7})\b", r"0\1", regex=True)
     rest = text.drop(found.index)
@@ -94,11 +104,11 @@ def _parsed(text: pd.Series, form: str) -> pd.Series:
     return dates.where(dates.dt.year.between(*_YEARS))
 
 
-def _must_be_dates(text: pd.Series, fitting: dict[str, pd.Series]) -> bool:
+def _must_be_dates(text: pd.Series, readings: dict[str, pd.Series]) -> bool:
     """Of cells that are numbers. Short ones may fit a format by chance, over many decades."""
-    if text.str.fullmatch(r"\d\d?\.\d\d").mean() > 0.5:  # 07.23 or 23.09, which need a format
-        return text.str.partition(".")[2].nunique() <= 12
+    if text.str.fullmatch(r"(\d\d?\.|0?[1-9]|1[0-2])\d\d").mean() > 0.5:
+        return text.str[-2:].nunique() <= 12  # 07.23, 0723 or 23.09, which need a format
     if text.str.fullmatch(r"\d{4}(\.\d)?").all():  # years, or their quarters
         return False
-    spans = (dates.max() - dates.min() for dates in fitting.values())
+    spans = (dates.max() - dates.min() for dates in readings.values() if dates.notna().mean() > 0.8)
     return any(span < 4 * _DECADE or text.str.len().max() > 6 for span in spans)

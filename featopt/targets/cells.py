@@ -13,14 +13,11 @@ from featopt.targets.labels import tidy
 
 LINE = "line of the file"  # the name of the index of a column that was read from one
 
+# A quote that is never closed takes in all the rest, so that no text is scanned twice.
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 # NumPy prints an array with no commas, and names the type of a value within a list.
-_PRINTED = re.compile(
-    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.}\])])(\s+(?=['"\w{\[-]))?""", re.DOTALL
-)
-_TYPE_NAME = re.compile(
-    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|\b(?:np\.\w+|array)(?=\()|,\s+dtype=\w+""",
-    re.DOTALL,
-)
+_PRINTED = re.compile(rf"""({_QUOTED}|[\w.}}\])])(\s++(?=['"\w{{\[-]))?""", re.DOTALL)
+_TYPE_NAME = re.compile(rf"({_QUOTED})|\b(?:np\.\w+|array)(?=\()|,\s+dtype=\w+", re.DOTALL)
 
 
 def is_from_file(column: Any) -> bool:

@@ -31,8 +31,8 @@ def split_joined(
         pattern = "|".join(map(re.escape, separators))
         return {x: [tag for y in re.split(pattern, x) if (tag := y.strip())] for x in texts}
     keys = set(map(label_key, known))
-    if (main := _separator(texts, keys)) == "," and not keys:
-        return _at_commas(texts, cells)
+    if (main := _separator(texts, keys, cells)) == "," and not keys:
+        return _at_other_marks(_at_commas(texts, cells), keys)
     pieces = {
         x: [x.strip()] if main == "," or label_key(x) in keys else _parts(x, main) for x in texts
     }
@@ -49,10 +49,11 @@ def split_joined(
             raise _doubt(piece, text, cells)
         return [piece]
 
-    return {text: [tag for x in own for tag in tags_in(x, text)] for text, own in pieces.items()}
+    found = {text: [tag for x in own for tag in tags_in(x, text)] for text, own in pieces.items()}
+    return _at_other_marks(found, keys)
 
 
-def _separator(texts: Collection[str], known: set[str]) -> str:
+def _separator(texts: Collection[str], known: set[str], cells: pd.Series) -> str:
     if any(re.search(_USUAL, x.strip()) for x in texts):
         return _USUAL
     marks = sorted({re.escape(x) for text in texts for x in _OTHER.findall(text)})
@@ -64,7 +65,21 @@ def _separator(texts: Collection[str], known: set[str]) -> str:
         whole = sum(all(label_key(x) in alone for x in parts) for parts in joined)
         return whole, 2 * len(list(_shared(texts, pattern))) > len(joined)
 
-    return max([",", *marks, *_IN_WORDS * (not any("," in x for x in texts))], key=evidence)
+    best = max([",", *marks, *_IN_WORDS * (not any("," in x for x in texts))], key=evidence)
+    if best == "," or evidence(best)[0]:
+        return best
+    if all(label_key(x) in known for x in texts):
+        return ","
+    raise _doubt(text := next(_shared(texts, best)), text, cells)
+
+
+def _at_other_marks(rows: Parts, known: set[str]) -> Parts:
+    """Some rows may have a separator of their own, between tags that other rows have."""
+    own = {tag for tags in rows.values() for tag in tags}
+    keys = known | set(map(label_key, own))
+    split = {x: _parts(x, _OTHER.pattern) for x in own if label_key(x) not in known}
+    split = {x: y for x, y in split.items() if y[1:] and keys >= set(map(label_key, y))}
+    return {text: [y for x in tags for y in split.get(x, [x])] for text, tags in rows.items()}
 
 
 def _at_commas(texts: Mapping[str, int], cells: pd.Series) -> Parts:
@@ -114,7 +129,7 @@ def _as_known(piece: str, tags: set[str]) -> list[str]:
 
 def _parts(text: str, pattern: str) -> list[str]:
     """What stands in parentheses is part of one tag."""
-    parts = re.split(rf"(?:{pattern})(?![^()\n]{{0,200}}\))", text)
+    parts = re.split(f"(?:{pattern})" + r"(?![^()\n]{0,200}\))" * ("(" in text), text)
     return [part.strip() for part in parts if part.strip()]
 
 
@@ -126,7 +141,7 @@ def _shared(texts: Collection[str], pattern: str) -> Iterator[str]:
 
 def _doubt(piece: str, text: str, cells: pd.Series) -> InputError:
     return InputError(
-        f"{piece!r:.60} in {place_of(cells, text)} could be one tag or several. If each comma "
-        "separates tags, pass --tag-sep , (tag_sep=','). If not, put another mark between the "
-        "tags, and name it: --tag-sep ';'."
+        f"{piece!r:.60} in {place_of(cells, text)} could be one tag or several. Name the marks "
+        "that stand between tags, and in none, with --tag-sep (tag_sep=), such as --tag-sep , or "
+        "--tag-sep ';'."
     )

@@ -14,6 +14,7 @@ from featopt.errors import InputError
 from featopt.targets.cells import as_text, is_from_file, is_list, place_at, unpacked
 from featopt.targets.joined import split_joined
 from featopt.targets.labels import is_missing, label_key, tidy
+from featopt.targets.numbers import NO_NUMBER
 
 _MARKS = dict.fromkeys(("1", "true", "yes", "x", "checked"), True)
 _MARKS |= dict.fromkeys(("0", "false", "no", "unchecked"), False)
@@ -24,7 +25,7 @@ def are_nested(cells: pd.Series) -> bool:
     """Whether they hold lists or dicts. A class may itself be spelled "[0, 5]", among others."""
     if not all(isinstance(x, str) for x in cells if x is not None):
         return any(map(_is_nested, cells))
-    filled = [unpacked(x) for x in set(cells) if not is_missing(x)]
+    filled = [unpacked(x) for x in set(cells) if x and label_key(x) not in NO_NUMBER]
     return any(isinstance(x, Mapping) for x in filled) or (
         bool(filled) and all(map(_is_nested, filled))
     )
@@ -36,12 +37,12 @@ def read_tags(cells: pd.Series, separators: Sequence[str], known: Sequence[Any])
     listed = {text: found for text in texts if _is_nested(found := _listed(text))}
     rows = [listed.get(x, x) if isinstance(x, str) else x for x in cells]
     rows = [_tags_in(x, cells, at) if _is_nested(x) else x for at, x in enumerate(rows)]
+    if lists := [x for x in rows if isinstance(x, list)]:  # then an empty cell or "NA" is no label
+        gaps = NO_NUMBER - ({"none"} if is_from_file(cells) else {"none", ""})
+        rows = [None if isinstance(x, str) and label_key(x) in gaps else x for x in rows]
     plain = Counter(x for x in rows if isinstance(x, str) and not is_missing(x))
-    lists = [x for x in rows if isinstance(x, list)]
     split = split_joined(plain, separators, {*known, *(x for row in lists for x in row)}, cells)
-    # Beside lists, an empty cell of a file is a row that nobody labelled.
-    empty: Any = None if lists and is_from_file(cells) else []
-    rows = [split.get(x, empty) if isinstance(x, str) else x for x in rows]
+    rows = [split.get(x, []) if isinstance(x, str) else x for x in rows]
     rows = [x if x is None or isinstance(x, list) else [x] for x in rows]
     filled = [x for x in rows if x is not None and (x or lists)]
     if len(set(map(len, filled))) == 1 and len(filled[0]) > 1 and _are_bits(filled):
@@ -101,7 +102,7 @@ def _listed(text: str) -> Any:
 def _tags_in(cell: Any, cells: pd.Series, at: int) -> list[Any] | None:
     tags = sorted(cell, key=str) if isinstance(cell, Set) else cell
     if isinstance(cell, Mapping):
-        given = {name: x for name, x in cell.items() if as_text(x) is x or as_text(x)}
+        given = {name: x for name, x in cell.items() if x is not None}
         if len(given) == 1 and is_list(*given.values()):  # as Label Studio's {"choices": [...]}
             (tags,) = given.values()
         elif all(label_key(x) in _MARKS for x in given.values()):

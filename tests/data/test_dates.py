@@ -24,6 +24,8 @@ def times(cells, **options):
         ),
         *((DAYS, x) for x in ("{:%d%m%Y}", "{:%m%d%Y}", "{:%Y%m%d}", "{:%d%m%y}", "{:%y/%m/%d}")),
         *((DAYS, x) for x in ("{:%d.%m.%y}", "{:%d-%b-%y}", "{:%a %d/%m/%Y}", "{:%b %d, %Y}")),
+        (MONTHS[7:].append(MONTHS[7:14]), "{:%m%Y}"),
+        (DAYS + pd.Timedelta("9h"), "{:%d%m%Y%H%M%S}"),
         (DAYS, "{0.day}. {0.month}. {0.year}"),
         (DAYS + pd.Timedelta("14:05:00"), "{0.month}/{0.day}/{0.year} {0:%I:%M %p}"),
         (DAYS - pd.Timedelta("1h"), lambda x: f"{x + pd.Timedelta('1h'):%d/%m/%Y %H:%M} +0100"),
@@ -60,6 +62,8 @@ def test_other_numbers_stay_numbers(numbers):
         ),
         (["01022024", "03022024"], "--date-format %m%d%Y", "%m%d%Y", "2024-01-02"),
         (["11.23", "01.24"], "row 0 is no date", "%m.%y", "2023-11-01"),
+        (["1123", "0124"], "row 0 is no date", "%m%y", "2023-11-01"),
+        (["9:30 02/01/2024", "9:30 13/01/2024"], "no date", "%H:%M %d/%m/%Y", "2024-01-02T09:30"),
         (["Nov-23", "Jan-24"], "row 0 is no date", "%b-%y", "2023-11-01"),
     ],
 )
@@ -76,3 +80,9 @@ def test_a_cell_unlike_the_others_is_named_by_its_line(tmp_path, cell):
     with pytest.raises(InputError, match=r"in line 61 is no date.* --missing"):
         saved(path := tmp_path / "a.csv", columns, time="day")
     assert np.array_equal(saved(path, time="day", missing=cell).covariates["time"], DAYS[:59])
+
+
+@pytest.mark.parametrize(("written", "slip"), [("%d%m%Y", "31022021"), ("%m.%Y", "13.2021")])
+def test_one_slip_does_not_turn_dates_into_numbers(written, slip):
+    with pytest.raises(InputError, match="row 59 is no date"):
+        times([*DAYS.strftime(written)[:59], slip])

@@ -61,6 +61,8 @@ def test_lists_are_tags_with_no_option_and_no_list_is_no_label(tmp_path, suffix,
     ("cells", "last"),
     [
         (["a", "b", "c", "a;b", "b, c"], ["b", "c"]),
+        (["a", "b", "c", "a,b", "b#c"], ["b", "c"]),
+        (["['a']", "NA", "['a', 'b']"], ["a"]),
         (["a", "b c", "d", "a, d"], ["a", "d"]),
         (["a", "b", "c", "b c"], ["b", "c"]),
         (["c#", "ui/ux", "c", "c#,ui/ux"], ["c#", "ui/ux"]),
@@ -81,6 +83,13 @@ def test_a_comma_that_stays_in_doubt_is_settled_by_an_option():
         tags_of(cells)
     assert tags_of(cells, tag_sep=",")[2] == ["parking", "wait"]
     assert tags_of(cells, tag_sep=";")[2] == ["wait, parking"]
+
+
+def test_words_that_only_recur_are_not_taken_for_tags():
+    cells = ["very good", "very bad", "not good", "not bad"]
+    with pytest.raises(InputError, match=r"'very good' in row 0 .* --tag-sep"):
+        tags_of(cells)
+    assert tags_of(cells, tag_sep=" ")[0] == ["good", "very"]
 
 
 def test_a_holdouts_tags_are_split_as_the_training_rows_were():
