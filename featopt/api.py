@@ -87,12 +87,12 @@ def optimize(
             under 20 ids, that holds only for the holdout.
         controls: Other columns, as a table or a dict. The features explain what these do not.
         sample_weight: A weight per row, for the selection, the model, its scores and prevalence.
-        time: A date or a number per row. The holdout is then the latest rows, and the report
+        time: A date or a number per row. The score is then on the latest rows, and the report
             shows each feature over time.
         segments: A name per row, such as its market. The report shows each feature by segment.
         holdout: A share up to 0.5, (texts, labels), (texts, labels, groups), a dict of those and
-            any of the four above, or None. By default a quarter, up to a number of rows that the
-            effort sets.
+            any of the four above, or None. By default up to a quarter: enough rows for the
+            effort's precision, and for the rarest class.
         budget: Hard caps on reads, tokens, seconds and trials.
         run_dir: A folder for the result. The same call resumes a run that stopped there.
         seed: Fixes the splits, the example sets and the sampling.

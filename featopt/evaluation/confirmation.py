@@ -1,7 +1,7 @@
 """Whether each column goes with the label, on rows that did not choose it."""
 
 import numpy as np
-from scipy.stats import t
+from scipy.stats import norm
 
 from featopt.data.dataset import Dataset
 from featopt.evaluation.association import compared_columns, holm, unit_columns
@@ -49,12 +49,14 @@ def _tested(
     variance = max(observed, expected) * inflation
     with np.errstate(all="ignore"):
         left_out = np.nan_to_num(_correlation((resamples.left_out @ terms).T), posinf=0, neginf=0)
-    excess, freedom = resamples.excess(found.value, left_out, variance, mass)
-    freedom *= 1 + variance / excess if excess else 1
-    statistic = abs(found.value) / np.sqrt(variance + excess)
+    by_groups = max(
+        variance + resamples.excess(found.value, left_out, variance, mass),
+        expected * inflation * resamples.design_effect(x, y),
+    )
+    statistic = abs(found.value) / np.sqrt(by_groups)
     low, high = found.value + (np.array(found.interval) - found.value) * np.sqrt(inflation)
     widened = Figure(value=found.value, interval=(max(low, -1), min(high, 1)))
-    return widened, float(2 * t.sf(statistic, freedom if excess else np.inf))
+    return widened, float(2 * norm.sf(statistic))
 
 
 def _correlation(sums: np.ndarray) -> np.ndarray:

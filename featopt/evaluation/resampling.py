@@ -5,7 +5,7 @@ may happen to lack a kind of row, such as a false alarm for a rare class, and no
 then have one. So each resample also gets made-up rows of every kind, as Jeffreys's prior does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +25,7 @@ Z = float(norm.ppf(1 - SIGNIFICANCE / 2))
 _RESAMPLES, _FEWEST_RESAMPLES, _MOST_WEIGHTS = 1000, 200, 20_000_000
 _BLOCKS = 50  # that the jackknife deals the groups into
 _NEGLIGIBLE = 0.2  # other rows in a row's group, on average
+_LARGE = 0.05  # of the pairs of rows in the largest group
 _PRIOR = 0.5  # made-up rows of each kind
 
 Interval = tuple[float, float]
@@ -68,26 +69,45 @@ class Resamples:
     def usual_weight(self, rows: np.ndarray, mass: np.ndarray) -> float:
         """Of one more row like these, with those of its group that would come with it."""
         own = self.weights[rows] if rows.any() else self.weights
-        deviations = self.weights * (rows - self.weights @ rows / self.weights.sum())
-        apart, with_it = np.sum(np.bincount(self.units, deviations) ** 2), 0.0
-        for grouping in self._groupings if apart else ():
-            together = np.sum(np.bincount(grouping.ids, deviations) ** 2)
-            likeness = np.clip((together / apart - 1) / grouping.companions, 0, 1)
-            with_it += likeness * grouping.pairs(mass).sum() / max(mass @ mass, 1e-12)
-        return own @ own / own.sum() * (1 + with_it)
+        with_it = (y * x.pairs(mass).sum() for x, y in self._likeness(rows / 1))
+        return own @ own / own.sum() * (1 + sum(with_it) / max(mass @ mass, 1e-12))
+
+    def design_effect(self, x: np.ndarray, y: np.ndarray) -> float:
+        """By which groups raise the variance of two centred columns' products, if the columns have
+        nothing to do with each other."""
+        own = self.weights * x
+        apart = np.sum(np.bincount(self.units, own) ** 2)
+        more = (
+            z * (np.sum(np.bincount(each.ids, own) ** 2) / apart - 1)
+            for each, z in self._likeness(y)
+        )
+        return 1 + max(sum(more), 0)
+
+    def _likeness(self, column: np.ndarray) -> Iterator[tuple["_Grouping", float]]:
+        """For each grouping, the correlation of two rows in one group."""
+        deviations = self.weights * (column - np.average(column, weights=self.weights))
+        if apart := np.sum(np.bincount(self.units, deviations) ** 2):
+            for grouping in self._groupings:
+                together = np.sum(np.bincount(grouping.ids, deviations) ** 2)
+                yield grouping, np.clip((together / apart - 1) / grouping.companions, 0, 1)
 
     def excess(
         self, value: float, left_out: np.ndarray, variance: float, mass: np.ndarray
-    ) -> tuple[float, float]:
-        """What the groups add to a figure's variance, and its degrees of freedom."""
-        added, doubt = 0.0, 0.0
+    ) -> float:
+        """What the groups add to the `variance` of unrelated rows, if a normal interval is to be
+        as wide as Student's t makes it for the part that comes from few groups."""
+        added = 0.0
         for grouping in self._groupings:
             own, left_out = np.split(left_out, [len(grouping.kept)])
             if len(own := own[np.isfinite(own)]) > 1 and (pairs := grouping.pairs(mass)).any():
-                more = max(np.sum((own - value) ** 2) * (1 - 1 / len(own)) - variance, 0)
-                n_groups = np.clip(pairs.sum() ** 2 / (pairs @ pairs), MIN_SOURCES, None)
-                added, doubt = added + more, doubt + more**2 / (min(n_groups, len(own)) - 1)
-        return added, added**2 / doubt if doubt else np.inf
+                n_groups = min(max(pairs.sum() ** 2 / (pairs @ pairs), MIN_SOURCES), len(own))
+                in_large = np.average((pairs > _LARGE * pairs.max())[grouping.ids], weights=mass)
+                spread = np.sum((own - value) ** 2) * (1 - 1 / len(own))
+                stretch = (t.ppf(1 - SIGNIFICANCE / 2, n_groups - 1) / Z) ** 2
+                added += max(
+                    stretch * (spread - (1 - in_large) * variance) - in_large * variance, 0
+                )
+        return added
 
     def interval(
         self,
@@ -101,9 +121,9 @@ class Resamples:
         if not (len(drawn := drawn[np.isfinite(drawn)]) and np.isfinite(value)):
             return np.nan, np.nan
         ends = np.quantile(drawn, [SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2])
-        excess, freedom = self.excess(value, left_out, drawn.var(), mass)
+        excess = self.excess(value, left_out, drawn.var(), mass)
         reach = ((ends - value) * [-1, 1]).clip(0)
-        reach = np.sqrt(reach**2 + t.ppf(1 - SIGNIFICANCE / 2, freedom) ** 2 * excess)
+        reach = np.sqrt(reach**2 + Z**2 * excess)
         low, high = np.clip(value + reach * [-1, 1], *limits)
         return float(low), float(high)
 
