@@ -30,6 +30,10 @@ class RequestFailedError(ModelError):
     """A server fails on one request every time. Other requests may still succeed."""
 
 
+class ContextFullError(RequestFailedError):
+    """A server's context stays full. The prompt may be too long, or others may be filling it."""
+
+
 class BadReplyError(ModelError):
     """One reply was cut short or broke its schema. Other requests may still succeed."""
 

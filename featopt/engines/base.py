@@ -33,7 +33,8 @@ class Engine(ABC):
     name: str
     source: str  # what `connect` needs to open this model again; never holds a key
     identity: dict[str, Any]  # all that is known of the model that can change its replies
-    concurrency: int  # how many requests in flight keep it busy, for a start
+    concurrency: int  # how many requests in flight keep it busy, as a rule
+    context_window: int | None = None  # in tokens, if a running server has told it
     takes_batches: bool = False  # whether `complete_batch` is worth a try
     is_in_process: bool = False
     on_cpu: bool = False  # true only for a model in this process
@@ -85,12 +86,6 @@ def reply_room(request: Request, context_window: int) -> int:
 def is_padded(response: Response) -> bool:
     """A model that the schema will not let close an object may write whitespace until its cap."""
     return response.finish_reason == "length" and (response.text or "")[-32:].isspace()
-
-
-def is_overflow(message: str) -> bool:
-    """Servers have no error code for a prompt that is too long, only their own wording."""
-    phrases = ("maximum context length", "context size", "context_size", "context_length_exceeded")
-    return any(phrase in message.lower() for phrase in phrases)
 
 
 class Entailment(Protocol):

@@ -30,7 +30,11 @@ _PROVIDERS = (
 )  # fmt: skip
 
 _MAX_GROWTH, _MAX_GROWTH_IN_BATCHES = 8, 64
-_MIN_IN_BATCHES = 8
+_USUAL_IN_BATCHES = 8
+
+_limits: weakref.WeakKeyDictionary[object, dict[tuple[int, bool], ConcurrencyLimit]] = (
+    weakref.WeakKeyDictionary()
+)
 
 # A model named twice is loaded once: two copies may not fit in memory.
 _loaded: "weakref.WeakValueDictionary[tuple[str, str | None], Engine | EntailmentModel]" = (
@@ -102,14 +106,21 @@ def concurrency_of(lm: dspy.BaseLM) -> int:
 
 
 def concurrency_limit_for(lm: dspy.BaseLM, batched: bool = False) -> ConcurrencyLimit:
-    """A server's follows its speed. A thread for each request bounds how many can go singly."""
-    size = concurrency_of(lm)
-    if not is_served(lm):
+    """One for all who ask this model. A thread for each request bounds how many can go singly."""
+    size, engine = concurrency_of(lm), engine_of(lm)
+    if engine and engine.is_in_process:
         return ConcurrencyLimit(size)
-    if batched:
-        return ConcurrencyLimit(size, _MIN_IN_BATCHES, size * _MAX_GROWTH_IN_BATCHES)
-    # Single replies differ in length, so a slow one is no proof of a queue.
-    return ConcurrencyLimit(size, size, size * _MAX_GROWTH)
+    known, kind = _limits.setdefault(engine or lm, {}), (size, batched)
+    if kind in known:
+        return known[kind]
+    if not engine:
+        limit = ConcurrencyLimit(size)
+    elif batched:
+        limit = ConcurrencyLimit(size, _USUAL_IN_BATCHES, size * _MAX_GROWTH_IN_BATCHES)
+    else:  # any server but vLLM may answer one request at a time
+        first = size if engine.takes_batches else size // _MAX_GROWTH
+        limit = ConcurrencyLimit(first, size, size * _MAX_GROWTH)
+    return known.setdefault(kind, limit)
 
 
 def is_served(lm: dspy.BaseLM) -> bool:

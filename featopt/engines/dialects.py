@@ -9,7 +9,7 @@ import dspy
 from dspy.clients.backend_selection import select_backend
 from dspy.lm15 import Request
 
-from featopt.engines.base import is_overflow
+from featopt.engines.overflow import is_overflow
 
 _MIN_RESPONSE_TOKENS = 16  # that OpenAI's Responses API takes as a cap
 _LIMITS = frozenset({"minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"})

@@ -45,7 +45,7 @@ class Replicas(Engine):
         self.source = SEPARATOR.join(f"{url}#{self.name}" for url in self._addresses)
         self.identity = first.identity | {"address": SEPARATOR.join(sorted(self._addresses))}
         self.concurrency = first.concurrency * len(self._addresses)
-        self.takes_batches = first.takes_batches
+        self.takes_batches, self.context_window = first.takes_batches, first.context_window
 
     def complete(self, request: Request) -> Response:
         subject = context.current().text or str(chat_messages(request))

@@ -10,7 +10,8 @@ import pydantic
 from dspy import lm15
 from typing_extensions import TypedDict  # the one that pydantic needs before Python 3.12
 
-from featopt.engines.base import FirstToken, is_overflow
+from featopt.engines.base import FirstToken
+from featopt.engines.overflow import is_overflow, is_pool_full
 
 API_KEY_VARIABLE = "FEATOPT_API_KEY"
 TAG = "structural_tag"
@@ -75,7 +76,8 @@ def refused_fields(body: dict[str, Any], reply: httpx.Response) -> set[str]:
 def is_passing(reply: httpx.Response) -> bool:
     """A spent quota comes with the status of a rate limit, and does not pass."""
     is_busy = reply.status_code in (408, 429) and "insufficient_quota" not in reply.text
-    return is_busy or (reply.status_code >= 500 and reply.status_code != 501)
+    is_down = reply.status_code >= 500 and reply.status_code != 501
+    return is_busy or is_down or (reply.is_error and is_pool_full(reply.text))
 
 
 def error_for(reply: httpx.Response) -> Exception:
@@ -85,7 +87,7 @@ def error_for(reply: httpx.Response) -> Exception:
     if status in (401, 403):
         # The body is left out: some servers quote the key that they refused.
         return lm15.AuthError(f"The server refused the key in {API_KEY_VARIABLE}.", status=status)
-    if is_overflow(message):
+    if is_overflow(message) and status != 429:
         return lm15.ContextLengthError(message, status=status)
     if not is_passing(reply):
         return lm15.InvalidRequestError(message, status=status)

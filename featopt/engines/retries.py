@@ -7,8 +7,8 @@ import os
 import random
 import re
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -17,15 +17,22 @@ from dspy import lm15
 from dspy.lm15 import Request, Response, Usage
 from dspy.utils.exceptions import is_retryable_lm_error
 
-from featopt.engines.base import FirstToken, chat_messages, is_overflow, is_padded
-from featopt.engines.connect import engine_of, is_served, name_of
+from featopt.engines.base import FirstToken, chat_messages, is_padded
+from featopt.engines.connect import concurrency_limit_for, engine_of, is_served, name_of
 from featopt.engines.dialects import as_accepted, learn_from_refusal
-from featopt.engines.server import seconds_from
+from featopt.engines.overflow import is_overflow, is_pool_full, ran_out_of_window
+from featopt.engines.server import seconds_from, timeout_for
 from featopt.engines.vllm import LOG_FOLLOWS
-from featopt.errors import BadReplyError, ModelError, PromptTooLongError, RequestFailedError
+from featopt.errors import (
+    BadReplyError,
+    ContextFullError,
+    ModelError,
+    PromptTooLongError,
+    RequestFailedError,
+)
 from featopt.runtime import context, progress
 from featopt.runtime.budget import Stop, current_meter
-from featopt.runtime.concurrency import stop_if_abandoned
+from featopt.runtime.concurrency import Admission, stop_if_abandoned
 
 Parsed = TypeVar("Parsed")
 
@@ -39,6 +46,7 @@ _COSTLY_REPLY_TOKENS = 256
 _TEMPLATE_TOKENS, _TOKENS_PER_TURN = 128, 8
 _LONGEST_MESSAGE = 500
 _NEVER_SENT = re.compile("Connect(Error|Timeout)|refused")
+_TIMED_OUT = re.compile("ReadTimeout|read timed out")
 _FILTERED = re.compile("content_(filter|policy)")
 
 # DSPy warns of every reply that reaches its cap, which a one-token answer always does. Our own
@@ -55,6 +63,9 @@ def ask(lm: dspy.BaseLM, request: Request, parse: Callable[[Response], Parsed]) 
         try:
             return parse(response)
         except BadReplyError:
+            window = engine.context_window if (engine := engine_of(lm)) else None
+            if ran_out_of_window(request, response, window):
+                raise PromptTooLongError("The prompt leaves no room for its reply.") from None
             # vLLM's engine bounds whitespace from now on.
             is_mended = not attempt and is_served(lm) and is_padded(response)
             if not (is_mended or _may_differ_next_time(lm, request, response)):
@@ -69,9 +80,12 @@ def send(lm: dspy.BaseLM, request: Request) -> Response:
     while True:
         sent = as_accepted(lm, request)
         try:
-            return _send_once(lm, sent)
+            with _admitted(lm, [sent]) as admission:
+                return _send_once(lm, sent)
         except dspy.LMError as error:
             if learn_from_refusal(lm, error) and as_accepted(lm, request) != sent:
+                continue
+            if lm.num_retries and _was_crowded_out(lm, error, admission):
                 continue
             failures.append(error)
         if len(failures) == 1:
@@ -87,6 +101,7 @@ def try_batch(
     assert engine is not None
     with (
         suppress(lm15.LM15Error, Stop),
+        _admitted(lm, requests, batched=True),
         current_meter().request(lambda: sum(map(_most_tokens, requests))) as report,
     ):
         try:
@@ -98,6 +113,33 @@ def try_batch(
         report(sum(each.cost for each in answers))
         return answers
     return None
+
+
+@contextmanager
+def _admitted(
+    lm: dspy.BaseLM, requests: Sequence[Request], batched: bool = False
+) -> Iterator[Admission]:
+    """Holds requests back until the server has room, since its own queue counts as time out."""
+    limit = concurrency_limit_for(lm, batched)
+    with limit.admit(len(requests), timeout_for(requests[0].config.max_tokens)) as admission:
+        try:
+            yield admission
+        except (dspy.LMError, lm15.LM15Error) as error:
+            if is_pool_full(error.message) or _timed_out(error):
+                limit.back_off(admission)
+            raise
+
+
+def _was_crowded_out(lm: dspy.BaseLM, error: dspy.LMError, admission: Admission) -> bool:
+    """Whether our own other requests explain the failure, which then does not count."""
+    answers_others = concurrency_limit_for(lm).replies > admission.replies
+    is_explained = is_pool_full(error.message) or (_timed_out(error) and answers_others)
+    return is_explained and admission.size > 1
+
+
+def _timed_out(error: "dspy.LMError | lm15.LM15Error") -> bool:
+    is_named = isinstance(error, dspy.LMTimeoutError) or _TIMED_OUT.search(error.message)
+    return bool(is_named) or getattr(error, "status", None) in (408, 504)
 
 
 def _send_once(lm: dspy.BaseLM, request: Request) -> Response:
@@ -132,13 +174,21 @@ def _wait_after(lm: dspy.BaseLM, failures: list[dspy.LMError], deadline: float) 
         message = message[:_LONGEST_MESSAGE]
     # The chained error would show in a traceback, with any key that the server quoted.
     cause = error if message == error.message else None
-    if isinstance(error, dspy.ContextWindowExceededError) or is_overflow(message):
+    said = error.message.partition(LOG_FOLLOWS)[0]  # a server's log may hold any word
+    # DSPy takes Anthropic's limit on tokens a minute for an overflow.
+    is_busy = is_pool_full(said) or getattr(error, "status", None) == 429
+    is_too_long = isinstance(error, dspy.ContextWindowExceededError) or is_overflow(said)
+    if is_too_long and not is_busy:
         raise PromptTooLongError(message) from cause
     failed = f"A request to {name_of(lm)} failed"
     if _FILTERED.search(f"{message} {error.provider_code}"):
         raise BadReplyError(f"The server refused the prompt: {message}") from cause
-    if not (lm.num_retries and is_retryable_lm_error(error)):
+    if not (lm.num_retries and (is_retryable_lm_error(error) or is_too_long or is_pool_full(said))):
         raise ModelError(f"{failed}: {message}") from cause
+    if sum(is_pool_full(each.message) for each in failures) == _MAX_SERVER_ERRORS:
+        raise ContextFullError(
+            f"{failed} even when sent alone. Give the server a larger context: {message}"
+        ) from cause
     if sum(getattr(each, "status", None) == 500 for each in failures) == _MAX_SERVER_ERRORS:
         raise RequestFailedError(f"{failed} {len(failures)} times: {message}") from cause
     backoff = min(_FIRST_WAIT * 2 ** min(len(failures) - 1, 10), _LONGEST_WAIT)

@@ -56,7 +56,9 @@ class ServerEngine(Engine):
         card = self._look_up(wanted_model)
         self.name = card["id"]
         self.source = f"{self.url}#{self.name}"
-        self._context_window: int | None = card.get("max_model_len")
+        # vLLM and SGLang may refuse a cap that exceeds their window. llama.cpp does not.
+        self._max_model_len: int | None = card.get("max_model_len")
+        self.context_window = self._max_model_len or (card.get("meta") or {}).get("n_ctx")
         self.takes_batches = self._is_vllm = card.get("owned_by") == "vllm"
         # The address belongs here because no server reports its dtype or quantisation.
         self.identity = {"model": self.name, "root": card.get("root"), "address": self.url}
@@ -185,7 +187,7 @@ class ServerEngine(Engine):
 
     def _body(self, request: Request) -> dict[str, Any]:
         config = request.config
-        window = self._context_window
+        window = self._max_model_len
         body = {
             "model": self.name,
             "messages": chat_messages(request),
@@ -216,9 +218,8 @@ class ServerEngine(Engine):
 
     def _post(self, path: str, body: dict[str, Any]) -> httpx.Response:
         stop_if_abandoned()
-        tokens = body.get("max_tokens") or body.get("max_completion_tokens") or math.inf
-        usual = min(_SECONDS_TO_START + tokens, _LONGEST_REPLY_SECONDS)
-        seconds = min(seconds_from(TIMEOUT_VARIABLE, usual), max(current_meter().seconds_left, 0.1))
+        usual = timeout_for(body.get("max_tokens") or body.get("max_completion_tokens"))
+        seconds = min(usual, max(current_meter().seconds_left, 0.1))
         deadline, timeout = time.monotonic() + seconds, httpx.Timeout(seconds, connect=5)
         url, content = f"{self.url}/{path}", b""
         try:
@@ -231,6 +232,11 @@ class ServerEngine(Engine):
             return httpx.Response(reply.status_code, headers=reply.headers, content=content)
         except httpx.RequestError as error:
             raise lm15.TransportError(f"No reply from {self.url}: {error!r}") from error
+
+
+def timeout_for(max_tokens: int | None) -> float:
+    usual = min(_SECONDS_TO_START + (max_tokens or math.inf), _LONGEST_REPLY_SECONDS)
+    return seconds_from(TIMEOUT_VARIABLE, usual)
 
 
 def seconds_from(variable: str, default: float) -> float:

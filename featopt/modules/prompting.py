@@ -10,7 +10,7 @@ import dspy
 import pydantic
 
 from featopt.data.chats import cut_to, is_chat
-from featopt.errors import PromptTooLongError
+from featopt.errors import ContextFullError, PromptTooLongError
 from featopt.features.feature import Feature
 
 Reply = TypeVar("Reply")
@@ -112,7 +112,7 @@ def fit_examples(
     while True:
         try:
             return ask([(shorten(text, length), label) for text, label in examples[:count]])
-        except PromptTooLongError:
+        except (PromptTooLongError, ContextFullError):
             if length > _SHORTEST_EXAMPLE:
                 length = max(_SHORTEST_EXAMPLE, length * 2 // 3)
             elif count > 1:

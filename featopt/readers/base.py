@@ -69,6 +69,7 @@ class Reader(Protocol):
     lm: Any  # its chat model, or None
     models: Sequence[Any]  # the engine or the entailment models that it reads with
     joint: bool  # whether a value depends on which other features are read with it
+    cuts_at: str | None = None  # what decides where a long text is cut, if its identity does not
 
     @property
     def draft(self) -> "Reader":

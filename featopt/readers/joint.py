@@ -40,7 +40,7 @@ class JointReader(ProbabilityReader):
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         if asked := self._by_keyword(features):
-            yield from in_waves(partial(self._ask_all, asked), texts, self._replies_limit)
+            yield from in_waves(partial(self._ask_all, asked), texts, self._limit)
         for feature in features:
             if not self._answers(feature):
                 yield from super().read(texts, [feature])

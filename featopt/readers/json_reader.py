@@ -34,7 +34,9 @@ class JSONReader(Reader):
     def __init__(self, lm: dspy.BaseLM) -> None:
         self.lm, self._engine = lm, engine_of(lm)
         self.models: Sequence[Any] = [self._engine] if self._engine else []
-        self._replies_limit = concurrency_limit_for(lm)
+        self._limit = concurrency_limit_for(lm)
+        if not (self._engine and self._engine.is_in_process):
+            self.cuts_at = f"window {self._engine and self._engine.context_window}"
         self.on_cpu = bool(self._engine and self._engine.on_cpu)
         self.record = ReaderRecord(
             kind=self.kind,
@@ -53,7 +55,7 @@ class JSONReader(Reader):
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         for together in [features] if self.joint else [[feature] for feature in features]:
             extractor = Extractor(together)
-            yield from in_waves(partial(self._extract, extractor), texts, self._replies_limit)
+            yield from in_waves(partial(self._extract, extractor), texts, self._limit)
 
     def check(self) -> None:
         if is_served(self.lm):

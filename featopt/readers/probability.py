@@ -40,7 +40,6 @@ class ProbabilityReader(JSONReader):
 
     def __init__(self, lm: dspy.BaseLM) -> None:
         super().__init__(lm)
-        self._answers_limit = concurrency_limit_for(lm)
         self._batches_limit = concurrency_limit_for(lm, batched=True)
         self._is_checked = False
 
@@ -76,7 +75,7 @@ class ProbabilityReader(JSONReader):
         # The last tokens of a budget go singly, on texts in their order, so that rows are whole.
         while self._engine and self._engine.takes_batches and not (left_over and is_capped):
             size = min(int(self._batches_limit.size) // _BATCHES_IN_FLIGHT, _LARGEST_BATCH)
-            if not (batch := list(islice(pairs, size))):
+            if not (batch := list(islice(pairs, max(size, 1)))):
                 return
             yield batch
 
@@ -92,7 +91,7 @@ class ProbabilityReader(JSONReader):
     def _singles_limit(self, n_questions: int) -> ConcurrencyLimit:
         """In process the requests in flight make one batch, which should hold whole texts."""
         if self.record.layout != "packed" or not n_questions:
-            return self._answers_limit
+            return self._limit
         usual = concurrency_of(self.lm)
         return ConcurrencyLimit(n_questions * max(1, _TIMES_USUAL_IN_A_PACK * usual // n_questions))
 

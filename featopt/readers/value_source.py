@@ -126,6 +126,8 @@ class ValueSource:
         text_of = {x: text for text in keys for x in keys[text].values() if x not in self._known}
         meter.allow_reads(len(text_of))
         for key, answer in self._stored.find(list(text_of)).items():
+            if answer.content["was_cut"] and answer.content.get("at") != self.reader.cuts_at:
+                continue  # more of the text may fit now
             self._stored.charge(key, answer)
             if not answer.was_cached:
                 meter.note_reads(1, answer.tokens, seconds=None)
@@ -153,10 +155,11 @@ class ValueSource:
     def _keep(self, readings: list[Reading], keys: _Keys) -> None:
         answers, text_of = {}, {}
         for reading in readings:
+            cut = {"at": self.reader.cuts_at} if reading.was_cut else {}
             for place, (name, value) in enumerate(reading.values.items()):
                 text_of[key := keys[reading.text][name]] = reading.text
                 answers[key] = Answer(
-                    {"value": value, "was_cut": reading.was_cut},
+                    {"value": value, "was_cut": reading.was_cut, **cut},
                     tokens=0 if place else reading.tokens,
                     has_failed=value is None,
                 )
