@@ -15,12 +15,12 @@ class StubServer(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, port=0):
-        super().__init__(("127.0.0.1", port), _Handler)
+        super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.models = {"data": [{"id": "stub", "max_model_len": 16384}]}
         self.script, self.has_logprobs, self.retry_after = Script(), False, "0"
         self.bodies, self.headers_seen, self.queue = [], [], []
-        self.batches, self.template = [], "<user>Hello."
+        self.batches, self.template, self.metrics = [], "<user>Hello.", None
 
     def as_vllm(self):
         self.models["data"][0]["owned_by"], self.has_logprobs = "vllm", True
@@ -64,9 +64,10 @@ class StubServer(ThreadingHTTPServer):
         return 200, {"model": body["model"], "choices": [choice], "usage": usage}
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(*((200, self.server.models) if self.path == "/v1/models" else (404, {})))
+        page = {"/v1/models": self.server.models, "/metrics": self.server.metrics}.get(self.path)
+        self._send(*((404, {}) if page is None else (200, page)))
 
     def do_POST(self):
         self.server.headers_seen.append(self.headers)

@@ -5,15 +5,14 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-import httpx
 import pydantic
 from dspy import lm15
 from typing_extensions import TypedDict  # the one that pydantic needs before Python 3.12
 
 from featopt.engines.base import FirstToken
+from featopt.engines.connections import API_KEY_VARIABLE, Reply
 from featopt.engines.overflow import is_overflow, is_pool_full
 
-API_KEY_VARIABLE = "FEATOPT_API_KEY"
 TAG = "structural_tag"
 
 _THINKING_FIELDS = ("chat_template_kwargs", "reasoning_effort")
@@ -60,12 +59,12 @@ def first_tokens(content: bytes, count: int) -> list[FirstToken]:
     ]
 
 
-def refused_fields(body: dict[str, Any], reply: httpx.Response) -> set[str]:
+def refused_fields(body: dict[str, Any], reply: Reply) -> set[str]:
     """Servers disagree on the switch for thinking, and OpenAI's reasoning models fix sampling."""
     is_tagged = body.get("response_format", {}).get("type") == TAG
-    if is_tagged and reply.status_code in (400, 422, 500) and not is_overflow(reply.text):
+    if is_tagged and reply.status in (400, 422, 500) and not is_overflow(reply.text):
         return {TAG}
-    if reply.status_code not in (400, 422):
+    if reply.status not in (400, 422):
         return set()
     quoted = {name: name for name in _THINKING_FIELDS}
     if "unsupported" in reply.text.lower():
@@ -73,15 +72,15 @@ def refused_fields(body: dict[str, Any], reply: httpx.Response) -> set[str]:
     return {name for name, mention in quoted.items() if name in body and mention in reply.text}
 
 
-def is_passing(reply: httpx.Response) -> bool:
+def is_passing(reply: Reply) -> bool:
     """A spent quota comes with the status of a rate limit, and does not pass."""
-    is_busy = reply.status_code in (408, 429) and "insufficient_quota" not in reply.text
-    is_down = reply.status_code >= 500 and reply.status_code != 501
-    return is_busy or is_down or (reply.is_error and is_pool_full(reply.text))
+    is_busy = reply.status in (408, 429) and "insufficient_quota" not in reply.text
+    is_down = reply.status >= 500 and reply.status != 501
+    return is_busy or is_down or is_pool_full(reply.text)
 
 
-def error_for(reply: httpx.Response) -> Exception:
-    status, message = reply.status_code, reply.text
+def error_for(reply: Reply) -> Exception:
+    status, message = reply.status, reply.text
     if status == 403 and "logprobs" in message:
         return lm15.InvalidRequestError("The server allows no logprobs here.", status=status)
     if status in (401, 403):
@@ -95,7 +94,7 @@ def error_for(reply: httpx.Response) -> Exception:
     return kind(f"HTTP {status}: {message}", status=status, retry_after=_retry_after(reply))
 
 
-def _retry_after(reply: httpx.Response) -> float | None:
+def _retry_after(reply: Reply) -> float | None:
     """The header holds seconds or a date."""
     written = reply.headers.get("Retry-After", "")
     with suppress(ValueError):

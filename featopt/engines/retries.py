@@ -14,6 +14,7 @@ from typing import TypeVar
 
 import dspy
 from dspy import lm15
+from dspy.clients.errors import error_boundary
 from dspy.lm15 import Request, Response, Usage
 from dspy.utils.exceptions import is_retryable_lm_error
 
@@ -45,7 +46,7 @@ _MAX_BAD_REPLIES = 8
 _COSTLY_REPLY_TOKENS = 256
 _TEMPLATE_TOKENS, _TOKENS_PER_TURN = 128, 8
 _LONGEST_MESSAGE = 500
-_NEVER_SENT = re.compile("Connect(Error|Timeout)|refused")
+_NEVER_SENT = re.compile("Connect(Error|Timeout)|NewConnection|NameResolution|refused")
 _TIMED_OUT = re.compile("ReadTimeout|read timed out")
 _FILTERED = re.compile("content_(filter|policy)")
 
@@ -143,14 +144,11 @@ def _timed_out(error: "dspy.LMError | lm15.LM15Error") -> bool:
 
 
 def _send_once(lm: dspy.BaseLM, request: Request) -> Response:
-    if type(lm) is dspy.LM and lm.num_retries:
-        lm = copy.copy(lm)  # DSPy's own retries know no deadline and no Ctrl-C
-        lm.num_retries = 0
     request_in_budget = current_meter().request(lambda: _most_tokens(request))
     with context.using(is_own_request=True), request_in_budget as report:
         stop_if_abandoned()
         try:
-            response = lm(request, cache=False)
+            response = _complete(lm, request)
         except (dspy.LMTransportError, dspy.LMTimeoutError) as error:
             if not _NEVER_SENT.search(error.message):
                 report(None)  # the server may have done the work
@@ -158,6 +156,17 @@ def _send_once(lm: dspy.BaseLM, request: Request) -> Response:
         if (charged := report(response.usage.total_tokens)) and not response.usage.total_tokens:
             return replace(response, usage=Usage(input_tokens=charged, output_tokens=0))
         return response
+
+
+def _complete(lm: dspy.BaseLM, request: Request) -> Response:
+    """A served read skips DSPy's history, which copies each alternative of each token."""
+    if request.config.logprobs is not None and is_served(lm):
+        with error_boundary(lm.model, unexpected=True):
+            return lm.engine.complete(request)
+    if type(lm) is dspy.LM and lm.num_retries:
+        lm = copy.copy(lm)  # DSPy's own retries know no deadline and no Ctrl-C
+        lm.num_retries = 0
+    return lm(request, cache=False)
 
 
 def _most_tokens(request: Request) -> int:

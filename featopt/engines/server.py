@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from typing import Any
 import httpx
 from dspy import lm15
 from dspy.lm15 import Request, Response
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, ReadTimeoutError, SSLError
 
 from featopt.engines.base import (
     Engine,
@@ -23,8 +23,8 @@ from featopt.engines.base import (
     reply_room,
     wants_thinking,
 )
+from featopt.engines.connections import API_KEY_VARIABLE, Connections, Reply
 from featopt.engines.replies import (
-    API_KEY_VARIABLE,
     TAG,
     error_for,
     first_tokens,
@@ -39,8 +39,7 @@ TIMEOUT_VARIABLE = "FEATOPT_TIMEOUT"
 
 # A busy or CPU-bound server takes minutes to start on a reply, and up to a second a token.
 _SECONDS_TO_START, _LONGEST_REPLY_SECONDS = 300, 1800
-_LOOKUPS = 6
-_LOOKUP_TIMEOUT = httpx.Timeout(15, connect=5)
+_LOOKUPS, _LOOKUP_SECONDS = 6, 15
 
 
 class ServerEngine(Engine):
@@ -50,7 +49,7 @@ class ServerEngine(Engine):
 
     def __init__(self, address: str) -> None:
         self.url, wanted_model = parse_address(address)
-        self._client = self._new_client()
+        self._connections = Connections()
         self._refused_fields: set[str] = set()
         self._pads = False  # whether a reply has run to its cap in whitespace
         card = self._look_up(wanted_model)
@@ -93,26 +92,24 @@ class ServerEngine(Engine):
             tokens = self._beside_api("tokenize", greeting).json()["tokens"]
             shown = self._beside_api("detokenize", {"model": self.name, "tokens": tokens})
             return str(date.today().year) in shown.json()["prompt"]
-        except httpx.HTTPStatusError as error:
-            return is_passing(error.response)  # a gateway may hide these routes for good
-        except httpx.RequestError:
+        except (HTTPError, lm15.ServerError, lm15.RateLimitError):
             return True  # unknown, so its answers serve for today only
-        except (ValueError, KeyError):
-            return False
+        except (lm15.LM15Error, ValueError, KeyError):
+            return False  # a gateway may hide these routes for good
 
     def prefix_cache_hits(self) -> float | None:
         """The tokens that vLLM has reused so far. None for another server."""
-        with suppress(httpx.HTTPError):
+        with suppress(HTTPError, lm15.LM15Error):
             metrics = self._beside_api("metrics").text if self._is_vllm else ""
             if counts := re.findall(r"(?m)^vllm:prefix_cache_hits_total\S* (\S+)$", metrics):
                 return sum(map(float, counts))
         return None
 
     def close(self) -> None:
-        self._client.close()
-        self._client = self._new_client()
+        self._connections.close()
+        self._connections = Connections()
 
-    def _accepted(self, path: str, make_body: Callable[[], dict[str, Any]]) -> httpx.Response:
+    def _accepted(self, path: str, make_body: Callable[[], dict[str, Any]]) -> Reply:
         reply = self._post(path, body := make_body())
         while refused := refused_fields(body, reply):
             self._refused_fields |= refused
@@ -130,32 +127,21 @@ class ServerEngine(Engine):
                 f"{self.url} sent no chat completion: {error}", status=500
             ) from error
 
-    def _beside_api(self, path: str, body: dict[str, Any] | None = None) -> httpx.Response:
+    def _beside_api(self, path: str, body: dict[str, Any] | None = None) -> Reply:
         url = f"{self.url.removesuffix('/v1')}/{path}"
-        return self._client.request(
-            "POST" if body else "GET", url, json=body, timeout=_LOOKUP_TIMEOUT
-        ).raise_for_status()
-
-    def _new_client(self) -> httpx.Client:
-        key = os.environ.get(API_KEY_VARIABLE, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(f"The key in {API_KEY_VARIABLE} holds a line break or odd character.")
-        return httpx.Client(
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            verify=ssl.create_default_context(),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=self.concurrency),
-            trust_env=False,  # a proxy from the environment is a host that the user did not name
-        )
+        if not (reply := self._connections.request(url, body, _LOOKUP_SECONDS)).is_success:
+            raise error_for(reply)
+        return reply
 
     def _look_up(self, wanted_model: str) -> dict[str, Any]:
         reply = self._list_models()
-        if reply.status_code in (401, 403):
+        if reply.status in (401, 403):
             raise ModelError(f"{self.url} refused the request. Put its key in {API_KEY_VARIABLE}.")
         try:
-            cards = {card["id"]: card for card in reply.raise_for_status().json()["data"]}
-        except (httpx.HTTPStatusError, ValueError, KeyError, TypeError):
+            cards = {card["id"]: card for card in reply.json()["data"]}
+        except (ValueError, KeyError, TypeError):
             raise ModelError(
-                f"{self.url}/models gave no list of models (HTTP {reply.status_code}). "
+                f"{self.url}/models gave no list of models (HTTP {reply.status}). "
                 "Expected the root of an OpenAI-compatible API, such as http://host:8000/v1."
             ) from None
         if wanted_model in cards:
@@ -167,17 +153,17 @@ class ServerEngine(Engine):
             f"{f', but not {wanted_model}' if wanted_model else ''}. Name one as {self.url}#MODEL."
         )
 
-    def _list_models(self) -> httpx.Response:
+    def _list_models(self) -> Reply:
         """A server that stumbles is asked again. An address where none listens fails at once."""
         for attempt in range(1, _LOOKUPS + 1):
             try:
-                reply = self._client.get(f"{self.url}/models", timeout=_LOOKUP_TIMEOUT)
+                reply = self._connections.request(f"{self.url}/models", None, _LOOKUP_SECONDS)
                 if not is_passing(reply):
                     return reply
-                problem = f"HTTP {reply.status_code}; it may still be loading"
-            except httpx.RequestError as error:
-                problem = str(error)
-                if isinstance(error, httpx.ConnectError | httpx.TimeoutException):
+                problem = f"HTTP {reply.status}; it may still be loading"
+            except HTTPError as error:
+                problem = str(error.__cause__ or error)
+                if isinstance(error, ConnectTimeoutError | ReadTimeoutError | SSLError):
                     break
             time.sleep(0.1 * attempt)
         raise UnreachableError(
@@ -216,21 +202,13 @@ class ServerEngine(Engine):
             if value is not None and name not in self._refused_fields
         }
 
-    def _post(self, path: str, body: dict[str, Any]) -> httpx.Response:
+    def _post(self, path: str, body: dict[str, Any]) -> Reply:
         stop_if_abandoned()
         usual = timeout_for(body.get("max_tokens") or body.get("max_completion_tokens"))
         seconds = min(usual, max(current_meter().seconds_left, 0.1))
-        deadline, timeout = time.monotonic() + seconds, httpx.Timeout(seconds, connect=5)
-        url, content = f"{self.url}/{path}", b""
         try:
-            with self._client.stream("POST", url, json=body, timeout=timeout) as reply:
-                # Some gateways send spaces while they wait, and each would restart the time-out.
-                for piece in reply.iter_raw():
-                    content += piece
-                    if time.monotonic() > deadline:
-                        raise httpx.ReadTimeout("The reply did not end in time.")
-            return httpx.Response(reply.status_code, headers=reply.headers, content=content)
-        except httpx.RequestError as error:
+            return self._connections.request(f"{self.url}/{path}", body, seconds)
+        except HTTPError as error:
             raise lm15.TransportError(f"No reply from {self.url}: {error!r}") from error
 
 

@@ -5,9 +5,10 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import closing, contextmanager
 from contextvars import copy_context
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -16,7 +17,7 @@ from featopt.runtime import context
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_WIND_DOWN_SECONDS = 3
+_WIND_DOWN_SECONDS, _IDLE_SECONDS = 3, 0.2
 _QUEUE_SECONDS = 1.0  # of a server's work: enough that it never waits, and all that a kill loses
 _SAFE_SHARE_OF_TIMEOUT = 0.1
 _REPLIES_TO_REGAIN_ONE = 50  # since each new try of too high a limit fails all that is running
@@ -39,6 +40,7 @@ class ConcurrencyLimit:
     def __init__(self, size: int, usual: int | None = None, most: int | None = None) -> None:
         self.size: float = size
         self.replies = self._load = 0
+        self.holds_back_work = False  # whether a caller has more to start than the size allows
         self._usual, self._most = usual or size, most or size
         self._ceiling: float = self._most
         self._quickest: dict[float, float] = {}  # by time-out, which follows a reply's cap
@@ -51,12 +53,12 @@ class ConcurrencyLimit:
             while not self._changed.wait_for(lambda: self._load < int(self.size), 0.25):
                 stop_if_abandoned()
             self._load += weight
-            load, admission = self._load, Admission(int(self.size), self.replies)
+            admission = Admission(int(self.size), self.replies)
+            was_full = self.holds_back_work or self._load >= admission.size
         started = time.monotonic()
         try:
             yield admission
             with self._changed:
-                was_full = 2 * max(load, self._load) > self.size
                 self.adapt(weight, time.monotonic() - started, was_full, timeout)
         finally:
             with self._changed:
@@ -98,12 +100,11 @@ def in_waves(
 ) -> Generator[list[Outcome]]:
     """Each list holds all that has finished since the last, so a slow caller gets longer ones.
 
-    Workers see the caller's `dspy.context`. They are daemons, since Python would wait at exit for
-    a thread pool's slowest request.
+    Workers see the caller's `dspy.context`.
     """
-    waiting, abandoned = iter(items), threading.Event()
+    waiting, abandoned, workers = iter(items), threading.Event(), _Workers()
     finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
-    running: dict[Future[Outcome], tuple[threading.Thread, int]] = {}
+    running: dict[Future[Outcome], int] = {}
 
     def run(item: Item, outcome: Future[Outcome]) -> None:
         try:
@@ -115,15 +116,13 @@ def in_waves(
 
     try:
         while True:
-            load = sum(own for _, own in running.values())
+            load = sum(running.values())
             while load < int(limit.size) and (upcoming := list(islice(waiting, 1))):
                 outcome: Future[Outcome] = Future()
-                thread = threading.Thread(
-                    target=copy_context().run, args=(run, *upcoming, outcome), daemon=True
-                )
-                thread.start()
-                running[outcome] = thread, weight(*upcoming)
-                load += running[outcome][1]
+                workers.submit(partial(copy_context().run, run, upcoming[0], outcome))
+                running[outcome] = weight(*upcoming)
+                load += running[outcome]
+            limit.holds_back_work = load >= int(limit.size)
             if not running:
                 return
             wave = [finished.get()]
@@ -135,9 +134,34 @@ def in_waves(
                 outcome.result()  # raises, now that the others' work is kept
     finally:
         abandoned.set()
-        deadline = time.monotonic() + _WIND_DOWN_SECONDS
-        for thread, _ in running.values():
-            thread.join(max(0, deadline - time.monotonic()))
+        limit.holds_back_work = False
+        wait(running, _WIND_DOWN_SECONDS)
+
+
+class _Workers:
+    """Daemon threads that end when idle. At exit, Python would wait for the slowest request of a
+    ThreadPoolExecutor."""
+
+    def __init__(self) -> None:
+        self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def submit(self, task: Callable[[], None]) -> None:
+        self._tasks.put(task)
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                task = self._tasks.get(timeout=_IDLE_SECONDS)
+            except queue.Empty:
+                if self._idle.acquire(blocking=False):  # or else a task is on its way
+                    return
+            else:
+                task()
+                del task  # which may hold a model
+                self._idle.release()
 
 
 def stop_if_abandoned() -> None:

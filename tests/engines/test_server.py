@@ -1,12 +1,13 @@
 """What goes over the wire, and what is made of replies that a real vLLM sent."""
 
 import json
+import time
 from pathlib import Path
 
 import dspy
 import pytest
 from scripted import run, says
-from stub_server import StubServer
+from stub_server import Handler, StubServer
 
 import featopt
 from featopt.errors import BadReplyError, InputError, ModelError, PromptTooLongError
@@ -122,3 +123,39 @@ def test_text_does_not_go_through_a_proxy_from_the_environment(server, monkeypat
         monkeypatch.setenv("no_proxy", "")
         extract(server)
         assert (len(server.bodies), proxy.bodies) == (1, [])
+
+
+def test_text_does_not_follow_a_redirect(server):
+    def redirect(handler):
+        handler.rfile.read(int(handler.headers["Content-Length"]))
+        handler.send_response(307)
+        handler.send_header("Location", f"{other.url}/chat/completions")
+        handler.end_headers()
+
+    with StubServer() as other, pytest.raises(ModelError):
+        server.RequestHandlerClass = type("Redirecting", (Handler,), {"do_POST": redirect})
+        extract(server)
+    assert not other.bodies
+
+
+def test_a_reply_that_trickles_for_ever_times_out(server, monkeypatch):
+    def trickle(handler):
+        handler.send_response(200)
+        handler.end_headers()
+        while handler.wfile.write(b" "):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Handler, "do_POST", trickle)
+    monkeypatch.setenv("FEATOPT_TIMEOUT", "0.2")
+    monkeypatch.setenv("FEATOPT_PATIENCE", "0")
+    with pytest.raises(ModelError, match="timed out"):
+        extract(server)
+
+
+def test_one_connection_serves_many_requests(server, monkeypatch):
+    monkeypatch.setattr(Handler, "protocol_version", "HTTP/1.1")
+    opened, accept = [], server.get_request
+    server.get_request = lambda: opened.append(1) or accept()
+    with dspy.context(lm=featopt.connect(server.url)):
+        assert all(Extractor([says("red")])(text="red").answers["says_red"] for _ in range(5))
+    assert len(opened) == 1
