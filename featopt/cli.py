@@ -271,7 +271,7 @@ def transform(
     """Write the features' values, a row for each row of a file. Repeat it to resume."""
     from featopt.inference.files import FileJob
 
-    with _load(run, reader, vllm_flags, ray) as result:
+    with _load(run, reader, vllm_flags) as result:
         state = result._reading(typed, raw)
         job = FileJob(
             state,
@@ -310,7 +310,7 @@ def predict(
     """Write a file's own columns, and a `prediction` for each row."""
     from featopt.inference.files import FileJob
 
-    with _load(run, reader, vllm_flags, ray) as result:
+    with _load(run, reader, vllm_flags) as result:
         job = FileJob(
             result._state,
             file,
@@ -504,13 +504,9 @@ def _check_new_run(out: Path, source: Path, may_replace: bool) -> None:
         raise InputError(f"{out} already holds a result. Name another folder, or pass --force.")
 
 
-def _load(
-    run: Path, reader: str | None, vllm_flags: str | None, ray: str | None = None
-) -> "Result":
+def _load(run: Path, reader: str | None, vllm_flags: str | None) -> "Result":
     from featopt.engines.connect import with_vllm_flags
 
-    if vllm_flags is not None and ray:
-        raise InputError("--vllm-flags do not reach a cluster. Start servers, and name their URLs.")
     if vllm_flags is not None and reader is None:
         reader = featopt.load(run)._record.reader.source
     (source,) = with_vllm_flags(vllm_flags, reader)

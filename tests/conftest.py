@@ -49,7 +49,8 @@ def starts(tmp_path, monkeypatch):
     record.touch()
     monkeypatch.setenv("VLLM_FAKE_STARTS", str(record))  # so no two tests share a server
     monkeypatch.setenv("FEATOPT_VLLM_PYTHON", sys.executable)
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(TESTS / "fake_vllm"), str(TESTS)]))
+    folders = os.pathsep.join([str(TESTS / "fake_vllm"), str(TESTS)])
+    monkeypatch.setenv("PYTHONPATH", folders, prepend=os.pathsep)
     return lambda: [json.loads(line) for line in record.read_text().splitlines()]
 
 

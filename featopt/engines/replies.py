@@ -67,6 +67,8 @@ def refused_fields(body: dict[str, Any], reply: Reply) -> set[str]:
     if reply.status not in (400, 422):
         return set()
     quoted = {name: name for name in _THINKING_FIELDS}
+    if "Mistral tokenizers" in reply.text:  # which have no template to take arguments
+        quoted["chat_template_kwargs"] = "chat_template"
     if "unsupported" in reply.text.lower():
         quoted |= {name: f"'{name}'" for name in _SAMPLING_FIELDS}
     return {name for name, mention in quoted.items() if name in body and mention in reply.text}

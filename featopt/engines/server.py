@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -97,13 +96,11 @@ class ServerEngine(Engine):
         except (lm15.LM15Error, ValueError, KeyError):
             return False  # a gateway may hide these routes for good
 
-    def prefix_cache_hits(self) -> float | None:
-        """The tokens that vLLM has reused so far. None for another server."""
+    def metrics(self) -> str:
+        """vLLM's, in Prometheus's format. Empty for another server."""
         with suppress(HTTPError, lm15.LM15Error):
-            metrics = self._beside_api("metrics").text if self._is_vllm else ""
-            if counts := re.findall(r"(?m)^vllm:prefix_cache_hits_total\S* (\S+)$", metrics):
-                return sum(map(float, counts))
-        return None
+            return self._beside_api("metrics").text if self._is_vllm else ""
+        return ""
 
     def close(self) -> None:
         self._connections.close()

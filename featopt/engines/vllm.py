@@ -35,8 +35,10 @@ PREFIX = "vllm:"
 LOG_FOLLOWS = "Its log:\n"
 
 _DEFAULT_FLAGS = {
-    # With free whitespace, a small model can pad its JSON until the token cap.
-    "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True}
+    # With free whitespace, a small model can pad its JSON until the token cap. vLLM forbids it
+    # only for a backend that is named, and xgrammar is the one that takes every tokenizer.
+    "structured_outputs_config": {"backend": "xgrammar", "disable_any_whitespace": True},
+    "max_model_len": -1,  # the longest window that fits the card
 }
 _MAX_RESTARTS = 3
 # For a server that starts before any run names its models: the default judge, embedder and reader.
@@ -48,7 +50,7 @@ _REMEDIES = {
         "tensor_parallel_size."
     ),
     ("maximum model length", "larger than the available KV cache"): (
-        "Its context window does not fit beside its weights. Set max_model_len, say to 16384."
+        "Its context window does not fit beside its weights. Lower max_model_len, or leave it out."
     ),
     ("driver on your system is too old", "driver version is insufficient"): (
         "vLLM's wheels need NVIDIA's driver 580 or later."
@@ -93,7 +95,7 @@ class VLLM(Engine):
             )
         self.name = os.fspath(model)
         self.source = PREFIX + self.name
-        self._python = python or os.environ.get(PYTHON_VARIABLE)
+        self._named_python, self._python = python, python or os.environ.get(PYTHON_VARIABLE)
         self._startup_timeout = startup_timeout
         self._port = int(flags.pop("port", 0))
         self._flags = flags
@@ -111,6 +113,12 @@ class VLLM(Engine):
     def url(self) -> str:
         """The server's address. Asking for it starts the server."""
         return self._running_server().url
+
+    @property
+    def n_gpus(self) -> int:
+        """How many cards its flags spread it over."""
+        ways = (self._flags.get(f"{x}_parallel_size") or 1 for x in ("tensor", "pipeline", "data"))
+        return math.prod(map(int, ways))
 
     def start(self) -> Self:
         """Start the server unless it runs, and wait until it answers."""
@@ -144,6 +152,11 @@ class VLLM(Engine):
         """Its settings alone, by which another process finds the same server."""
         flags = self._flags | {"port": self._port, "startup_timeout": self._startup_timeout}
         return partial(VLLM, self.name, python=self._python, **flags), ()
+
+    def for_other_machines(self) -> Callable[[], "VLLM"]:
+        """Makes the same server there, on any port, under that machine's own environment."""
+        flags = self._flags | {"startup_timeout": self._startup_timeout}
+        return partial(VLLM, self.name, python=self._named_python, **flags)
 
     def __repr__(self) -> str:
         return f"VLLM({self.name!r})"
@@ -225,7 +238,10 @@ class VLLM(Engine):
 
     def _launch(self) -> Launch:
         python, port = self.interpreter(), _free_port(self._port)
-        flags = _DEFAULT_FLAGS | {"gpu_memory_utilization": self._memory_share()} | self._flags
+        defaults = _DEFAULT_FLAGS | {"gpu_memory_utilization": self._memory_share()}
+        if "config" in self._flags:  # a file of flags, whose window ours would override
+            del defaults["max_model_len"]
+        flags = {x: value for x, value in defaults.items() if x not in self._flags} | self._flags
         command = [str(python), "-m", *_entry_point(python), self.name]
         command += ["--host", "127.0.0.1", "--port", str(port), *_as_arguments(flags)]
         environment = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", **os.environ}
@@ -238,8 +254,7 @@ class VLLM(Engine):
         """Left alone, vLLM takes the whole card."""
         if self._flags.keys() & {"gpu_memory_utilization", "kv_cache_memory_bytes"}:
             return None
-        ways = (self._flags.get(f"{x}_parallel_size") or 1 for x in ("tensor", "pipeline", "data"))
-        if not (gpus := visible_gpus()[: math.prod(map(int, ways))]):
+        if not (gpus := visible_gpus()[: self.n_gpus]):
             return None
         neighbours = self._neighbours or ()
         weights = sum(each.gpu_bytes_to_load() for each in neighbours)

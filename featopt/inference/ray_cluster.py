@@ -5,7 +5,8 @@ import os
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,8 @@ import pandas as pd
 import pyarrow
 
 from featopt.data.columns import as_texts
-from featopt.errors import FeatoptError, InputError
+from featopt.engines.vllm import PREFIX, VLLM
+from featopt.errors import FeatoptError, InputError, ModelError
 from featopt.features.encoding import all_columns, typed_table
 from featopt.fitted.state import State, state_from_json
 from featopt.runtime import progress
@@ -37,12 +39,14 @@ def transform_dataset(
     added = [each.name for each in state.features] if typed else all_columns(state.features)
     if taken := [name for name in added if name in columns]:
         raise InputError(f"The dataset already has a column named {taken[0]!r}. Rename it.")
+    server = _managed_server(state)
+    make_server = server.for_other_machines() if server else None
     return dataset.repartition(target_num_rows_per_block=_BLOCK_ROWS).map_batches(
         _Worker,
-        fn_constructor_args=(_for_workers(state), text, typed),
+        fn_constructor_args=(_for_workers(state), text, typed, make_server),
         batch_format="pyarrow",
-        batch_size=None,
-        **_placement(state) | dict(ray_options or {}),
+        batch_size=_BLOCK_ROWS,
+        **_placement(state, server.n_gpus if server else 1) | dict(ray_options or {}),
     )
 
 
@@ -102,8 +106,11 @@ class Cluster:
 class _Worker:
     """An actor, which opens the model once."""
 
-    def __init__(self, stored: dict[str, Any], text: str, typed: bool) -> None:
-        self._state, self._text, self._typed = state_from_json(stored), text, typed
+    def __init__(
+        self, stored: dict[str, Any], text: str, typed: bool, make_server: Callable[[], VLLM] | None
+    ) -> None:
+        self._state = state_from_json(stored, make_server() if make_server else None)
+        self._text, self._typed = text, typed
 
     def __call__(self, batch: pyarrow.Table) -> pyarrow.Table:
         with progress.display(verbose=False):
@@ -127,14 +134,22 @@ def _for_workers(state: State) -> dict[str, Any]:
     return stored | {"record": stored["record"] | {"reader": reader.model_dump()}}
 
 
-def _placement(state: State) -> dict[str, Any]:
+def _managed_server(state: State) -> VLLM | None:
+    """The reader's, with the flags that the user gave. Those of a stored result are never run."""
+    if state.needs_reader and (state.reader.record.source or "").startswith(PREFIX):
+        with suppress(ModelError):  # only the workers have vLLM
+            return next((x for x in state.reader().models if isinstance(x, VLLM)), None)
+    return None
+
+
+def _placement(state: State, gpus_each: int) -> dict[str, Any]:
     """An actor for each GPU or core where it computes, and a few where it waits for a server."""
     import ray.data
 
     has = ray.cluster_resources()
     asks_server = state.needs_reader and "://" in (state.reader.record.source or "")
     if not asks_server and has.get("GPU") and (state.needs_reader or state.distilled):
-        most, needs = has["GPU"], {"num_gpus": 1}
+        most, needs = has["GPU"] // gpus_each, {"num_gpus": gpus_each}
     else:
         # One core stays free for the steps around this one.
         most = min(has.get("CPU", 1) - 1, _ACTORS_FOR_SERVERS if asks_server else float("inf"))

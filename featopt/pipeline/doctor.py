@@ -2,6 +2,7 @@
 
 import importlib.util
 import platform
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -33,6 +34,10 @@ from featopt.store.cache import Cache
 _PACKAGES = ("featopt", "dspy", "torch", "transformers", "llguidance", "vllm")
 _OLDEST_DRIVER = 580  # for CUDA 13, which the wheels of torch and vLLM are built for
 _READING_SECONDS, _FEATURES_TIMED = 5, 8
+_CACHING_FLAGS = "--enable-prefix-caching --block-size 32"
+_HYBRID_CACHING_FLAGS = (
+    "--enable-prefix-caching --prefix-match-unit 16 --enable-mamba-shared-prefix-checkpoint"
+)
 _SENTENCE = "The parcel came on Tuesday, and the lamp in it had a crack along its base. "
 
 
@@ -162,20 +167,34 @@ def _prefix_caching(lm: dspy.BaseLM) -> Finding:
     server = (
         ServerEngine(f"{engine.url}#{engine.served_name}") if isinstance(engine, VLLM) else engine
     )
-    hits = server.prefix_cache_hits if isinstance(server, ServerEngine) else lambda: None
-    request = one_token_request(lm, "Answer Yes or No.", [f"{uuid.uuid4()} {_SENTENCE * 8}"])
-    send(lm, request)
-    before, usage, after = hits(), send(lm, request).usage, hits()
-    reused = usage.cache_read_tokens
+    metrics = server.metrics if isinstance(server, ServerEngine) else lambda: ""
+    text = f"{uuid.uuid4()} {_SENTENCE * 8}"
+    # A hybrid model keeps the place where two prompts part only once it has seen them do so.
+    for question in ("Is it broken?", "Was it late?", "Did it come?"):
+        before = _cache_hits(metrics())
+        usage = send(lm, one_token_request(lm, "Answer Yes or No.", [text + question])).usage
+    reused, after = usage.cache_read_tokens, _cache_hits(latest := metrics())
     if reused is None and before is not None and after is not None:
         reused = int(after - before)
     if reused is None:
         return Finding("warning", "The server does not say whether it reuses a prompt's start.")
-    words = f"{reused} of a repeated prompt's {usage.input_tokens} tokens were reused."
+    words = f"{reused} of {usage.input_tokens} tokens were reused for a new question on one text."
     if 2 * reused > (usage.input_tokens or 0):
         return Finding("ok", words)
-    remedy = "Each question pays for its text again. Try --enable-prefix-caching --block-size 32."
+    remedy = f"Each question pays for its text again. {_caching_remedy(latest)}"
     return Finding("warning", f"{words} {remedy}")
+
+
+def _cache_hits(metrics: str) -> float | None:
+    counts = re.findall(r"(?m)^vllm:prefix_cache_hits_total\S* (\S+)$", metrics)
+    return sum(map(float, counts)) if counts else None
+
+
+def _caching_remedy(metrics: str) -> str:
+    """vLLM overrides a hybrid model's block size, and refuses a match unit for any other."""
+    if not (found := re.search(r'[{,]mamba_block_size="(\w+)"', metrics)):
+        return f"In vLLM, try {_CACHING_FLAGS}, or for a hybrid model {_HYBRID_CACHING_FLAGS}."
+    return f"Try {_HYBRID_CACHING_FLAGS if found[1].isdigit() else _CACHING_FLAGS}."
 
 
 def _speed(reader: Reader) -> Finding:

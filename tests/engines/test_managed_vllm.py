@@ -58,6 +58,25 @@ def test_a_build_under_another_name_starts_too(starts, tmp_path, monkeypatch, pa
         assert starts()[0]["verb"] == verb
 
 
+@pytest.mark.parametrize("model", ["long-context", "slow-tokenizer"])
+def test_the_default_flags_suit_any_model(model):
+    with featopt.VLLM(model) as server, dspy.context(lm=featopt.connect(server)):
+        assert Extractor([says("red")])(text="red").answers == {"says_red": True}
+
+
+def test_the_window_in_a_file_of_flags_is_not_overridden(starts):
+    with featopt.VLLM("model", config="flags.yaml"):
+        assert "--max-model-len" not in starts()[0]["flags"]
+
+
+def test_a_window_that_does_not_fit_the_card_is_no_overlong_prompt():
+    server = featopt.VLLM("long-context", max_model_len=None)
+    with dspy.context(lm=featopt.connect(server)), pytest.raises(ModelError) as raised:
+        Extractor([says("red")])(text="red")
+    assert type(raised.value) is ModelError
+    assert "Lower max_model_len" in str(raised.value)
+
+
 def test_a_named_server_is_shared_stopped_on_close_and_started_again_for_transform(starts):
     with run(lm="vllm:model", reader="vllm:model") as result:
         (first,) = starts()

@@ -151,3 +151,20 @@ def test_the_doctor_names_a_remedy_for_each_failure(doctor, server, gpus, monkey
     }
     assert all(remedy in found[subject] for subject, remedy in remedies.items())
     assert "is running" in doctor("--lm", unused_url())[1]["Model"]
+
+
+@pytest.mark.parametrize(
+    ("mamba_block", "advised", "useless"),
+    [("528", "--prefix-match-unit", "--block-size"), ("None", "--block-size", "--prefix-match")],
+)
+def test_the_remedy_for_prefix_caching_suits_the_model(
+    doctor, server, mamba_block, advised, useless
+):
+    server.as_vllm().script.describer = lambda _: {}
+    server.metrics = (
+        'vllm:prefix_cache_hits_total{engine="0"} 0.0\n'
+        f'vllm:cache_config_info{{block_size="528",mamba_block_size="{mamba_block}"}} 1.0\n'
+    ).encode()
+    remedy = doctor("--lm", server.url)[1]["Prefix caching"]
+    assert advised in remedy
+    assert useless not in remedy

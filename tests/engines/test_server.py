@@ -53,8 +53,15 @@ def test_thinking_is_set_per_role_and_is_off_for_reading(server):
         assert (body["reasoning_effort"] != "none") == thinks
 
 
-def test_a_switch_that_the_server_refuses_is_dropped(server):
-    server.queue = [(400, {"error": {"message": "Unknown argument: chat_template_kwargs"}})]
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Unknown argument: chat_template_kwargs",
+        "chat_template is not supported for Mistral tokenizers. (parameter=chat_template)",
+    ],
+)
+def test_a_switch_that_the_server_refuses_is_dropped(server, said):
+    server.queue = [(400, {"error": {"message": said}})]
     assert extract(server) == {"says_red": True}
     assert ["chat_template_kwargs" in body for body in server.bodies] == [True, False]
 

@@ -10,6 +10,7 @@ import psutil
 import pytest
 from scripted import make_rows, run
 
+import featopt
 from featopt.errors import InputError
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -22,11 +23,11 @@ TEXTS = make_rows(200, seed=1)[0]
 
 
 @pytest.fixture
-def cluster(monkeypatch):
+def cluster(monkeypatch, starts):
     monkeypatch.setenv("FEATOPT_CACHE_DIR", "none")
     node = {"num_cpus": 3, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
     nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    nodes.add_node(**node)
+    nodes.add_node(**node, num_gpus=2)
     nodes.connect()
     yield nodes
     ray.shutdown()
@@ -71,3 +72,23 @@ def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, mon
         result.transform(ray.data.from_pandas(rows), text="body")
     with pytest.raises(InputError, match="cannot be sent"):
         run().transform(ray.data.from_pandas(rows))
+
+
+def test_workers_start_vllm_with_the_flags_that_the_user_gave(cluster, starts, tmp_path):
+    server = featopt.VLLM("model", max_model_len=4096, tensor_parallel_size=2)
+    with run(lm=server, run_dir=tmp_path / "run") as result:
+        expected = result.transform(TEXTS[:9])
+    rows = pd.DataFrame({"text": TEXTS[:9]})
+    read = result.transform(ray.data.from_pandas(rows)).to_pandas()
+    pd.testing.assert_frame_equal(read, rows.join(expected), check_dtype=False)
+    assert " ".join(starts()[1]["flags"]).endswith("--max-model-len 4096 --tensor-parallel-size 2")
+    assert starts()[1]["gpus"] in ("0,1", "1,0")
+
+    rows.to_csv(tmp_path / "in.csv", index=False)
+    for at, flags in enumerate([["--vllm-flags", "--max-model-len 512"], []]):
+        command = ["transform", "run", "in.csv", "--out", f"{at}.csv", "--ray", cluster.address]
+        subprocess.run(
+            [sys.executable, "-m", "featopt", *command, *flags], cwd=tmp_path, check=True
+        )
+    windows = [x["flags"][x["flags"].index("--max-model-len") + 1] for x in starts()]
+    assert windows[2:] == ["512", "-1"]  # a stored result's own flags are not run

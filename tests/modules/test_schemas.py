@@ -72,13 +72,27 @@ def test_these_runs_ask_in_every_role_but_the_benchmarks_own(exchanges):
     assert {role for role, _ in exchanges.values()} == roles
 
 
-def test_xgrammar_compiles_each_and_takes_its_reply(exchanges):
+@pytest.mark.parametrize("is_compact", [False, True])  # as in a plain vLLM, and a managed one
+def test_xgrammar_compiles_each_and_takes_its_reply(exchanges, is_compact):
     """It compiles some schemas into grammars that no valid reply fits."""
     vocabulary = [*(bytes([byte]) for byte in range(256)), b"</s>"]
     compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo(vocabulary, stop_token_ids=[256]))
     for schema, (role, reply) in exchanges.items():
-        matcher = xgrammar.GrammarMatcher(compiler.compile_json_schema(schema))
+        layout = {"any_whitespace": False, "separators": (",", ":")} if is_compact else {}
+        if is_compact:
+            reply = json.dumps(json.loads(reply), ensure_ascii=False, separators=(",", ":"))
+        matcher = xgrammar.GrammarMatcher(compiler.compile_json_schema(schema, **layout))
         assert all(map(matcher.accept_token, [*reply.encode(), 256])), role
+
+
+def test_no_string_has_both_a_pattern_and_a_length(exchanges):
+    """vLLM refuses those under xgrammar."""
+    parts = []
+    for schema in exchanges:
+        json.loads(schema, object_hook=lambda part: parts.append(part) or part)
+    with_pattern = [part for part in parts if "pattern" in part]
+    assert with_pattern
+    assert not any({"minLength", "maxLength"} & part.keys() for part in with_pattern)
 
 
 @pytest.mark.parametrize("length", [4, 5, 128, 129, 256, 257, 300, 301])

@@ -16,11 +16,12 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 worker = subprocess.Popen(["sleep", "300"])
 signal.signal(signal.SIGTERM, signal.SIG_DFL)
 with Path(os.environ["VLLM_FAKE_STARTS"]).open("a") as starts:
-    print(
-        json.dumps({"pids": [os.getpid(), worker.pid], "verb": verb, "flags": flags}), file=starts
-    )
+    start = {"pids": [os.getpid(), worker.pid], "verb": verb, "flags": flags}
+    print(json.dumps(start | {"gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}), file=starts)
 if model == "too-big":
     sys.exit("RuntimeError: out of memory")
+if model == "long-context" and "--max-model-len" not in flags:
+    sys.exit("ValueError: maximum model length is larger than the available KV cache memory")
 if model == "slow":
     time.sleep(300)
 server = StubServer(int(flags[flags.index("--port") + 1]))
@@ -28,6 +29,11 @@ server.models = {"data": [{"id": model}, {"id": "an-adapter"}]}
 server.has_logprobs = True
 if model == "thinker":
     server.script.answerer = lambda _: answer({"<think>": 1})
+if model == "slow-tokenizer" and "guidance" in str(flags):
+    server.chat = lambda _: (
+        400,
+        {"error": "The 'guidance' backend only supports fast tokenizers."},
+    )
 if model == "stuck":
     server.chat = lambda _: time.sleep(300)
 server.serve_forever()
