@@ -49,7 +49,8 @@ def _classes_explained(inputs: np.ndarray, targets: np.ndarray) -> float:
     present, numbers, counts = np.unique(targets, return_inverse=True, return_counts=True)
     if len(present) == 1:
         return 0.0
-    fitted = LogisticRegression(C=10, max_iter=1000).fit(inputs, numbers)
+    weights = np.full(len(inputs), 10.0)  # for a tenth of the usual penalty
+    fitted = LogisticRegression(max_iter=1000).fit(inputs, numbers, weights)
     loss = -np.log(fitted.predict_proba(inputs)[np.arange(len(inputs)), numbers]).mean()
     return entropy(counts) - loss - inputs.shape[1] * (len(present) - 1) / len(inputs) / 2
 

@@ -75,8 +75,9 @@ class Classes(Target):
         weights, intercepts = np.zeros((count, inputs.shape[1])), np.full(count, NEVER)
         intercepts[present] = 0
         if len(present) > 1:
-            fitted = LogisticRegression(C=strength, max_iter=1000)
-            fitted.fit(inputs, y, evened(y, sample_weight))
+            # Heavier rows are a weaker penalty, whether scikit-learn names it `C` or `alpha`.
+            fitted = LogisticRegression(max_iter=1000)
+            fitted.fit(inputs, y, strength * evened(y, sample_weight))
             # scikit-learn gives two classes one row; half to each gives the same probabilities.
             share = np.array([-0.5, 0.5]) if len(present) == 2 else np.ones(len(present))
             weights[present] = share[:, None] * fitted.coef_

@@ -93,7 +93,7 @@ def test_polars_output():
 
 
 def test_cross_validation_and_a_grid_search():
-    pipeline = make_pipeline(discoverer(), LogisticRegression(C=100))
+    pipeline = make_pipeline(discoverer(), StandardScaler(), LogisticRegression())
     assert cross_val_score(pipeline, TEXTS, LABELS, cv=2).tolist() == [1, 1]
     grid = {"featurediscoverer__avoid": ["refund", None]}
     search = GridSearchCV(pipeline, grid, cv=2).fit(TEXTS, LABELS)
