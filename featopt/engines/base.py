@@ -36,6 +36,7 @@ class Engine(ABC):
     concurrency: int  # how many requests in flight keep it busy, as a rule
     context_window: int | None = None  # in tokens, if a running server has told it
     takes_batches: bool = False  # whether `complete_batch` is worth a try
+    is_llama_cpp: bool = False
     is_in_process: bool = False
     on_cpu: bool = False  # true only for a model in this process
 

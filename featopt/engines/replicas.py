@@ -46,6 +46,7 @@ class Replicas(Engine):
         self.identity = first.identity | {"address": SEPARATOR.join(sorted(self._addresses))}
         self.concurrency = first.concurrency * len(self._addresses)
         self.takes_batches, self.context_window = first.takes_batches, first.context_window
+        self.is_llama_cpp = first.is_llama_cpp
 
     def complete(self, request: Request) -> Response:
         subject = context.current().text or str(chat_messages(request))

@@ -58,6 +58,7 @@ class ServerEngine(Engine):
         self._max_model_len: int | None = card.get("max_model_len")
         self.context_window = self._max_model_len or (card.get("meta") or {}).get("n_ctx")
         self.takes_batches = self._is_vllm = card.get("owned_by") == "vllm"
+        self.is_llama_cpp = card.get("owned_by") == "llamacpp"
         # The address belongs here because no server reports its dtype or quantisation.
         self.identity = {"model": self.name, "root": card.get("root"), "address": self.url}
 

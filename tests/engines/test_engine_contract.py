@@ -7,14 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 import dspy
 import pytest
 from dspy.lm15 import Config, Message, Request
-from scripted import TASK, TINY_MODEL
+from scripted import TASK, TINY_MODEL, says
 
 import featopt
 from featopt.engines.connect import identity_of
-from featopt.engines.retries import try_batch
+from featopt.engines.retries import send, try_batch
 from featopt.modules import Extractor, FeatureProposer
 from featopt.modules.answers import answer_probabilities, first_token, one_token_request
 from featopt.modules.autoqual.tools import CodeWriter
+from featopt.modules.prompting import DEFAULT_REASONING_CHARS
+from featopt.readers.json_reader import JSONReader
+from featopt.readers.probability import ProbabilityReader
 
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("server", marks=pytest.mark.live)])
@@ -49,6 +52,15 @@ def test_the_schema_binds_though_the_prompt_never_mentions_it(lm):
     assert json.loads(reply.text)["pick"] in ("qx7", "zv9")
 
 
+def test_a_schema_binds_though_it_allows_a_long_string(lm):
+    schema = one_of("qx7")
+    schema["properties"]["why"] = {"type": "string", "maxLength": DEFAULT_REASONING_CHARS}
+    form = {"type": "json_schema", "name": "reply", "schema": schema}
+    config = Config(temperature=0, max_tokens=24, response_format=form)
+    reply = send(lm, Request(model=lm.model, messages=(Message.user("A poem."),), config=config))
+    assert "qx7" in reply.text
+
+
 def test_a_cut_reply_says_so_and_counts_its_tokens(lm):
     reply = ask(lm, "Tell a long story.", max_tokens=3)
     assert (reply.finish_reason, reply.usage.output_tokens) == ("length", 3)
@@ -78,6 +90,30 @@ def test_concurrent_requests_each_get_their_own_reply(lm):
 def test_an_overlong_prompt_is_refused_as_such(lm):
     with pytest.raises(dspy.ContextWindowExceededError):
         ask(lm, "word " * 400_000)
+
+
+@pytest.fixture
+def window(lm):
+    if not 0 < (lm.engine.context_window or 0) <= 2048:
+        pytest.skip("only a server with a small window is quick to fill")
+    return lm.engine.context_window
+
+
+def readings(reader, texts):
+    return [each for wave in reader.read(texts, [says("red")]) for each in wave]
+
+
+def test_texts_that_fit_only_one_at_a_time_are_read_whole(lm, window):
+    texts = [f"{number} {'word ' * (window * 6 // 10)}" for number in range(6)]
+    found = readings(ProbabilityReader(lm), texts)
+    assert [(x.was_cut, x.tokens > window / 2) for x in found] == [(False, True)] * 6
+
+
+def test_a_prompt_that_leaves_its_reply_no_room_is_shortened(lm, window):
+    readings(reader := JSONReader(lm), ["word"])
+    spare = window - lm.history[-1]["usage"]["prompt_tokens"]
+    (found,) = readings(reader, ["word" + " word" * (spare - 3)])
+    assert (found.was_cut, found.failure) == (True, "")
 
 
 def test_the_modules_schemas_are_accepted(lm):

@@ -112,6 +112,22 @@ def test_limits_that_a_provider_refuses_are_left_to_words(server, model, refused
     assert f"{refused}: " in sent
 
 
+@pytest.mark.parametrize("model", [lambda server: server.url, own_lm])
+def test_llama_cpp_gets_no_string_so_long_that_it_drops_the_grammar(server, model):
+    def llama_cpp(body):
+        if '"maxLength": 2000' in json.dumps(body):
+            failures.append(body)
+            return 500, {"error": {"message": "Failed to parse input at pos 22: Sure! Here"}}
+        return chat(body)
+
+    chat, server.chat, failures = server.chat, llama_cpp, []
+    server.models["data"][0]["owned_by"] = "llamacpp"
+    with dspy.context(lm=featopt.connect(model(server))):
+        assert FeatureProposer(1, 2)(task=TASK, examples=[("Red.", "calm")]).features
+    assert len(failures) == (model is own_lm)  # which does not say what serves it
+    assert '"maxLength": 1999' in json.dumps(server.bodies[-1])
+
+
 @pytest.fixture
 def doctor(monkeypatch, capsys):
     monkeypatch.setattr("featopt.pipeline.doctor._READING_SECONDS", 0.1)
