@@ -112,6 +112,22 @@ def test_limits_that_a_provider_refuses_are_left_to_words(server, model, refused
     assert f"{refused}: " in sent
 
 
+@pytest.mark.parametrize("model", [lambda server: server.url, own_lm])
+def test_llama_cpp_gets_no_string_so_long_that_it_drops_the_grammar(server, model):
+    def llama_cpp(body):
+        if '"maxLength": 2000' in json.dumps(body):
+            failures.append(body)
+            return 500, {"error": {"message": "Failed to parse input at pos 22: Sure! Here"}}
+        return chat(body)
+
+    chat, server.chat, failures = server.chat, llama_cpp, []
+    server.models["data"][0]["owned_by"] = "llamacpp"
+    with dspy.context(lm=featopt.connect(model(server))):
+        assert FeatureProposer(1, 2)(task=TASK, examples=[("Red.", "calm")]).features
+    assert len(failures) == (model is own_lm)  # which does not say what serves it
+    assert '"maxLength": 1999' in json.dumps(server.bodies[-1])
+
+
 @pytest.fixture
 def doctor(monkeypatch, capsys):
     monkeypatch.setattr("featopt.pipeline.doctor._READING_SECONDS", 0.1)
@@ -151,3 +167,20 @@ def test_the_doctor_names_a_remedy_for_each_failure(doctor, server, gpus, monkey
     }
     assert all(remedy in found[subject] for subject, remedy in remedies.items())
     assert "is running" in doctor("--lm", unused_url())[1]["Model"]
+
+
+@pytest.mark.parametrize(
+    ("mamba_block", "advised", "useless"),
+    [("528", "--prefix-match-unit", "--block-size"), ("None", "--block-size", "--prefix-match")],
+)
+def test_the_remedy_for_prefix_caching_suits_the_model(
+    doctor, server, mamba_block, advised, useless
+):
+    server.as_vllm().script.describer = lambda _: {}
+    server.metrics = (
+        'vllm:prefix_cache_hits_total{engine="0"} 0.0\n'
+        f'vllm:cache_config_info{{block_size="528",mamba_block_size="{mamba_block}"}} 1.0\n'
+    ).encode()
+    remedy = doctor("--lm", server.url)[1]["Prefix caching"]
+    assert advised in remedy
+    assert useless not in remedy
