@@ -178,6 +178,7 @@ def _check_no_input(path: Path, inputs: Iterable[Path]) -> None:
 def _check_outside_runs(path: Path) -> None:
     try:
         target = path.resolve()
+        target.resolve(strict=target.is_symlink())  # since Python 3.13, only this finds a loop
     except (RuntimeError, OSError):
         raise InputError(f"Cannot write {path}: its links form a loop.") from None
     for each in (path, target, *target.parents):

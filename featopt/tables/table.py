@@ -55,7 +55,7 @@ class TableFile:
         for table in self._data():
             self._names, self.n_rows = list(table.columns), self.n_rows + len(table)
             is_named = table.columns != ""
-            has_stray = table.loc[:, ~is_named].fillna("").to_numpy() != ""
+            has_stray = table.loc[:, ~is_named].to_numpy(object, na_value="") != ""
             strays = np.flatnonzero(~is_named)
             used.update(np.flatnonzero(is_named), strays[has_stray.any(axis=0)])
             n_spilled += has_stray[:, strays > is_named.argmax()].any(axis=1).sum()
