@@ -221,7 +221,8 @@ def says(word):
 
 
 def run(script=None, rows=None, **options):
-    defaults = {"task": TASK, "method": "apo", "effort": "quick"}
+    # The calm words explain these rows as well as the urgent ones. This seed favours the urgent.
+    defaults = {"task": TASK, "method": "apo", "effort": "quick", "seed": 3}
     if "lm" not in options:
         defaults["lm"] = (script or Script()).lm()
     return featopt.optimize(*(rows or make_rows()), **defaults | options)

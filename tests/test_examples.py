@@ -169,4 +169,5 @@ dspy.configure(lm=scripted.Script().lm())"""
     assert any("held-out rows" in each.get("text/html", "") for each in shown)
     assert any("image/png" in each for each in shown)
     noise = "".join(output.text for output in outputs if output.get("name") == "stderr")
-    assert [line.split()[0] for line in noise.splitlines()] == ["On", "Terms", "Terms", "Method"]
+    openings = [line.split()[0] for line in noise.splitlines()]
+    assert openings == ["Rows", "On", "Terms", "Terms", "Method", "Rows"]  # a note of each call

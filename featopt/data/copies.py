@@ -21,6 +21,7 @@ _BOILERPLATE = 0.2  # a word or pair in this share of the texts says nothing of 
 _BANDS, _HASHES_PER_BAND = 12, 3  # find 99% of the pairs that are `_NEAR`
 
 _STOCK_SHARE, _STOCK_WORDS = 0.02, 8
+_TEXTS_PER_CLASS = 4
 
 
 class Copies:
@@ -39,6 +40,8 @@ class Copies:
         self.exact = first_alike(map(text_key, texts))
         self.ids, self.is_stock = np.arange(len(texts)), np.ones(len(texts), dtype=bool)
         self.is_mass_copy = np.zeros(len(texts), dtype=bool)
+        n_classes = self._labels.max() + 1 if are_classes and labels.ndim == 1 else 0
+        fewest = max(MIN_GROUPS, _TEXTS_PER_CLASS * n_classes)  # that can be split
         # Texts that are alike only by a common template are compared again, more strictly.
         for ids in self._ever_stricter():
             if not self.is_stock.any():
@@ -48,7 +51,9 @@ class Copies:
             # A label that few other rows have could not be learned without these.
             others = np.bincount(self._labels, ~is_common)[self._labels]
             is_free |= (others < MIN_GROUPS) & are_classes
-            is_stock = is_common & is_free | (len(set(ids)) < MIN_GROUPS)
+            is_stock = is_common & is_free | (
+                len(set(ids)) < (MIN_GROUPS if ids is self.exact else fewest)
+            )
             settled = self.is_stock & ~is_stock
             self.ids[settled], self.is_mass_copy[settled] = ids[settled], is_common[settled]
             self.is_stock &= is_stock

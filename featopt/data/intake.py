@@ -79,13 +79,14 @@ class _Usable:
         sides = np.column_stack([1 - winners, winners]).ravel()
         twice, y = np.arange(len(winners)).repeat(2), np.tile([0, 1], len(winners))
         texts = [self.texts[row][side] for row, side in zip(twice, sides, strict=True)]
-        ids = linked(copies := Copies(texts, y).ids, 2 * groups[twice])
-        if _largest(ids) > len(ids) / 2:
+        ids = linked((copies := Copies(texts, y)).ids, 2 * groups[twice])
+        if _largest(ids) > len(ids) / 2 or copies.is_stock.mean() > 1 / 2:
             notes.append(
                 "Shared texts link most pairs, so a text may be on both sides of a split, which "
                 "flatters the scores."
             )
-            ids = linked(first_alike(map(frozenset, copies.reshape(-1, 2))), groups)[twice]
+            keys = np.where(copies.is_stock, copies.exact, copies.ids).reshape(-1, 2)
+            ids = linked(first_alike(map(frozenset, keys)), groups)[twice]
         more = {name: column[twice] for name, column in covariates.items()} | {COPY: ids}
         return Dataset(texts, y, target, ids, 2 * self.rows[twice] + sides, more)
 

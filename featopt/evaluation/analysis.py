@@ -22,7 +22,8 @@ from featopt.features.feature import Feature
 _MIN_ROWS = 20  # of a segment or a source
 _MIN_SCORED = 10
 _MAX_SEGMENTS = 12
-_ROWS_PER_PERIOD, _MAX_PERIODS = 75, 4  # on either side of the holdout's start
+_LATEST_ROWS, _EARLIER_ROWS = 75, 200  # a period. Few of the earlier ones can measure an effect
+_MAX_PERIODS = 4  # of either kind
 _MEASURES = ("prevalence", "effect")
 
 
@@ -190,8 +191,11 @@ class Analyst:
 def _periods(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
     """Of about equal numbers of rows. None has both earlier rows and scored ones."""
     times, is_scored = data.covariates[TIME], data.flags(IS_SCORED)
-    for part, suffix in ((~is_scored, ""), (is_scored, ", held out")):
-        count = np.clip(part.sum() // _ROWS_PER_PERIOD, 1, _MAX_PERIODS)
+    for part, rows, suffix in (
+        (~is_scored, _EARLIER_ROWS, ""),
+        (is_scored, _LATEST_ROWS, ", held out"),
+    ):
+        count = np.clip(part.sum() // rows, 1, _MAX_PERIODS)
         places = pd.Series(times).where(part).rank().to_numpy() - 0.5
         periods = places * count // max(part.sum(), 1)
         for mask in (periods == each for each in np.unique(periods[part])):

@@ -29,7 +29,16 @@ _RESOLVED = {
     "avoid", "label_descriptions", "kind", "scoring", "groups", "holdout", "budget", "run_dir",
     "verbose", "overwrite", "label_order", *COVARIATES,
 }  # fmt: skip
-_HASHED = ("texts", "labels", "groups", "holdout", "features", "student", "sources", *COVARIATES)
+_HASHED = (
+    "texts",
+    "labels",
+    "groups or copies",
+    "holdout",
+    "features",
+    "student",
+    "sources",
+    *COVARIATES,
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "labels": digest(data.targets.tolist()),
         "classes": data.target.classes,
         "ordered classes": data.target.kind == "ordinal",
-        "groups": digest(data.group_ids.tolist()),
+        "groups or copies": digest(data.group_ids.tolist()),
         "holdout": digest(held.examples if isinstance(held, Dataset) else held),
         **{name: _digest_of(name, data, held) for name in COVARIATES},
         "sources": _digest_of(SOURCE, data, held),
@@ -106,7 +115,8 @@ def _describe(job: Job) -> dict[str, Any]:
         },
         "reader's later models": job.models.reader.record.checked_by,
         "kind of reader": job.models.reader.record.kind,
-        **settings.model_dump(mode="json"),
+        **settings.model_dump(mode="json", exclude={"holdout_rows"}),
+        "own holdout_rows": job.config.settings.holdout_rows,
     }
 
 

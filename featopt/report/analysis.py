@@ -79,7 +79,7 @@ def findings(record: RunRecord) -> Iterator[str]:
     if holdout and (periods := analysis.by.get(TIME)):
         earlier = [y for x in periods.slices if not x.is_held_out and (y := score_of(x))]
         lowest = min((x.value for x in earlier), default=-np.inf)
-        if holdout.interval[1] < lowest and not any(x.interval[0] < holdout.score for x in earlier):
+        if holdout.interval[1] < lowest:
             yield (
                 f"The score changes over time: it is {lowest:.2f} or more in every earlier "
                 f"period, and {holdout.score:.2f} in the latest. Those rows may have a cause that "

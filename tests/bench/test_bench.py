@@ -67,7 +67,7 @@ def test_every_cell_is_scored_on_the_same_rows_and_summarised(bench, server):
     assert apo["versions"]["dspy"] and apo["hardware"]["cores"]
     assert found["-/mail/length/0"]["outcome"]["figures"]["score"] < 0.9
     assert table_row("apo")["Macro F1"] == "1.00 ± 0.00"
-    assert table_row("few")["Macro F1"] == "1.00 (1.00 to 1.00)"
+    assert table_row("few")["Macro F1"] == "1.00 (0.81 to 1.00)"
     assert [table_row("few")[x] for x in ("Tokens", "AUROC", "Fitted rows")] == ["200", "", "4"]
     assert Path("out/mail.png").read_bytes().startswith(b"\x89PNG")
 

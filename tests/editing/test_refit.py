@@ -121,7 +121,7 @@ def test_a_wrong_edit_is_refused_before_any_read(script, pooled):
 def test_an_avoided_topic_is_kept_out_and_named_to_the_model(script, method):
     result = run(script, method=method, avoid="refunds")
     assert not any("refund" in name for name in names(result))
-    assert any("broken" in each.name for each in result.features + result.candidates)
+    assert any("broken" in name for name in names(result))
     assert any("'refunds', which you asked to avoid" in each.reason for each in result.rejected)
     reviewed = script.sent("reviewer")
     assert reviewed
@@ -137,7 +137,7 @@ def test_the_reader_finds_a_topic_in_other_words_unless_it_finds_it_everywhere(y
         return answer({"Yes": 0.9, "No": 0.1} if yes_to in text else {"Yes": 0.1, "No": 0.9})
 
     result = run(Script(answerer=answerer), method="pooled", avoid=["money"])
-    assert ("word_refund" in [each.name for each in result.candidates]) == is_kept
+    assert ("word_refund" in names(result)) == is_kept
     assert any("in any definition" in note for note in result.notes) == is_kept
 
 

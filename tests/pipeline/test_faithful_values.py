@@ -1,6 +1,7 @@
 """A value says whether a text has its feature, and nothing else."""
 
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -171,15 +172,17 @@ def test_figures_are_in_the_datas_own_class_proportions():
     result = own([says("refund")], rows=(texts, np.int_(rare)), label_descriptions=meanings)
     assert result.values.says_refund.mean() > 0.2  # the fitted rows are evened out
     row = result.tables()["features"].iloc[0]
-    assert row.coverage == result.importance.coverage.iloc[0] == pytest.approx(0.05, abs=0.007)
+    assert [row.coverage, result.importance.coverage.iloc[0]] == pytest.approx(
+        [0.05] * 2, abs=0.007
+    )
     assert (row.with_feature, row.without_feature) == pytest.approx((1, 1 / 19), abs=0.01)
-    assert row.entropy > 0.7
+    assert row.entropy == pytest.approx(0.286, abs=0.01)
     for shown in (repr(result), result._repr_html_()):
-        assert "5% of texts" in shown
-        assert "sent back: 100% with it, 5% without" in shown
+        assert "5.0% of texts (" in shown
+        assert re.search(r"sent back: 100% with it \(.*\), 5\.\d% without", shown)
     assert "↑&nbsp;sent back" in result._repr_html_()
-    assert result.predict_proba(["hello"])[1][0] == pytest.approx(1 / 3, abs=0.04)
-    assert result.predict_proba(["hello"], balanced=False)[1][0] == pytest.approx(1 / 19, abs=0.01)
+    assert result.predict_proba(["hello"], balanced=True)[1][0] == pytest.approx(1 / 3, abs=0.04)
+    assert result.predict_proba(["hello"])[1][0] == pytest.approx(1 / 19, abs=0.01)
 
 
 @pytest.mark.parametrize("method", ["pooled", "apo", "autoqual"])
@@ -202,7 +205,9 @@ def test_a_result_with_older_values_predicts_as_it_did_and_says_so(tmp_path):
     stored = featopt.load(FIXTURES / "run-v3-soft", reader=lm)
     stored.save(tmp_path)
     for result in (stored, featopt.load(tmp_path, reader=lm)):
-        assert result.predict_proba(["A refund."]).urgent[0] == pytest.approx(0.9161740896547522)
+        assert result.predict_proba(["A refund."], balanced=True).urgent[0] == pytest.approx(
+            0.9161740896547522
+        )
         assert result.transform(["hello"]).word_hello[0] == pytest.approx(0.9)
         assert "older kind" in repr(result) and "older kind" in result._repr_html_()
         assert result.importance.entropy.word_hello == pytest.approx(0.721928)

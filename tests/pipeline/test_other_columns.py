@@ -64,7 +64,7 @@ def test_a_cause_in_late_rows_never_reaches_the_search_and_shows_in_the_report(t
     edited = featopt.load(tmp_path, reader=script.lm()).refit(add=says("broken"))
     over_time = edited.tables()["time"].query("feature == 'says_broken'")
     on_true = over_time.effect * np.where(over_time.label == "True", 1, -1)
-    assert on_true.tolist() == pytest.approx([0, 0, 1], abs=1e-6)
+    assert on_true.tolist() == pytest.approx([0, 1], abs=1e-6)
     page = edited._repr_html_()
     assert f"The effect of says_broken on {over_time.label.iloc[0]} changes over time" in page
     assert "2024-06-29 to 2024-08-27, held out" in page and "time" in edited.plots()

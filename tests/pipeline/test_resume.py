@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dspy
 import pytest
-from scripted import Script, WordModel, asks_placebo, make_rows, response, run, says
+from scripted import Script, WordModel, make_rows, response, run, says
 from scripted_agent import AgentScript
 from stub_server import StubServer
 
@@ -200,8 +200,9 @@ def test_a_stored_journal_still_resumes(tmp_path):
     shutil.copy(TESTS / "fixtures" / FILE_NAME, tmp_path)
     script = Script()
     method = featopt.APO(select_rows=10, fit_rows=10, trials=1, example_sets=1)
-    result = run(script, make_rows(40), method=method, run_dir=tmp_path)
-    assert all(map(asks_placebo, script.requests))
+    result = run(script, make_rows(40), method=method, run_dir=tmp_path, seed=0)
+    run(fresh := Script(), make_rows(40), method=method)
+    assert len(script.sent("extractor")) < 0.8 * len(fresh.sent("extractor"))
     assert says("refund") in result.features
 
 

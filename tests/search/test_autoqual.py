@@ -69,7 +69,8 @@ def test_scores_are_contrasted_three_ways_on_the_propose_rows_only():
     }
     assert shown == {(True, True), (True, False), (False, True)}
     prompts = "\n".join(map(prompt_of, contrasts(script) + script.sent("tool_checker")))
-    assert not any(texts[row] in prompts for row in result.values.index)
+    rows = result._state.rows
+    assert not any(texts[row] in prompts for row in [*rows.select.rows, *rows.holdout.rows])
 
 
 def test_each_of_several_classes_is_contrasted_with_the_rest():

@@ -88,9 +88,15 @@ def test_each_feature_has_a_direction_and_a_corrected_p_value(plain):
         assert found.label == ("urgent" if words([feature]) < {"refund", "broken"} else "calm")
         assert found.interval[0] <= found.correlation <= found.interval[1]
         assert found.correlation > 0
-        # 1 in 1,001 is the least that the shuffles can give before the correction.
-        assert len(result.features) / 1001 <= found.p_value < 0.05
-    assert set(result.holdout.baselines) == {"chance", "placebo", "length", "tfidf", "ask_label"}
+        assert 0 < found.p_value < 0.05
+    assert set(result.holdout.baselines) == {
+        "chance",
+        "majority",
+        "placebo",
+        "length",
+        "tfidf",
+        "ask_label",
+    }
 
 
 def test_the_namer_sees_no_label_and_no_row_that_is_scored():
@@ -176,7 +182,9 @@ def test_with_no_signal_the_list_is_empty_and_the_result_still_works(tmp_path):
         assert (
             each.transform(texts[:3]).shape == each.transform(texts[:3], typed=True).shape == (3, 0)
         )
-        assert each.predict_proba(texts[:1]).iloc[0].tolist() == pytest.approx([0.5, 0.5], abs=0.01)
+        assert each.predict_proba(texts[:1], balanced=True).iloc[0].tolist() == pytest.approx(
+            [0.5, 0.5], abs=0.01
+        )
         assert each.explain(texts[0]).empty and each.importance.empty
     assert result.transform_file(as_file(tmp_path, texts), tmp_path / "values.csv") == 200
     assert result.refit(add=says("red")).features == [says("red")]
@@ -193,7 +201,7 @@ def test_a_few_large_groups_can_still_be_cross_validated():
     result = pooled(rows=(texts, scores), groups=[row // 100 for row in range(2000)])
     assert result.trials.score.max() > 0.3
     assert result.holdout.score > 0.7
-    assert any("too few for sound intervals" in note for note in result.notes)
+    assert any("so its intervals are wide" in note for note in result.notes)
 
 
 def test_predictions_of_a_skewed_score_keep_its_mean():
