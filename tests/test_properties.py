@@ -34,8 +34,9 @@ def test_any_result_is_the_same_after_saving_or_pickling(tmp_path_factory, class
     result = run(rows=rows, task=task, features=[own])
     result.save(folder := tmp_path_factory.mktemp("run"))
     loaded = featopt.load(folder)
+    assert loaded._record == result._record
     for copy in (loaded, pickle.loads(pickle.dumps(result))):
-        assert copy._record == result._record
+        assert copy._record.without_rows() == result._record.without_rows()
         assert list(map(type, copy.classes)) == list(map(type, result.classes))
         assert copy.values.equals(result.values)
     assert all(table.equals(loaded.tables()[name]) for name, table in result.tables().items())

@@ -152,3 +152,10 @@ def test_the_ends_of_a_pair_with_a_long_shared_start_are_read():
     assert "Minutes" in first and both[0].count("talking") == 300
     assert as_pairs([both]) == both
     assert as_pairs([("So. We agreed.", "So. We left.")]) == ["So. We agreed.", "So. We left."]
+
+
+def test_pairs_from_a_few_templates_are_told_apart_by_their_exact_texts():
+    stops = ["Oslo", "Bern", "Riga", "Cork", "Graz", "Lyon", "Pisa", "Faro", "Brno", "Kiel"]
+    texts = [f"Train {row} to {stops[row % 10]} is late." for row in range(60)]
+    data = checked([(f"Sorry. {text}", text) for text in texts], None, kind="preference")
+    assert len(set(data.group_ids)) == 60
