@@ -64,9 +64,45 @@ def test_stock_answers_count_in_shares_and_rates(stock, random):
     result = fit(texts, labels)
     assert result.importance.coverage.item() == pytest.approx(has_it.mean(), abs=0.025)
     assert_shown(result, "without_feature", labels[~has_it].mean(), 0.12)
+    assert result.predict_proba(texts)[True].mean() == pytest.approx(labels.mean(), abs=0.02)
     rows = result._state.rows
-    on_both_sides = set(rows.fit.texts) & set(rows.holdout.texts)
-    assert on_both_sides == (set(stock) if stock[1:] else set())
+    assert set(rows.fit.texts) & set(rows.holdout.texts) == set(stock)
+
+
+def test_copies_that_an_own_holdout_takes_from_training_still_count_in_a_share(random):
+    has_it, labels = drawn(0.4, random, 2000), drawn(0.5, random, 2000)
+    own = np.where(
+        drawn(0.4, random, 2000),
+        random.choice(np.flatnonzero(~has_it), 60)[random.integers(60, size=2000)],
+        range(2000),
+    )
+    texts = np.array(texts_with(has_it, random))[own]
+    result = fit(texts[:1500], labels[:1500], holdout=(texts[1500:], labels[1500:]))
+    assert result._record.rows["train"] < 1000
+    assert result.importance.coverage.item() == pytest.approx(has_it[own].mean(), abs=0.03)
+
+
+def test_an_own_holdout_of_the_same_templates_is_scored_with_a_note(random):
+    words = random.choice(simulation.WORDS[:5], (600, 2))
+    texts = [f"Order {at}: {x} for {y} {'late' * (at % 2)}" for at, (x, y) in enumerate(words)]
+    labels = np.arange(600) % 2
+    result = fit(texts[:400], labels[:400], holdout=(texts[400:], labels[400:]))
+    assert result.holdout.score == 1 and any("same templates" in x for x in result.notes)
+
+
+def test_one_account_with_much_of_the_data_counts_in_the_rates_and_not_in_the_score(random):
+    groups = np.where(drawn(0.4, random, 3000), 0, np.arange(3000) + 1)
+    has_it = drawn(0.3, random, 3000)
+    labels = drawn(np.where(groups == 0, 0.05, 0.3) + 0.45 * has_it, random)
+    result = fit(texts_with(has_it, random), labels, groups=groups)
+    assert_shown(result, "without_feature", labels[~has_it].mean(), 0.12)
+    assert groups[result.tables()["predictions"].index].all() and result.holdout.beats_chance
+
+
+def test_time_with_a_score_of_groups_can_be_split(random):
+    has_it = drawn(0.4, random, 1000)
+    columns = {"time": np.arange(1000), "groups": np.arange(1000) % 20}
+    assert fit(texts_with(has_it, random), has_it, **columns).holdout.score == 1
 
 
 def test_a_few_accounts_that_write_half_the_rows_count_for_half(random):
@@ -194,7 +230,7 @@ def test_two_hundred_categories_are_all_held_equal(random):
     shops = random.integers(200, size=3000)
     chances = np.where(shops % 2, 0.85, 0.15)
     texts, labels = texts_with(drawn(chances, random), random), drawn(chances, random)
-    controls = pd.DataFrame({"shop": [f"shop {x}" for x in shops]})
+    controls = pd.DataFrame({"shop": [f"{x:05}" for x in shops]})
     result = fit(texts, labels, controls=controls)
     assert_shown(result, "adjusted", 0, 0.45)
     assert result.holdout.associations[LATE.name].p_value > 0.05
@@ -204,13 +240,28 @@ def test_two_hundred_categories_are_all_held_equal(random):
 
 
 @pytest.mark.parametrize(
-    "form", ["Ticket #{number}: {message}", "Dear team, {message} Regards, {name} (A-{number})"]
+    ("form", "length"),
+    [
+        ("Ticket #{number}: {message}", 16),
+        ("Dear team, {message} Regards, {name} (A-{number})", 16),
+        ("Hello, this is {name} {surname}. {message}", 8),
+        ("Ref {letters}: {message}", 6),
+    ],
 )
-def test_messages_repeated_with_another_ticket_number_give_no_signal(form, random):
-    messages = [" ".join(x) for x in random.choice(simulation.WORDS[:150], (80, 16))]
+def test_messages_repeated_with_another_ticket_number_give_no_signal(form, length, random):
+    messages = [" ".join(x) for x in random.choice(simulation.WORDS[:150], (80, length))]
     labels, own = drawn(0.5, random, 80), random.integers(80, size=960)
-    names = random.choice(simulation.WORDS[150:200], 960)
-    texts = [form.format(number=x, message=messages[own[x]], name=names[x]) for x in range(960)]
+    names = np.char.title(random.choice(simulation.WORDS[150:200], (960, 2)))
+    texts = [
+        form.format(
+            number=at,
+            message=messages[own[at]],
+            name=x,
+            surname=y,
+            letters=simulation.WORDS[200 + at],
+        )
+        for at, (x, y) in enumerate(names)
+    ]
     result = fit(texts, labels[own], features=())
     rows = result._state.rows
     assert not set(own[rows.fit.rows]) & set(own[rows.holdout.rows])
@@ -226,13 +277,15 @@ def test_one_of_sixty_columns_can_be_confirmed_and_no_interval_contradicts_its_t
     table = fit(texts, has_it, features).tables()["features"]
     assert table.index[table.p_value <= 0.05].tolist() == [LATE.name]
     assert ((table.low > 0) | (table.high < 0)).equals(table.p_value <= 0.05)
+    assert table.index[(table.adjusted_low > 0) | (table.adjusted_high < 0)].tolist() == [LATE.name]
 
 
 def test_series_are_paired_by_their_index(random):
     has_it = drawn(0.4, random, 200)
     table = pd.DataFrame({"text": texts_with(has_it, random), "label": has_it, "w": 1 + has_it})
     other = table.sample(frac=1, random_state=0)
-    result = fit(table.text, other.label, sample_weight=other.w)
+    with pytest.warns(UserWarning, match="paired by their index"):
+        result = fit(table.text, other.label, sample_weight=other.w)
     assert result.holdout.score == 1
     assert result.importance.coverage.item() == pytest.approx(np.average(has_it, weights=table.w))
     with pytest.raises(InputError, match="different indexes"):

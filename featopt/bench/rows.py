@@ -71,7 +71,7 @@ def load_task(
     data = training_data(texts, labels, groups, entry.kind, notes, exact_only=True)
     wanted = _columns(entry, entry.test, folder) if entry.test else DEFAULT_HOLDOUT_SHARE
     held = check_holdout(wanted, data, groups, notes)
-    data = apart_from(held, data, notes) if isinstance(held, Dataset) else data
+    data, held = apart_from(held, data, notes) if isinstance(held, Dataset) else (data, held)
     side, test = split_off_holdout(data, held, len(data), _SEED, notes)
     assert test is not None
     train = sample(side.data, train_rows, _SEED, balanced)

@@ -1,6 +1,7 @@
 """Columns as users pass them: lists, arrays, Series and other iterables."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
@@ -127,6 +128,11 @@ def aligned(texts: Any, column: Any, name: str) -> Any:
     if own.equals(other) or len(own) != len(other):  # the lengths have a message of their own
         return column
     if own.is_unique and other.is_unique and own.isin(other).all():
+        warnings.warn(
+            f"The texts and {name} are in different orders, and are paired by their index. To pair "
+            f"them by position, pass {name}.to_numpy().",
+            stacklevel=2,
+        )
         return column.iloc[other.get_indexer(own)]
     if any(each.equals(pd.RangeIndex(len(own))) for each in indexes):  # that only counts the rows
         return column

@@ -1,6 +1,7 @@
 """Columns that the features must add to, and how they become numbers."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -17,6 +18,7 @@ from featopt.targets.missing import check_no_codes, codes_for, without_codes
 
 _MAX_CATEGORIES = 500
 _MOST_POOLED = 0.02  # of the rows, whose categories may lie past that limit
+_CODE = re.compile(r"0\d+")  # such as a postcode
 _UNNAMED_ONE = {"control", "control_1"}  # a list, and an array of one column
 
 
@@ -89,7 +91,8 @@ def _control(name: str, column: Any, missing: Sequence[str]) -> Control:
     counts, numeric = Counter(keys := _keys(cells)), NumericColumn(cells, _subject(name))
     if len(counts) < 2:
         raise InputError(f"The control {name!r} is the same in every row.")
-    if not isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
+    is_category = isinstance(getattr(column, "dtype", None), pd.CategoricalDtype)
+    if not (is_category or any(map(_CODE.fullmatch, counts))):
         words = {keys[at] for at in numeric.strays}
         # A few numbers beside a word, such as 1, 2 and "3+", lose nothing as categories.
         is_scale = len(counts) - len(words) > MAX_NUMERIC_CLASSES and len(words) < len(counts) / 2

@@ -1,6 +1,7 @@
 """Which rows are copies of each other, and so must not be on both sides of a split."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -20,52 +21,43 @@ _NEAR = 0.7  # the Jaccard similarity of two texts' words and word pairs
 _BOILERPLATE = 0.2  # a word or pair in this share of the texts says nothing of any one
 _BANDS, _HASHES_PER_BAND = 12, 3  # find 99% of the pairs that are `_NEAR`
 
+_MOST_NAMES, _FEWEST_OTHERS = 0.4, 4  # a share of a text's words, and a count
+
 _STOCK_SHARE, _STOCK_WORDS = 0.02, 8
+_STOCK_SHARE_OF_ANY = 0.05
 _TEXTS_PER_CLASS = 4
 
 
 class Copies:
     """`ids` has one number for a text, its repeats and its near copies.
 
-    A stock answer, such as "all ok", is no copy: many people write it, and so will the next ones.
-    Its rows each get a number of their own, since no split that kept them together would leave
-    either side like the data. A text is one if it is far more common than most, and is short or
-    comes with different labels. Any other text that is so common `is_mass_copy`.
+    A stock text, such as "all ok" or a form letter, is no copy: new data will have it too. Its
+    rows each get a number of their own, since no split that kept them together would leave either
+    side like the data. `has_template` marks these rows, and those that differ from such a text
+    only in their numbers.
     """
 
     def __init__(self, texts: Sequence[str], labels: np.ndarray) -> None:
-        are_classes = labels.dtype.kind != "f"
-        self._texts = texts
+        self._texts, self.exact = texts, first_alike(map(text_key, texts))
         self._labels = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
-        self.exact = first_alike(map(text_key, texts))
         self.ids, self.is_stock = np.arange(len(texts)), np.ones(len(texts), dtype=bool)
-        self.is_mass_copy = np.zeros(len(texts), dtype=bool)
-        n_classes = self._labels.max() + 1 if are_classes and labels.ndim == 1 else 0
-        fewest = max(MIN_GROUPS, _TEXTS_PER_CLASS * n_classes)  # that can be split
+        are_classes = labels.dtype.kind != "f" and labels.ndim == 1
+        fewest = max(MIN_GROUPS, _TEXTS_PER_CLASS * (self._labels.max() + 1) * are_classes)
         # Texts that are alike only by a common template are compared again, more strictly.
         for ids in self._ever_stricter():
+            is_too_few = len(set(ids)) < (MIN_GROUPS if ids is self.exact else fewest)
+            is_stock = self._is_stock(ids) | is_too_few
+            settled = self.is_stock & ~is_stock
+            self.ids[settled] = ids[settled]
+            self.is_stock &= is_stock
+            if ids is not self.exact:
+                self.has_template = self.is_stock.copy()
             if not self.is_stock.any():
                 break
-            is_common = self._is_common(ids)
-            is_free = (self._lengths[ids] <= _STOCK_WORDS) | has_varied(self._labels, ids)
-            # A label that few other rows have could not be learned without these.
-            others = np.bincount(self._labels, ~is_common)[self._labels]
-            is_free |= (others < MIN_GROUPS) & are_classes
-            is_stock = is_common & is_free | (
-                len(set(ids)) < (MIN_GROUPS if ids is self.exact else fewest)
-            )
-            settled = self.is_stock & ~is_stock
-            self.ids[settled], self.is_mass_copy[settled] = ids[settled], is_common[settled]
-            self.is_stock &= is_stock
-
-    @property
-    def sampled_ids(self) -> np.ndarray:
-        """Mass copies are only ever held out, so a sample of their rows can stand for them."""
-        return np.where(self.is_mass_copy, np.arange(len(self.ids)), self.ids)
 
     def _ever_stricter(self) -> Iterator[np.ndarray]:
         # A text of numbers or marks alone has no words to compare.
-        keys = {row: " ".join(x) if set(x) - {"0"} else row for row, x in self._words.items()}
+        keys = {x: " ".join(y).casefold() if set(y) - {"0"} else x for x, y in self._words.items()}
         plain = first_alike(keys[row] for row in self.exact)
         distinct, places = np.unique(plain, return_inverse=True)
         yield first_alike(_near_copies([self._words[row] for row in distinct])[places])
@@ -76,16 +68,15 @@ class Copies:
     def _words(self) -> dict[int, list[str]]:
         return {row: _plain_words(self._texts[row]) for row in np.unique(self.exact)}
 
-    @cached_property
-    def _lengths(self) -> np.ndarray:
-        return np.array([len(self._words[row]) for row in self.exact])
-
-    @staticmethod
-    def _is_common(ids: np.ndarray) -> np.ndarray:
-        """With too few others of its size for a sample of them to stand for it."""
+    def _is_stock(self, ids: np.ndarray) -> np.ndarray:
+        """Common, with too few others of its size for a sample of them to stand for it. A long
+        text with one label is likelier to be a mere duplicate, so it must be commoner still."""
         sizes = np.bincount(ids, minlength=MIN_GROUPS)
-        usual = max(np.sort(sizes)[-MIN_GROUPS], 2)
-        return sizes[ids] >= max(_STOCK_SHARE * len(ids), 2 * usual + 1)
+        stands_out = sizes[ids] > 2 * max(np.sort(sizes)[-MIN_GROUPS], 2)
+        is_short = np.array([len(self._words[row]) <= _STOCK_WORDS for row in self.exact[ids]])
+        is_free = is_short | has_varied(self._labels, ids)
+        least = np.where(is_free, _STOCK_SHARE, _STOCK_SHARE_OF_ANY)
+        return stands_out & (sizes[ids] >= least * len(ids))
 
 
 def first_alike(keys: Iterable[Hashable]) -> np.ndarray:
@@ -110,11 +101,26 @@ def has_varied(values: np.ndarray, ids: np.ndarray) -> np.ndarray:
 def _plain_words(text: str) -> list[str]:
     """With "0" for each number, id, address and link."""
     ends = text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]} {text[-_ENDS:]}"
-    return _WORD.findall(_IDENTIFIER.sub(" 0 ", ends.casefold()))
+    return _WORD.findall(_IDENTIFIER.sub(" 0 ", ends))
+
+
+def _without_names(texts: list[list[str]]) -> Iterator[list[str]]:
+    """In lower case, with "0" for a capitalised word or one that no other text has, if those are
+    few. They are what a template fills in."""
+    folded = [[word.casefold() for word in words] for words in texts]
+    counts = Counter(word for words in folded for word in set(words))
+    for words, lower in zip(texts, folded, strict=True):
+        is_name = [
+            counts[own] == 1 or (at > 0 and len(word) > 1 and word.istitle())
+            for at, (word, own) in enumerate(zip(words, lower, strict=True))
+        ]
+        are_few = sum(is_name) <= min(_MOST_NAMES * len(words), len(words) - _FEWEST_OTHERS)
+        yield ["0" if x and are_few else word for word, x in zip(lower, is_name, strict=True)]
 
 
 def _near_copies(texts: list[list[str]]) -> np.ndarray:
     """MinHash proposes the pairs, and each is then compared in full."""
+    texts = list(_without_names(texts))
     shingles = [{*words, *map(" ".join, pairwise(words))} - {"0", "0 0"} for words in texts]
     rows = np.repeat(np.arange(len(texts)), list(map(len, shingles)))
     hashes = np.fromiter((crc32(x.encode()) for own in shingles for x in own), np.uint64)

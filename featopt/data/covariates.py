@@ -12,11 +12,12 @@ from featopt.targets.labels import is_missing, label_key, tidy
 
 COVARIATES = (CONTROLS, WEIGHT, TIME, SEGMENTS) = ("controls", "sample_weight", "time", "segments")
 SOURCE = "source"  # a row's group, where there are too few groups to split by throughout
-COPY, IS_MASS_COPY = "copy", "is_mass_copy"  # as `Copies` finds them
+COPY = "copy"  # as `Copies` numbers them
+IS_DOMINANT = "is_dominant"  # of a group so large that its rows are split, and never scored
 # How many of the user's rows a drawn one stands for: in its own part, and beside the other part.
 DESIGN_WEIGHT, SHARE_WEIGHT = "design_weight", "share_weight"
 IS_SEARCHED = "is_searched"  # a copy is not, lest the search take it for more evidence
-IS_SCORED = "is_scored"  # with `time`, only the latest of the held-out rows are
+IS_SCORED = "is_scored"  # other held-out rows, such as those of earlier periods, give only rates
 
 Covariates = Mapping[str, np.ndarray]
 

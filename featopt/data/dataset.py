@@ -15,6 +15,8 @@ from featopt.targets.base import Target
 from featopt.targets.labels import Label, is_missing, label_key
 
 MIN_GROUPS = 20
+MIN_SOURCES = 3  # whose spread gives an interval
+ENOUGH_SOURCES = 3 * MIN_SOURCES  # to hold so many out
 # Thai, Lao, Japanese and Chinese put no spaces between words, so each letter counts as one.
 UNSPACED_LETTERS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 
@@ -113,7 +115,7 @@ class Dataset:
         )
 
 
-def check_learnable(data: Dataset) -> None:
+def check_learnable(data: Dataset, fewest: int = MIN_GROUPS) -> None:
     if (data.targets == data.targets[0]).all():
         raise InputError(
             f"Every row has the label {data.labels[0]!r}. Features tell labels apart, so at "
@@ -122,9 +124,9 @@ def check_learnable(data: Dataset) -> None:
     count = len(set(data.group_ids))
     if not data.target.is_paired:  # each row of a stock answer is a group of its own
         count = min(count, len(set(map(text_key, data.texts))))
-    if count < MIN_GROUPS:
+    if count < fewest:
         raise InputError(
-            f"At least {MIN_GROUPS} different texts (or groups) are needed, but got {count}."
+            f"At least {fewest} different texts (or groups) are needed, but got {count}."
         )
     data.target.check_learnable(data.targets)
 

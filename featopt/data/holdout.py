@@ -17,14 +17,23 @@ from featopt.data.copies import Copies, has_varied
 from featopt.data.covariates import (
     COPY,
     COVARIATES,
-    IS_MASS_COPY,
+    DESIGN_WEIGHT,
+    IS_DOMINANT,
     IS_SCORED,
+    SHARE_WEIGHT,
     SOURCE,
     TIME,
     check_covariates,
     moment_in_words,
 )
-from featopt.data.dataset import MIN_GROUPS, Dataset, check_learnable, group_keys
+from featopt.data.dataset import (
+    ENOUGH_SOURCES,
+    MIN_GROUPS,
+    MIN_SOURCES,
+    Dataset,
+    check_learnable,
+    group_keys,
+)
 from featopt.data.intake import holdout_data
 from featopt.data.sampling import Side, in_proportion, systematic
 from featopt.errors import InputError
@@ -35,7 +44,6 @@ DEFAULT_HOLDOUT_SHARE = 0.25
 HOLDOUT_ROWS = tuple(
     math.ceil((norm.ppf(0.975) / margin) ** 2 / 4) for margin in (0.05, 0.03, 0.015)
 )
-MIN_SOURCES = 3  # whose spread gives an interval
 
 _HELD_KEYS = ("texts", "labels", "groups")
 _EARLIER_SHARE = 0.2  # of the rows before the latest, held out to measure those periods
@@ -87,30 +95,38 @@ def _check_groups_apart(groups: Any, held_groups: Any, notes: list[str]) -> None
         )
 
 
-def apart_from(holdout: Dataset, data: Dataset, notes: list[str]) -> Dataset:
-    """The training rows that are no copy of a row in the user's own holdout."""
-    both = (holdout.texts + data.texts, np.concatenate([holdout.targets, data.targets]))
-    copies = Copies(*both)
-    if set(copies.exact[len(holdout) :]) <= set(copies.exact[: len(holdout)]):
+def apart_from(holdout: Dataset, data: Dataset, notes: list[str]) -> tuple[Dataset, Dataset]:
+    """The training rows that are no copy of a row in the user's own holdout, and that holdout,
+    whose rows then stand for those copies in a share."""
+    both = holdout.joined(data)
+    copies, count = Copies(both.texts, both.targets), len(holdout)
+    if set(copies.exact[count:]) <= set(copies.exact[:count]):
         raise InputError("Every training text is also in the holdout. They must differ.")
     ids = copies.ids if COPY in data.covariates else copies.exact
-    kept = data.take_whole(np.flatnonzero(~np.isin(ids[len(holdout) :], ids[: len(holdout)])))
-    if not kept:
-        raise InputError("Every training text is a near copy of one in the holdout.")
+    if len(set(ids[count:]) - set(ids[:count])) < min(MIN_GROUPS, len(set(ids[count:]))):
+        ids = np.where(copies.is_stock, ids, copies.exact)
+        notes.append(
+            "Nearly every training text has a near copy in your holdout, so the figures hold only "
+            "for more texts from the same templates."
+        )
+    is_copy = np.isin(ids[count:], ids[:count])
+    kept = data.take_whole(np.flatnonzero(~is_copy))
     if repeats := len(data) - len(kept):
         notes.append(f"Training rows left out because the holdout has their text: {repeats}.")
         check_learnable(kept)
-    return kept
+    weights = np.ones(len(both)) if both.weights is None else both.weights
+    in_all, held = (np.bincount(ids[:end], weights[:end])[ids[:count]] for end in (None, count))
+    return kept, holdout.having({SHARE_WEIGHT: in_all / held})
 
 
 def split_off_holdout(
     data: Dataset, holdout: Dataset | float | str | None, size: int, seed: int, notes: list[str]
 ) -> tuple[Side, Dataset | None]:
     """`size` is that of a default holdout, before rare classes add to it. The user's own holdout
-    must be apart from the `data` already."""
+    and the `data` must come from `apart_from`."""
     random = np.random.default_rng(seed)
     if holdout is None or isinstance(holdout, Dataset):
-        return _whole(data), holdout and _sample_of_all(holdout, random)
+        return _whole(data), holdout and _sample_of_all(holdout)
     share = DEFAULT_HOLDOUT_SHARE if isinstance(holdout, str) else holdout
     is_latest = _latest(data, share, notes) if TIME in data.covariates else None
     wanted = np.zeros(len(data))
@@ -122,7 +138,7 @@ def split_off_holdout(
         wanted[rows] = np.minimum(needed, max(most, (1 + data.target.is_paired) / rows.sum()))
 
     held, trained = _sides(data, wanted, share, is_latest, random, notes)
-    is_scored = np.ones(len(data), bool) if is_latest is None else is_latest
+    is_scored = periods[0][0] & ~data.flags(IS_DOMINANT)
     if not trained.is_on.any() or not (held.is_on & is_scored).any():
         raise InputError(
             "Groups and repeated texts link so many rows that none can be held out apart from the "
@@ -136,7 +152,7 @@ def split_off_holdout(
 
     train, rest = side(trained, data), side(held, data.having({IS_SCORED: is_scored}))
     if is_latest is not None or SOURCE in data.covariates:
-        check_learnable(train.data)
+        check_learnable(train.data, fewest=ENOUGH_SOURCES)
     chances = wanted[held.is_on] / rest.chances if holdout == "auto" else np.ones(len(rest.data))
     return train, rest.sample(chances.clip(max=1), random)
 
@@ -145,10 +161,9 @@ def _whole(data: Dataset) -> Side:
     return Side(data, np.ones(len(data)), np.ones(len(data)), data.class_shares)
 
 
-def _sample_of_all(holdout: Dataset, random: np.random.Generator) -> Dataset:
-    scored = holdout.having({IS_SCORED: np.ones(len(holdout), bool)})
-    drawn = _whole(scored).sample(np.ones(len(holdout)), random)
-    return drawn.take(np.argsort(drawn.rows // (1 + holdout.target.is_paired), kind="stable"))
+def _sample_of_all(holdout: Dataset) -> Dataset:
+    ones = np.ones(len(holdout))
+    return holdout.having({IS_SCORED: ones > 0, DESIGN_WEIGHT: ones})
 
 
 def _chances_for(data: Dataset, rows: np.ndarray, size: int) -> np.ndarray:
@@ -211,13 +226,13 @@ def _sides(
         most = np.where(late > 0, _SPANNING_SHARE, min(share, _EARLIER_SHARE))
         chances = np.where(late == 1, 1, np.minimum(chances, most))
     is_kept = sizes > len(data) / 2
-    if is_kept.any() and not by_source:
+    if is_kept.any():
         notes.append(
-            "One group has most of the rows, so it is never held out, and the holdout stands for "
-            "the other groups only."
+            "Most rows are of one group, so it is never held out, and the rates and the score are "
+            "those of the other groups."
         )
     if by_source:
-        count = max(share * len(sizes), MIN_SOURCES if len(sizes) >= 3 * MIN_SOURCES else 1)
+        count = max(share * len(sizes), MIN_SOURCES if len(sizes) >= ENOUGH_SOURCES else 1)
         chances = in_proportion(np.minimum(sizes, sizes.mean()) * ~is_kept, round(count))
         notes.append(
             f"With only {len(sizes)} groups, whole ones are held out, and the others are mixed "
@@ -229,8 +244,7 @@ def _sides(
     rarest = pd.Series(np.bincount(strata)[strata] * len(strata) + strata).groupby(units).min()
     keys = [] if by_source else [rarest.to_numpy(), -sizes]
     held = _Draw(systematic(chances, keys, random)[units], chances[units])
-    trained = (~held).only(~data.flags(IS_MASS_COPY))
-    trained = trained if is_latest is None else trained.only(~is_latest)
+    trained = ~held if is_latest is None else (~held).only(~is_latest)
 
     # A text that several groups share would link them all, so it draws a side of its own.
     copies = data.covariates.get(COPY, data.group_ids)

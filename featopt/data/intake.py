@@ -1,7 +1,7 @@
 """From the user's columns to a Dataset: what is left out, and which rows belong together."""
 
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ from featopt.data.columns import (
     check_not_images,
 )
 from featopt.data.copies import Copies, first_alike, has_varied, linked
-from featopt.data.covariates import COPY, IS_MASS_COPY, SOURCE, TIME, WEIGHT, Covariates, as_names
-from featopt.data.dataset import MIN_GROUPS, Dataset, check_learnable
+from featopt.data.covariates import COPY, IS_DOMINANT, SOURCE, TIME, WEIGHT, Covariates, as_names
+from featopt.data.dataset import ENOUGH_SOURCES, MIN_GROUPS, Dataset, check_learnable
 from featopt.data.pairs import are_pairs, as_pairs
 from featopt.errors import InputError
 from featopt.targets.base import Target
@@ -28,6 +28,7 @@ from featopt.targets.registry import target_of
 from featopt.targets.tags import Tags
 
 _MOST_CHAINED = 0.1  # of the rows, that shared texts may add to the largest group
+_DOMINANT = 0.1  # of the rows
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,26 @@ class _Usable:
             row if is_missing(group) else label_key(group) for row, group in enumerate(self.groups)
         )
 
+    def with_dominant_groups_split(self, notes: list[str]) -> "_Usable":
+        """Held out whole or not at all, such a group would leave neither side like the data."""
+        sizes = np.bincount(ids := self.group_ids)
+        if np.count_nonzero(sizes) < ENOUGH_SOURCES:
+            return self
+        usual = np.sort(sizes)[1 - ENOUGH_SOURCES]
+        is_dominant = (sizes[ids] >= max(_DOMINANT * len(ids), MIN_GROUPS)) & (
+            sizes[ids] > 2 * usual
+        )
+        if not is_dominant.any():
+            return self
+        notes.append(
+            "Rows of a group that is too large to hold out whole, which count in every share and "
+            f"rate, but in no score or test: {is_dominant.sum():,}."
+        )
+        groups = [None if x else group for group, x in zip(self.groups, is_dominant, strict=True)]
+        return replace(
+            self, groups=groups, covariates={**self.covariates, IS_DOMINANT: is_dominant}
+        )
+
     def dataset(
         self, target: Target, has_few_groups: bool, exact_only: bool, notes: list[str]
     ) -> Dataset:
@@ -61,12 +82,11 @@ class _Usable:
         notes += _notes_on_copies(copies, y)
         if exact_only:
             return Dataset(texts, y, target, linked(copies.exact, groups), self.rows, covariates)
-        ids = linked(own := copies.sampled_ids, groups)
-        chained = _largest(ids) - max(_largest(groups), _largest(own))
+        ids = linked(copies.ids, groups)
+        chained = _largest(ids) - max(_largest(groups), _largest(copies.ids))
         if chained > _MOST_CHAINED * len(ids) or len(set(ids)) < MIN_GROUPS:
             ids = linked(groups)  # the first split then keeps copies apart by itself
-        covariates |= {COPY: own, IS_MASS_COPY: copies.is_mass_copy}
-        return Dataset(texts, y, target, ids, self.rows, covariates)
+        return Dataset(texts, y, target, ids, self.rows, covariates | {COPY: copies.ids})
 
     def _pairs(
         self,
@@ -119,6 +139,7 @@ def training_data(
             "Each row has two texts, which are joined into one. If the label says which of them is "
             'preferred, pass kind="preference" (--versus COLUMN).'
         )
+    usable = usable if exact_only else usable.with_dominant_groups_split(notes)
     n_groups = len(set(usable.group_ids))
     if groups is not None and n_groups == 1:
         raise InputError("Every row is in one group, so none can be held out. Leave `groups` out.")
@@ -212,12 +233,8 @@ def _notes_on_copies(copies: Copies, y: np.ndarray) -> list[str]:
         "Rows that repeat an earlier text, or nearly, and stay on its side of every split": (
             len(y) - len(set(copies.ids))
         ),
-        "Rows with a stock answer, which is so common that both sides of a split have it": (
-            copies.is_stock.sum()
-        ),
-        "Copies of a long text with one label, which are so many that they are only held out": (
-            copies.is_mass_copy.sum()
-        ),
+        "Rows with a stock text or a common template, which is on both sides of every split, so "
+        "that the figures hold for data that has it too": copies.has_template.sum(),
         "Texts that come with different labels, all of which are kept": (
             len(set(copies.exact[has_varied(labels, copies.exact)]))
         ),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featopt.data.copies import has_varied
-from featopt.data.covariates import COPY, IS_MASS_COPY, IS_SCORED, IS_SEARCHED
+from featopt.data.covariates import COPY, IS_SCORED, IS_SEARCHED
 from featopt.data.dataset import Dataset, rows_by_group
 from featopt.data.holdout import DEFAULT_HOLDOUT_SHARE, split_off_holdout
 from featopt.data.sampling import Side, in_proportion
@@ -106,10 +106,9 @@ def _without_copies(data: Dataset) -> np.ndarray:
     """A mask that keeps one of each set of copies. Those that differ in their label all count."""
     if data.target.is_paired or COPY not in data.covariates:
         return np.ones(len(data), dtype=bool)
-    copies = np.where(data.flags(IS_MASS_COPY), -1, data.covariates[COPY])
+    copies = data.covariates[COPY]
     labels = np.unique(data.targets, axis=0, return_inverse=True)[1].ravel()
-    is_later = pd.DataFrame({"copy": copies, "label": labels}).duplicated().to_numpy()
-    return ~is_later | (has_varied(labels, copies) & (copies >= 0))
+    return ~pd.Series(copies).duplicated().to_numpy() | has_varied(labels, copies)
 
 
 def _for_search(

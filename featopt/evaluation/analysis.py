@@ -1,6 +1,6 @@
 """Each feature's share, rates and effect: in all the rows, and by period, segment and source."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 import pydantic
 from scipy.stats import t
 
-from featopt.data.covariates import IS_SCORED, SEGMENTS, SOURCE, TIME, moment_in_words
+from featopt.data.covariates import IS_DOMINANT, IS_SCORED, SEGMENTS, SOURCE, TIME, moment_in_words
 from featopt.data.dataset import Dataset
 from featopt.evaluation.association import holm
 from featopt.evaluation.effects import effects_of, mean_of, p_value_of_sameness
@@ -89,15 +89,20 @@ class Analyst:
         """The rows that rates and effects come from."""
         return self.held or (None if self.were_chosen else self.read)
 
-    def analysis(self, contrasts: dict[str, Contrast]) -> Analysis:
+    def analysis(self, contrasts: dict[str, Contrast], unconfirmed: Collection[int]) -> Analysis:
+        """The effect of a column whose place is `unconfirmed` never excludes 0."""
         if not self.features:
             return Analysis()
         given, slices = self.read.data.covariates, {TIME: _periods, SEGMENTS: _segments}
+        doubted = {x.name for x, at in self._places.items() if at in unconfirmed}
         return Analysis(
             outputs={x.name: self.outputs[at] for x, at in self._places.items()},
             shares=self._shares(self.read),
             rates=dict(self._rates(self.measuring, contrasts)) if self.measuring else {},
-            adjusted=self._effects(self.measuring),
+            adjusted={
+                name: x.with_zero() if name in doubted else x
+                for name, x in self._effects(self.measuring).items()
+            },
             by={x: self._breakdown(y(self.read.data)) for x, y in slices.items() if x in given},
             sources=self._sources() if SOURCE in given else None,
         )
@@ -136,6 +141,7 @@ class Analyst:
         return {x.name: effect for x, effect in zip(self.features, found, strict=True) if effect}
 
     def _score(self, rows: ReadRows | None) -> Figure | None:
+        rows = rows and rows.where(~rows.data.flags(IS_DOMINANT))
         if not rows or len(rows.data) < _MIN_SCORED:
             return None
         outputs = self.model.decided_on(rows.values, rows.data)
@@ -152,7 +158,7 @@ class Analyst:
                 Slice(
                     name=name,
                     rows=len(read.data) // (1 + read.data.target.is_paired),
-                    is_held_out=bool(read.data.flags(IS_SCORED).all()),
+                    is_held_out=bool(_is_latest(self.read.data)[mask].all()),
                     score=score.value if score else None,
                     score_interval=score.interval if score else None,
                     prevalence=self._shares(read),
@@ -188,9 +194,17 @@ class Analyst:
         return Sources(scores=scores, interval=(known.mean() - margin, known.mean() + margin))
 
 
+def _is_latest(data: Dataset) -> np.ndarray:
+    """The scored rows, and those of a dominant group in their period."""
+    is_scored, times = data.flags(IS_SCORED), data.covariates.get(TIME)
+    if times is None or not is_scored.any():
+        return is_scored
+    return is_scored | (data.flags(IS_DOMINANT) & (times >= times[is_scored].min()))
+
+
 def _periods(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
     """Of about equal numbers of rows. None has both earlier rows and scored ones."""
-    times, is_scored = data.covariates[TIME], data.flags(IS_SCORED)
+    times, is_scored = data.covariates[TIME], _is_latest(data)
     for part, rows, suffix in (
         (~is_scored, _EARLIER_ROWS, ""),
         (is_scored, _LATEST_ROWS, ", held out"),

@@ -68,6 +68,6 @@ def _agreeing(found: Figure, p_value: float) -> tuple[float, float]:
     """The interval, made to hold 0 exactly where the corrected test does not rule 0 out."""
     (low, high), value = found.interval, found.value
     if p_value > SIGNIFICANCE:
-        return min(low, 0), max(high, 0)
+        return found.with_zero().interval
     least = value * SIGNIFICANCE
     return (max(low, least), high) if value > 0 else (low, min(high, least))

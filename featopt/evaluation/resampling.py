@@ -16,8 +16,7 @@ from scipy.stats import norm, t
 
 from featopt.data.copies import has_varied
 from featopt.data.covariates import COPY, SOURCE
-from featopt.data.dataset import Dataset
-from featopt.data.holdout import MIN_SOURCES
+from featopt.data.dataset import MIN_SOURCES, Dataset
 
 SIGNIFICANCE = 0.05
 Z = float(norm.ppf(1 - SIGNIFICANCE / 2))
@@ -34,6 +33,10 @@ Interval = tuple[float, float]
 class Figure(pydantic.BaseModel, frozen=True):
     value: float
     interval: Interval  # 95%
+
+    def with_zero(self) -> "Figure":
+        low, high = self.interval
+        return Figure(value=self.value, interval=(min(low, 0), max(high, 0)))
 
 
 class Resamples:

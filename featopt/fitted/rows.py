@@ -12,7 +12,7 @@ from featopt.evaluation.analysis import ReadRows
 from featopt.targets.base import Target
 
 _PARTS = ("propose", "select", "fit", "holdout")
-_EARLIER = "earlier"  # held-out rows from before the period that is scored
+_UNSCORED = "unscored"  # held-out rows that give only rates
 _VALUE, _BASELINE, _COVARIATE = "value:", "baseline:", "covariate:"
 
 
@@ -96,12 +96,12 @@ def to_table(rows: Rows) -> pd.DataFrame:
         tables["holdout"] = held.assign(**outputs)
     parts = [x.assign(part=part) for part, x in tables.items()]
     if rows.holdout is not None:
-        parts[-1].loc[~rows.is_scored, "part"] = _EARLIER
+        parts[-1].loc[~rows.is_scored, "part"] = _UNSCORED
     return pd.concat(parts, ignore_index=True)
 
 
 def from_table(table: pd.DataFrame, target: Target) -> Rows:
-    table = table.replace({"part": {_EARLIER: "holdout"}})
+    table = table.replace({"part": {_UNSCORED: "holdout"}})
 
     def dataset(part: str) -> Dataset:
         own = table[table["part"] == part]

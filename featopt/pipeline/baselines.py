@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from featopt.data.covariates import CONTROLS
+from featopt.data.covariates import CONTROLS, IS_DOMINANT
 from featopt.data.dataset import Dataset
 from featopt.data.sampling import in_class_shares, weighted
 from featopt.evaluation.baselines import (
@@ -55,7 +55,8 @@ def score_holdout(
         {name: each[is_scored] for name, each in rows.baselines.items()},
         hybrid.record.model.decided(hybrid.outputs(own, scored.texts)) if hybrid else None,
     )
-    found = associations_of(list(values.columns), numbers, outputs, held, Resamples(held, seed))
+    tested = held.where(is_new := ~held.flags(IS_DOMINANT))
+    found = associations_of(list(values), numbers[is_new], outputs, tested, Resamples(tested, seed))
     return holdout.model_copy(update={"associations": found})
 
 

@@ -12,6 +12,7 @@ from featopt.evaluation.association import strongest_outputs
 from featopt.evaluation.importance import contrasts_of, importance_of
 from featopt.evaluation.linear import fit_on
 from featopt.evaluation.metrics import Metric
+from featopt.evaluation.resampling import SIGNIFICANCE
 from featopt.features.built_in import is_built_in
 from featopt.features.encoding import all_columns, apply_cuts
 from featopt.features.feature import Feature
@@ -77,6 +78,8 @@ class Fitter:
             holdout = score_holdout(rows, table, outputs, model, hybrid, self.metric, self.seed)
         read = rows.all_read(self.class_shares, values, held.values if held else values[:0])
         analyst = Analyst(features, model, outputs, self.metric, read, held, were_chosen)
+        tests = holdout.associations.values() if holdout else ()
+        unconfirmed = [at for at, each in enumerate(tests) if each.p_value > SIGNIFICANCE]
         own = analyst.measuring
         contrasts = contrasts_of(features, model, own.values, own.data) if own else {}
         return {
@@ -85,7 +88,7 @@ class Fitter:
             "hybrid": hybrid.record if hybrid else None,
             "importance": importance_of(features, model, read.values, read.data),
             "contrasts": contrasts,
-            "analysis": analyst.analysis(contrasts),
+            "analysis": analyst.analysis(contrasts, unconfirmed),
             "holdout": holdout.model_copy(update={"looks": look}) if holdout else None,
         }, hybrid
 

@@ -68,7 +68,7 @@ def checked_rows(
 def prepare(texts: Any, labels: Any, config: Config) -> Job:
     settings, required, notes = config.settings, config.required, list[str]()
     data, held, controls = checked_rows(texts, labels, config, notes)
-    apart = apart_from(held, data, notes) if isinstance(held, Dataset) else data
+    apart, held = apart_from(held, data, notes) if isinstance(held, Dataset) else (data, held)
     meanings = config.label_descriptions or class_names(labels, data.target.classes)
     described_task = describe_task(config.task, data, meanings)
     metric = choose_metric(config.scoring, data.target, data.weights is not None)

@@ -70,7 +70,7 @@ def describe_rows(record: RunRecord) -> str:
     uses.append(f"{count['fit']}{' of them' * bool(uses)} fitted the model")
     if record.holdout and record.rows["scored"] < record.rows["holdout"]:
         uses.append(f"{count['holdout']} others gave the rates")
-        uses.append(f"the latest {count['scored']} of those gave the score")
+        uses.append(f"{count['scored']} of those gave the score")
     elif record.holdout:
         uses.append(f"{count['holdout']} others gave the rates and the score")
     return (

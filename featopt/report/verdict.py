@@ -103,10 +103,10 @@ def warnings_about(record: RunRecord) -> list[str]:
             f"{mood if record.reader.is_soft else 'no placebo baseline tested its reader'}. Run "
             "it again before you quote its figures."
         )
-    elif record.discovery.features and not record.analysis.shares and "all" not in record.rows:
+    elif record.discovery.features and "all" not in record.rows:
         found.append(
-            "This result's shares and rates are of an older kind: they come from the rows that "
-            "chose the features, and may be far off. Run it again before you quote them."
+            "This result's shares and rates are of an older kind: its rows were not drawn by known "
+            "chances, so they may be far off. Run it again before you quote them."
         )
     if record.distilled:
         found.append(_about_encoder(record.distilled, record.discovery.features))

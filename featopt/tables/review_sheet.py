@@ -82,16 +82,19 @@ def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
 
 
 def _with_blanks_settled(words: pd.Series, feature: str) -> pd.Series:
-    """Among answers of both kinds, an empty one was skipped. Among ticks alone, it means no."""
-    given, is_blank = {_ANSWERS[word] for word in words} - {None}, (words == "").to_numpy()
-    if len(given) != 1 or not is_blank.any():
+    """Among answers of both kinds, a few empty ones were skipped. Among ticks, they mean no."""
+    answers, is_blank = [_ANSWERS[word] for word in words], (words == "").to_numpy()
+    n_yes, n_no = answers.count(True), answers.count(False)
+    if not (is_blank.any() and n_yes + n_no):
+        return words
+    last = np.flatnonzero(~is_blank)[-1] + 1
+    if n_yes and n_no and is_blank[:last].sum() <= max(n_no, last / 4):
         return words
     # The chance that ticks, spread over all the rows, would end as early as these do.
-    last = np.flatnonzero(~is_blank)[-1] + 1
-    if given == {False} or (last / len(words)) ** np.sum(~is_blank) < _UNLIKELY:
-        marked, other = ("no", "yes") if given == {False} else ("yes", "no")
-        raise InputError(
-            f"Every answer for {feature} is {marked}, so an empty one could mean {other}, or that "
-            f"nobody read the text. Write {other} in those that were read."
-        )
-    return words.where(~is_blank, "no")
+    if not n_no and (last / len(words)) ** n_yes >= _UNLIKELY:
+        return words.where(~is_blank, "no")
+    other = "no" if n_yes else "yes"
+    raise InputError(
+        f"Few of the answers for {feature} are {other}, so an empty one could mean {other}, or "
+        f"that nobody read the text. Write {other} in those that were read, and ? in the others."
+    )

@@ -59,7 +59,7 @@ def test_a_class_with_one_row_stays_in_training():
 def test_training_rows_that_repeat_a_given_holdout_are_left_out():
     data, notes = dataset([f"text {n}" for n in range(40)], [0, 1] * 20), []
     held = holdout_data(["TEXT 3", "new"], [1, 0], None, data, [])
-    parts = split(apart_from(held, data, notes), held, PLAN, 0, notes)
+    parts = split(*apart_from(held, data, notes), PLAN, 0, notes)
     assert len(parts.holdout) == 2
     assert set(data.texts) - set(parts.train.texts) == {"text 3"}
     assert "Training rows left out because the holdout has their text: 1." in notes

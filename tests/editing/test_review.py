@@ -69,7 +69,7 @@ def test_answers_give_figures_whose_intervals_hold_the_truth(result):
 def test_moving_the_cut_refits_and_holds_for_new_texts(result):
     moved = result.review(sheet := filled(result, size=80), move_cuts=True)
     assert moved.transform(["size 70", "size 90"]).big.tolist() == [0, 1]
-    assert moved.holdout.score > 0.9 > 0.7 > result.holdout.score
+    assert moved.holdout.score > 0.9 > 0.75 > result.holdout.score
     assert not moved.holdout.is_untouched and moved.cost.reads == result.cost.reads
     assert "flatters precision" in " ".join(repr(moved).split())
     assert moved.review(sheet).reviews.equals(moved.reviews)
@@ -151,6 +151,10 @@ def test_where_only_the_matches_are_ticked_the_others_count_as_no(result):
     assert found.equals(result.review(sheet).reviews) and found.precision.item() < 0.6
     for unclear, message in [
         (ticked.sort_values("answer", ascending=False), "could mean no, or that nobody read"),
+        (
+            ticked.assign(answer=ticked.answer.mask(sheet.text.map(size_in) < 9, "no")),
+            "could mean no",
+        ),
         (sheet.assign(answer=sheet.answer.replace("yes", "")), "could mean yes"),
         (sheet[sheet.answer == "yes"], "nearly all texts that the reader also took"),
     ]:

@@ -136,3 +136,10 @@ def test_an_older_result_predicts_as_it_did_and_forgets_the_names_of_its_categor
     )
     assert b"@example" not in pickle.dumps(result)
     assert "shares and rates are of an older kind" in repr(result)
+
+
+def test_an_edit_keeps_the_warning_on_older_figures():
+    edited = featopt.load(FIXTURES / "run-v5", reader=Script().lm("fixture")).refit(
+        add=says("blue")
+    )
+    assert "shares and rates are of an older kind" in repr(edited)

@@ -73,7 +73,7 @@ def test_another_call_is_refused_by_its_difference_and_harms_nothing(tmp_path):
     for change, message in [
         ({"rows": make_rows(seed=1)}, r"\(other texts\)"),
         ({"rows": (texts, labels[::-1])}, r"\(other labels\)"),
-        ({"seed": 3}, "seed was 0, and is 3"),
+        ({"seed": 4}, "seed was 3, and is 4"),
         ({"task": "Is it calm?"}, "task was 'Is this message urgent\\?'"),
         ({"method": "pooled"}, r"\(method was 'apo', and is 'pooled'\)"),
         ({"method": featopt.APO(trials=9)}, "trials was 3, and is 9"),

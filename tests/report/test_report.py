@@ -34,7 +34,7 @@ def scored_rows():
 
 
 def test_the_page_opens_with_the_answer_and_needs_no_network(tmp_path):
-    result = run(method=featopt.Pooled(reflect=True), avoid="blue")
+    result = run(method=featopt.Pooled(reflect=True), avoid="red")
     page = result.report(tmp_path / "new/report.html").read_text(encoding="utf-8")
     opening = page[: page.index("<h2>")]
     assert "features reach a macro F1 of 1.00" in opening

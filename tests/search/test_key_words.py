@@ -95,7 +95,7 @@ def test_with_few_classes_a_word_joins_for_what_no_statement_says():
     labels = [label.replace("calm", "normal") for label in labels]
     texts = [f"{x.replace('hello', 'howdys')} {y}" for x, y in zip(texts, labels, strict=True)]
     script = Script(namer=lambda _: named("The text mentions a refund."))
-    result = run(script, (texts, labels), method="pooled")
+    result = run(script, (texts, labels), method="pooled", seed=0)
     assert [each.description for each in result.features] == [
         "The text mentions a refund.",
         'The text has the word "broken".',
