@@ -112,7 +112,9 @@ def with_speaker(text: str, start: int, end: int) -> str:
     """A part of a text. That of a chat opens with who says it."""
     if not is_chat(text):
         return text[start:end]
-    *_, turn = (x for x in _SPEAKER.finditer(text) if x.start() <= start)
+    line = text.rfind("\n", 0, start) + 1
+    while not (turn := _SPEAKER.match(text, line)):
+        line = text.rfind("\n", 0, line - 1) + 1
     return turn[0] + text[max(start, turn.end()) : end]
 
 
