@@ -100,8 +100,10 @@ def apart_from(holdout: Dataset, data: Dataset, notes: list[str]) -> tuple[Datas
     whose rows then stand for those copies in a share."""
     both = holdout.joined(data)
     copies, count = Copies(both.texts, both.targets), len(holdout)
-    if set(copies.exact[count:]) <= set(copies.exact[:count]):
-        raise InputError("Every training text is also in the holdout. They must differ.")
+    if not data.take_whole(np.flatnonzero(~np.isin(copies.exact[count:], copies.exact[:count]))):
+        raise InputError(
+            "Every training row has a text that is also in the holdout. They must differ."
+        )
     ids = copies.ids if COPY in data.covariates else copies.exact
     if len(set(ids[count:]) - set(ids[:count])) < min(MIN_GROUPS, len(set(ids[count:]))):
         ids = np.where(copies.is_stock, ids, copies.exact)
