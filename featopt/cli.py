@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import featopt
+from featopt.bench.command import app as bench
 from featopt.errors import FeatoptError, InputError
 from featopt.pipeline.options import Options
 from featopt.runtime.terminal import printable
@@ -36,6 +37,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they print local variables, which hold the user's text
 )
+app.add_typer(bench, name="bench")
 
 
 def _option(meaning: str, **more: Any) -> Any:
@@ -433,47 +435,6 @@ def memory(
     print(f"Tasks remembered: {len(tasks)}")
     for each in tasks.itertuples():
         print(f"{printable(each.task.splitlines()[0])} ({each.method}): {', '.join(each.features)}")
-
-
-@app.command(
-    epilog=_examples(
-        "featopt bench grid.toml --out results/",
-        "featopt bench grid.toml --out results/ --only 'qwen3-4b/*/apo' --dry-run",
-    )
-)
-def bench(
-    grid: Annotated[Path, typer.Argument(help="A TOML file of models, data sets and methods.")],
-    out: Annotated[Path, _option("The folder for the results. The same command resumes it.")],
-    data: Annotated[Path | None, _option("Where its files are. Default: beside the grid.")] = None,
-    only: Annotated[
-        list[str] | None, _option("Run the cells that match MODEL/DATA/METHOD/SEED. Repeatable.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only check the grid, and list the cells to run.")
-    ] = False,
-    replay: Annotated[
-        Path | None, _option("Use the scores stored in these earlier results, and no model.")
-    ] = None,
-) -> None:
-    """Run every model, data set, method and seed of a grid, and write tables and plots."""
-    from featopt.bench.replay import replay as replay_grid
-    from featopt.bench.runner import Bench
-
-    if replay:
-        if only or dry_run:
-            raise InputError("--replay takes the whole grid. Leave out --only and --dry-run.")
-        print(f"Cells replayed: {replay_grid(grid, replay, out, data)}.")
-        print(f"Wrote {out / 'results.md'}", file=sys.stderr)
-        return
-    job = Bench(grid, out, data, only or [])
-    print(*job.notes, f"Cells to run: {len(job.waiting)} of {len(job.runs)}.", sep="\n")
-    if dry_run:
-        print(*(each.cell.name for each in job.waiting), sep="\n")
-        return
-    failed = job.run()
-    print(f"Wrote {out / 'results.md'}", file=sys.stderr)
-    if failed:
-        raise FeatoptError(f"Cells that failed: {len(failed)}. The same command tries them again.")
 
 
 @app.command(epilog=_examples("featopt doctor", "featopt doctor --lm http://host:8000/v1"))

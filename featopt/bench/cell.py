@@ -1,14 +1,16 @@
 """One cell: a method or a baseline learns from the training rows, and predicts the test rows."""
 
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import dspy
 import numpy as np
+import pandas as pd
 
 from featopt import api
 from featopt.bench.baselines import Baseline
@@ -17,17 +19,24 @@ from featopt.bench.judging import judge_features, score
 from featopt.bench.record import Outcome, load_cell, write_whole
 from featopt.bench.rows import Task
 from featopt.bench.scores import Scores, save_scores
+from featopt.bench.stand_in_lm import StandInLM
 from featopt.bench.statements import Statements
+from featopt.bench.tracing import Tracer
+from featopt.bench.truth import recovery
 from featopt.engines.connect import connect, name_of
-from featopt.errors import InputError
+from featopt.engines.helper_models import reopen_helpers
+from featopt.errors import InputError, ModelError
 from featopt.fitted.run_folder import load_record
 from featopt.pipeline.config import Config
+from featopt.pipeline.job import prepare
 from featopt.pipeline.task_memory import save_experience
+from featopt.readers.value_source import ValueSource
 from featopt.result import Result, load
 from featopt.runtime import context
 from featopt.runtime.budget import Budget, Meter
 from featopt.runtime.cost import Cost
-from featopt.search.base import Method
+from featopt.search.base import Discovery, Method
+from featopt.search.pooled.trace import recording
 from featopt.store.cache import digest
 from featopt.store.memory import Memory
 from featopt.targets.labels import Label
@@ -64,6 +73,7 @@ class CellRun:
             setup |= {"reader": _unless_url(entry.reader), "judge": _unless_url(grid.judge)}
         if isinstance(self.contender, Statements):
             setup |= {"reader": _unless_url(entry.reader)}
+            setup |= {"effort": entry.effort} if entry.effort else {}
         if truth := self.task.truth:
             stated = {name: each.model_dump() for name, each in truth.attributes.items()}
             setup["causes"] = digest(stated, truth.marks.to_numpy().tolist())
@@ -73,7 +83,7 @@ class CellRun:
             setup["options"] = entry.options
         if entry.memory_from:
             setup["memory"] = digest([each.setup for each in self._remembered])
-        return setup
+        return setup | grid.more_setup(self.task)
 
     def model_names(self, lm: dspy.BaseLM | None) -> dict[str, str]:
         """What a server at a URL holds can change from one day to the next."""
@@ -86,97 +96,119 @@ class CellRun:
             names |= {role: name_of(connect(x)) for role, x in others.items() if x and "://" in x}
         return names
 
-    def call(self, method: Method, lm: dspy.BaseLM | None) -> tuple[list[str], list[Label], Config]:
-        grid, train = self.grid, self.task.train
-        config = Config(
-            task=self.task.question,
-            label_descriptions=self.task.meanings,
-            kind=train.target.kind,
-            groups=train.group_ids,
-            method=method,
-            effort=grid.effort_of(self.cell.method),
-            lm=lm,
-            reader=grid.methods[self.cell.method].reader,
-            holdout=None,  # so that the test rows are the same whatever the budget leaves
-            budget=grid.budget,
-            run_dir=self.folder / _RUN,
-            seed=self.cell.seed,
-            **grid.methods[self.cell.method].options,
-        )
+    def call(self, lm: dspy.BaseLM | None, **changes: Any) -> tuple[list[str], list[Label], Config]:
+        grid, train, contender = self.grid, self.task.train, self.contender
+        entry = grid.methods[self.cell.method]
+        options: dict[str, Any] = {"method": contender, "budget": grid.budget, "lm": lm}
+        if isinstance(contender, Statements):
+            options = contender.options(self.task)
+            options["lm"] = StandInLM().lm if entry.reader else lm  # nothing is proposed
+        options |= {
+            "task": self.task.question,
+            "label_descriptions": self.task.meanings,
+            "kind": train.target.kind,
+            "groups": train.group_ids,
+            "effort": grid.effort_of(self.cell.method),
+            "reader": entry.reader,
+            "holdout": None,  # so that the test rows are the same whatever the budget leaves
+            "run_dir": self.folder / _RUN,
+            "seed": self.cell.seed,
+        }
+        config = Config(**options | entry.options | changes)
         return train.texts, train.target.decode(train.targets), config
 
     @property
     def contender(self) -> Method | Baseline | Statements:
         return self.grid.contender(self.cell.method, self.folder / _MEMORY)
 
+    @property
+    def is_traced(self) -> bool:
+        return self.grid.traces_causes and isinstance(self.contender, Method)
+
     def outcome(self, lm: dspy.BaseLM | None) -> Outcome:
         if isinstance(contender := self.contender, Baseline):
-            with _metered() as cost:
+            with metered() as cost:
                 outputs = contender.outputs(self.task, lm, self.cell.seed)
             fitted_rows = contender.fitted_rows(self.task)
             return self._scored(outputs, not contender.uses_lm, cost=cost, fitted_rows=fitted_rows)
-        if isinstance(contender, Statements):
-            return self._read_statements(contender, lm)
-        result = self._discover(contender, lm)
+        is_resumed, started = (self.folder / _RUN).exists(), time.process_time()
+        try:
+            with metered() as spent, recording() as example_sets:
+                result = self._discover(lm)
+        except ModelError as error:
+            if not (self.is_traced and found_nothing(error)):
+                raise
+            with closing(prepare(*self.call(lm)).models) as models:
+                source = ValueSource(models.reader, Cost())
+                tracer = Tracer(self.task, example_sets, source, models.helpers.judge)
+                return self.empty_list(tracer, spent, error)
         state, texts = result._state, self.task.test.texts
-        with _metered() as test_cost:
+        with metered() as test_cost:
             raw, problems = state.uncut.read(texts, test_cost)
             table, hybrid = state.record.values_of(raw), state.hybrid
             values = table.to_numpy()
             outputs = (
                 hybrid.outputs(values, texts) if hybrid else state.record.model.outputs(values)
             )
-        if self.grid.methods[self.cell.method].reader:
-            result.close()  # otherwise its reader is the model, which later cells need
-        notes = [*state.record.notes, *problems]
-        judge = connect(self.grid.judge) if self.grid.judge else lm
-        judged = judge_features(self.task, result.features, table, judge, notes)
-        if self.task.truth:
-            record = state.record
+        record, notes = state.record, [*state.record.notes, *problems]
+        more: dict[str, Any] = {"cpu_seconds": None if is_resumed else cpu_since(started)}
+        if self.task.truth or isinstance(contender, Statements):
             scores = Scores.of(state.features, record.reader, record.cuts or {}, state.raw, raw)
             save_scores(self.folder, scores)
-            judged |= scores.against_truth(self.task)
+            more |= scores.against_truth(self.task)
+        if self.is_traced:
+            judge = reopen_helpers(record.helpers, notes).judge
+            tracer = Tracer(self.task, example_sets, ValueSource(state.reader(), Cost()), judge)
+            more |= tracer.fields(record.discovery, more["recovery"])
+        if self.grid.methods[self.cell.method].reader:
+            result.close()  # otherwise its reader is the model, which later cells need
+        if isinstance(contender, Method) and not self.is_traced:
+            rater = connect(self.grid.judge or lm)
+            more |= judge_features(self.task, result.features, table, rater, notes)
         return self._scored(
             outputs,
             has_probabilities=True,
             cost=result.cost,
             test_cost=test_cost,
-            stop_reason=state.record.discovery.stop_reason,
-            fitted_rows=state.record.rows["fit"],
+            stop_reason=record.discovery.stop_reason,
+            fitted_rows=record.rows["fit"],
             notes=list(dict.fromkeys(notes)),
-            **judged,
+            **more,
         )
 
-    def _read_statements(self, contender: Statements, lm: dspy.BaseLM | None) -> Outcome:
-        model, notes = self.grid.methods[self.cell.method].reader or lm, list[str]()
-        with _metered() as cost:
-            scores = contender.scores(self.task, model, self.cell.seed, cost, notes)
-        save_scores(self.folder, scores)
+    def empty_list(self, tracer: Tracer, cost: Cost, error: ModelError) -> Outcome:
+        """To leave such a cell out would flatter its model."""
+        task, nothing = self.task, Discovery(features=[], trials=[], rejected=[])
+        assert task.truth is not None
+        usual = task.train.target.ideal_outputs(task.train.targets).mean(axis=0)
+        found = recovery(task.truth, [], pd.DataFrame())
         return self._scored(
-            scores.outputs(self.task),
+            np.array([usual] * len(task.test)),
             has_probabilities=True,
             cost=cost,
-            fitted_rows=len(scores.fitted_rows),
-            notes=notes,
-            **scores.against_truth(self.task),
+            fitted_rows=0,
+            notes=[str(error)],
+            recovery=found,
+            **tracer.fields(nothing, found),
         )
 
     def _scored(self, outputs: np.ndarray, has_probabilities: bool, **more: Any) -> Outcome:
         scored, figures = score(self.task, outputs, has_probabilities)
         return Outcome(metric=scored.metric, interval=scored.interval, figures=figures, **more)
 
-    def _discover(self, method: Method, lm: dspy.BaseLM | None) -> Result:
+    def _discover(self, lm: dspy.BaseLM | None) -> Result:
         run, begun = self.folder / _RUN, self.folder / _BEGUN
         setup = digest(self.setup, self.model_names(lm)).encode()
         is_same = begun.is_file() and begun.read_bytes() == setup
         record = load_record(run) if is_same else None
-        if record and record.discovery.stop_reason != "interrupted":
+        # A trace is not stored, so a traced search is replayed from its journal.
+        if record and record.discovery.stop_reason != "interrupted" and not self.is_traced:
             return load(run, reader=self.grid.methods[self.cell.method].reader or lm)
         if not is_same or self.grid.budget.seconds:  # a resumed run would get its seconds twice
             shutil.rmtree(run, ignore_errors=True)
         write_whole(begun, setup)
         self._fill_memory()
-        return api.run(*self.call(method, lm))
+        return api.run(*self.call(lm))
 
     @property
     def _remembered(self) -> list["CellRun"]:
@@ -192,11 +224,21 @@ class CellRun:
 
 
 @contextmanager
-def _metered() -> Iterator[Cost]:
+def metered() -> Iterator[Cost]:
     meter = Meter(Budget(), Cost())
-    with context.using(meter=meter):
-        yield meter.cost
-    meter.cost.seconds = round(meter.seconds, 1)
+    try:
+        with context.using(meter=meter):
+            yield meter.cost
+    finally:
+        meter.cost.seconds = round(meter.seconds, 1)
+
+
+def cpu_since(started: float) -> float:
+    return round(time.process_time() - started, 1)
+
+
+def found_nothing(error: ModelError) -> bool:
+    return str(error).startswith("No usable feature was found")
 
 
 def _unless_url(source: str | None) -> str | None:

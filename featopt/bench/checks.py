@@ -2,18 +2,15 @@
 
 import dspy
 
-from featopt.bench.baselines import Encoder
+from featopt.bench.baselines import Baseline, Encoder
 from featopt.bench.cell import CellRun
 from featopt.bench.mipro import MIPRO
 from featopt.bench.peers import Peer
 from featopt.bench.record import load_cell
-from featopt.bench.statements import Statements
 from featopt.engines.connect import connect
 from featopt.errors import FeatoptError, InputError
 from featopt.fitted.hybrid import open_encoder
 from featopt.pipeline.job import prepare
-from featopt.readers.choose import open_reader
-from featopt.readers.probability import ProbabilityReader
 from featopt.search.base import Method
 
 
@@ -38,14 +35,11 @@ def check_can_run(run: CellRun, lm: dspy.BaseLM | None, done: list[CellRun]) -> 
             raise InputError(f"It needs classes, and {run.cell.data} has a score.")
         if isinstance(contender, Encoder):
             open_encoder(contender.model)
-        if isinstance(contender, Statements):
-            contender.features(run.task)
-            if reader := run.grid.methods[run.cell.method].reader:
-                open_reader(reader, ProbabilityReader.kind, [])
+        if not isinstance(contender, Baseline):
+            prepare(*run.call(lm)).models.close()
         if isinstance(contender, Method):
             if contender.encoder:
                 open_encoder(contender.encoder_model)
-            prepare(*run.call(contender, lm)).models.close()
             if run.grid.judge:
                 connect(run.grid.judge)
     except FeatoptError as error:

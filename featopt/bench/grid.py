@@ -3,8 +3,9 @@
 import re
 import tomllib
 from dataclasses import dataclass, fields, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import pydantic
 
@@ -43,7 +44,7 @@ class _Table(pydantic.BaseModel, frozen=True, extra="forbid"):
 
 
 class ModelEntry(_Table, frozen=True):
-    lm: str
+    lm: str | None = None  # by default, that of `optimize`
     vllm: dict[str, Any] = {}
 
 
@@ -71,9 +72,14 @@ class Cell:
     def name(self) -> str:
         return f"{self.model}/{self.data}/{self.method}/{self.seed}"
 
+    def matches(self, pattern: str) -> bool:
+        return fnmatchcase(self.name, pattern) or fnmatchcase(self.name, f"{pattern.rstrip('/')}/*")
+
 
 class Grid(_Table, frozen=True):
     """docs/how-to/benchmarks.md explains each field."""
+
+    traces_causes: ClassVar[bool] = False  # in place of rating each list and checking it for leaks
 
     models: dict[_Name, ModelEntry] = {}
     data: dict[_Name, DataEntry] = pydantic.Field(min_length=1)
@@ -100,6 +106,14 @@ class Grid(_Table, frozen=True):
         models = [NO_MODEL, *self.models]
         return sorted(dict.fromkeys(cells), key=lambda x: (models.index(x.model), x.seed))
 
+    def matching(self, patterns: list[str]) -> list[Cell]:
+        """With no pattern, all the cells."""
+        cells = self.cells()
+        for pattern in patterns:
+            if not any(cell.matches(pattern) for cell in cells):
+                raise InputError(f"No cell matches {pattern!r}. One is named {cells[0].name}.")
+        return [cell for cell in cells if any(map(cell.matches, patterns or ["*"]))]
+
     def contender(self, method: str, memory: Path = Path()) -> Method | Baseline | Statements:
         """`memory` is the folder for an entry with `memory_from`."""
         entry = self.methods[method]
@@ -114,16 +128,24 @@ class Grid(_Table, frozen=True):
         wanted = {replace(cell, method=source, data=x) for x in self.data if x != cell.data}
         return [each for each in self.cells() if each in wanted]
 
-    def task(self, name: str, folder: Path) -> Task:
+    def task(self, name: str, data: Path | None, beside: Path = Path()) -> Task:
+        """Its files are under `data`, or else `beside` the grid."""
         try:
-            return load_task(
-                self.data[name], folder, self.train_rows, self.test_rows, self.balanced
-            )
+            return self._load(self.data[name].as_files(data), data or beside)
         except InputError as error:
             raise InputError(f"data.{name}: {error}") from None
 
+    def _load(self, entry: DataEntry, folder: Path) -> Task:
+        return load_task(entry, folder, self.train_rows, self.test_rows, self.balanced)
+
+    def more_setup(self, task: Task) -> dict[str, Any]:
+        """What else decides a cell's outcome."""
+        return {}
+
     def effort_of(self, method: str) -> str:
-        return (self.methods[method].effort or self.effort).lower()
+        """A reader on its own reads whole texts, unless its entry says otherwise."""
+        usual = "standard" if isinstance(self.contender(method), Statements) else self.effort
+        return (self.methods[method].effort or usual).lower()
 
     def uses_lm(self, method: str) -> bool:
         if isinstance(contender := self.contender(method), Statements):
@@ -143,7 +165,7 @@ def read_grid(path: Path) -> Grid:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
     for name, model in grid.models.items():
-        if model.vllm and not model.lm.startswith("vllm:"):
+        if model.vllm and not (model.lm or "").startswith("vllm:"):
             raise InputError(f"{path}: models.{name} has `vllm` flags, so its lm needs `vllm:`.")
         if "model" in model.vllm:
             raise InputError(f"{path}: models.{name} must name its model in `lm`, not in `vllm`.")
@@ -151,7 +173,7 @@ def read_grid(path: Path) -> Grid:
         raise InputError(f"{path}: `judge` would start a second vLLM. Name a running server.")
     for name in grid.methods:
         try:
-            _check_entry(grid, name)
+            check_entry(grid, name)
         except InputError as error:
             raise InputError(f"{path}: methods.{name}: {error}") from None
     for cell in grid.cells():
@@ -163,7 +185,7 @@ def read_grid(path: Path) -> Grid:
     return grid
 
 
-def _check_entry(grid: Grid, name: str) -> None:
+def check_entry(grid: Grid, name: str) -> None:
     entry = grid.methods[name]
     if "memory" in entry.settings:
         raise InputError("In one `memory`, a seed would learn from the last. Use `memory_from`.")
@@ -173,8 +195,9 @@ def _check_entry(grid: Grid, name: str) -> None:
         contender = grid.contender(name)
     except pydantic.ValidationError as error:
         raise InputError(first_problem(error)) from None
-    if isinstance(contender, Method):
-        check_method(contender, grid.effort_of(name))
+    if not isinstance(contender, Baseline):
+        method = contender.method if isinstance(contender, Statements) else contender
+        check_method(method, grid.effort_of(name))
     if wrong := entry.options.keys() - (_OPEN_OPTIONS if isinstance(contender, Method) else set()):
         raise InputError(f"`options` cannot set {min(wrong)!r} for this entry.")
     if entry.reader and isinstance(contender, Baseline):

@@ -88,7 +88,7 @@ def judge_features(
         notes.append("The judge could not tell leaks, so only the labels' own words were sought.")
     leaks = {x.name: _leak(gate, x, values[x.columns].to_numpy(), labels) for x in asked}
     return {
-        "features": [_judged(x, leaks.get(x.name), task) for x in features],
+        "features": [listed(x, task, leaks.get(x.name)) for x in features],
         "leaks_were_checked": is_checked,
         "interpretability": interpretability,
     }
@@ -103,8 +103,14 @@ def _leak(gate: LeakGate, feature: Feature, values: np.ndarray, labels: Outcomes
     return next(filter(None, map(gate.fault, suspects)), None)
 
 
-def _judged(feature: Feature, leak: str | None, task: Task) -> JudgedFeature:
+def without_rows(feature: Feature, task: Task) -> str:
+    """Its definition, as a cell may store it."""
     words = feature.description
     if not is_built_in(feature.code) and quotes([words], task.train.texts, _SHORTEST_PRIVATE_ROW):
-        words = "(quotes a training text)"
+        return "(quotes a training text)"
+    return words
+
+
+def listed(feature: Feature, task: Task, leak: str | None = None) -> JudgedFeature:
+    words = without_rows(feature, task)
     return JudgedFeature(name=feature.name, description=words, leak=leak)

@@ -2,8 +2,12 @@
 
 import os
 import platform
+import subprocess
 from contextlib import suppress
-from importlib import metadata
+from functools import cache
+from hashlib import sha256
+from importlib import metadata, resources
+from pathlib import Path
 from typing import Any
 
 import dspy
@@ -16,6 +20,7 @@ from featopt.engines.server import ServerEngine
 from featopt.engines.vllm import VLLM
 
 _PACKAGES = ("featopt", "dspy", "optuna", "scikit-learn", "torch", "transformers")
+_SOURCE = Path(__file__).parents[1]
 
 
 def hardware() -> dict[str, Any]:
@@ -29,7 +34,7 @@ def hardware() -> dict[str, Any]:
 
 
 def versions(lm: dspy.BaseLM | None) -> dict[str, str]:
-    found = {"python": platform.python_version()}
+    found = {"python": platform.python_version(), **_commit()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             found[package] = metadata.version(package)
@@ -38,3 +43,21 @@ def versions(lm: dspy.BaseLM | None) -> dict[str, str]:
             address = f"{server.url.removesuffix('/v1')}/version"
             found["vllm"] = str(httpx.get(address, trust_env=False).json()["version"])
     return found
+
+
+@cache
+def code_hash() -> str:
+    """Of featopt's code and prompts, committed or not."""
+    prompts = Path(str(resources.files("featopt.signatures")))
+    paths = [*sorted(_SOURCE.rglob("*.py")), *sorted(prompts.glob("*.[jt]*"))]
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+
+
+@cache
+def _commit() -> dict[str, str]:
+    if (_SOURCE.parent / ".git").exists():
+        command = ["git", "-C", str(_SOURCE), "describe", "--always", "--dirty", "--exclude=*"]
+        with suppress(OSError, subprocess.CalledProcessError):
+            found = subprocess.run(command, capture_output=True, text=True, check=True)
+            return {"commit": found.stdout.strip()}
+    return {}

@@ -5,12 +5,13 @@ from typing import Any
 
 import pydantic
 
+from featopt.bench.losses import CauseTrace
 from featopt.bench.truth import Reading, Recovery
 from featopt.runtime.cost import Cost
 from featopt.runtime.files import replacing
 from featopt.store.versions import parse_versioned
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FILE_NAME = "cell.json"
 
 
@@ -34,6 +35,8 @@ class Outcome(pydantic.BaseModel, frozen=True):
     notes: list[str] = []
     recovery: Recovery | None = None  # where the data's causes are known
     readings: dict[str, Reading] = {}  # by attribute, for a reader given their statements
+    traces: dict[str, CauseTrace] = {}  # of the causes that a search did not find
+    cpu_seconds: float | None = None  # of this process, for both costs; None if it was resumed
 
 
 class CellRecord(pydantic.BaseModel, frozen=True):
@@ -50,11 +53,26 @@ class CellRecord(pydantic.BaseModel, frozen=True):
     outcome: Outcome | None = None
     error: str | None = None
 
+    @property
+    def name(self) -> str:
+        return f"{self.model}/{self.data}/{self.method}/{self.seed}"
+
+    @property
+    def failure(self) -> str:
+        """As an item of a Markdown list."""
+        first_line = (self.error or "").partition("\n")[0].replace("`", "'")
+        return f"- {self.name}: `{first_line}`"
+
 
 def load_cell(folder: Path) -> CellRecord | None:
     if not (path := folder / _FILE_NAME).is_file():
         return None
     return parse_versioned(path, CellRecord, FORMAT_VERSION, str(path))
+
+
+def cells_in(out: Path) -> list[CellRecord]:
+    folders = (path.parent for path in sorted(out.glob(f"cells/*/*/*/*/{_FILE_NAME}")))
+    return [record for folder in folders if (record := load_cell(folder))]
 
 
 def save_cell(folder: Path, record: CellRecord) -> None:

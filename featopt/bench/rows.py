@@ -3,11 +3,12 @@
 import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 import pydantic
 
+from featopt.bench.sets.folder import CAUSES, TEST, TRAIN, about_set, data_folder, ensure_built
 from featopt.bench.truth import Truth, parse_marks, read_attributes
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, check_learnable
@@ -23,7 +24,8 @@ _SEED = 0  # not the cell's, so that a spread is the method's own
 
 
 class DataEntry(pydantic.BaseModel, frozen=True, extra="forbid"):
-    task: str
+    task: str = ""
+    set: str | None = None  # a public one, which fills in the files and what its task leaves open
     hub: str | None = None
     hub_options: dict[str, Any] = {}
     train: str = "train"  # a file or, on the hub, a split
@@ -37,6 +39,27 @@ class DataEntry(pydantic.BaseModel, frozen=True, extra="forbid"):
     encoding: str = "utf-8"
     sheet: str | None = None
 
+    @pydantic.model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if not (self.task or self.set):
+            raise ValueError("it needs a `task`")
+        if self.set and (other := self.model_fields_set & {"hub", "train", "test", "causes"}):
+            raise ValueError(f"a `set` brings its own files, so leave `{min(other)}` out")
+        return self
+
+    def as_files(self, data: Path | None) -> "DataEntry":
+        """A set is built in `data`, or in the cache, unless it is there."""
+        if self.set is None:
+            return self
+        about = about_set(self.set, folder := data_folder(data).absolute())
+        own = ensure_built(self.set, folder)
+        known = about.model_dump(include={"task", "kind", "label_descriptions"}, exclude_none=True)
+        files = {"train": TRAIN, "test": TEST} | ({"causes": CAUSES} if about.attributes else {})
+        known |= {key: str(own / name) for key, name in files.items()}
+        if not (self.task or about.task):
+            raise InputError(f"{own / CAUSES} needs a `task`.")
+        return DataEntry(**known | self.model_dump(exclude_unset=True, exclude={"set"}))
+
 
 @dataclass(frozen=True)
 class Task:
@@ -45,7 +68,8 @@ class Task:
     train: Dataset
     test: Dataset
     notes: list[str]
-    truth: Truth | None = None
+    truth: Truth | None = None  # of the test rows
+    training_truth: Truth | None = None
 
     @property
     def described(self) -> str:
@@ -64,11 +88,11 @@ def load_task(
 ) -> Task:
     """`folder` is where the names of files start from."""
     notes: list[str] = []
-    texts, labels, groups = _columns(entry, entry.train, folder)
+    texts, labels, groups = read_columns(entry, entry.train, folder)
     if entry.kind in ("multilabel", "preference"):
         raise InputError(f"A grid takes one text and one label a row, so no kind {entry.kind!r}.")
     data = training_data(texts, labels, groups, entry.kind, notes)
-    wanted = _columns(entry, entry.test, folder) if entry.test else DEFAULT_HOLDOUT_SHARE
+    wanted = read_columns(entry, entry.test, folder) if entry.test else DEFAULT_HOLDOUT_SHARE
     held = check_holdout(wanted, data, groups, notes)
     train, test = split_off_holdout(data, held, len(data), _SEED, notes)
     assert test is not None
@@ -83,22 +107,23 @@ def load_task(
         sizes = part.target.counts(part.targets)
         spread = f", {sizes.min():,} to {sizes.max():,} a class" if len(sizes) else ""
         notes.append(f"{len(part):,} {name} rows{spread}.")
-    return Task(entry.task, meanings, train, test, notes, _truth(entry, test, folder))
+    return Task(entry.task, meanings, train, test, notes, truth_of(entry, entry.test, test, folder))
 
 
-def _truth(entry: DataEntry, test: Dataset, folder: Path) -> Truth | None:
+def truth_of(entry: DataEntry, file: str | None, rows: Dataset, folder: Path) -> Truth | None:
+    """`file` is where the rows are from, if that is not the training file."""
     if entry.causes is None:
         return None
     if entry.hub:
         raise InputError("`causes` needs the data as files.")
     attributes = read_attributes(folder / Path(entry.causes).expanduser())
-    path = folder / Path(entry.test or entry.train).expanduser()
+    path = folder / Path(file or entry.train).expanduser()
     columns = read_table(path, list(attributes), entry.encoding, entry.sheet)[1]
-    marks = {x: parse_marks(x, y)[test.rows] for x, y in zip(attributes, columns, strict=True)}
+    marks = {x: parse_marks(x, y)[rows.rows] for x, y in zip(attributes, columns, strict=True)}
     return Truth(attributes, pd.DataFrame(marks))
 
 
-def _columns(entry: DataEntry, part: str, folder: Path) -> tuple[Any, Any, Any]:
+def read_columns(entry: DataEntry, part: str, folder: Path) -> tuple[Any, Any, Any]:
     """Texts, labels, and groups or None."""
     names = [entry.text, entry.label, *filter(None, [entry.groups])]
     if entry.hub:

@@ -1,9 +1,8 @@
 """Goes through a grid's cells, one model at a time."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from fnmatch import fnmatchcase
 from itertools import groupby
 from pathlib import Path
 
@@ -27,19 +26,26 @@ from featopt.store.locking import locked
 class Bench:
     """Making one checks the grid, its data and its models, and spends no model time."""
 
-    def __init__(self, file: Path, out: Path, data: Path | None, only: list[str]) -> None:
-        self.grid, self.out = read_grid(file), out
-        cells = self.grid.cells()
-        for pattern in only:
-            if not any(_matches(cell.name, pattern) for cell in cells):
-                raise InputError(f"No cell matches {pattern!r}. One is named {cells[0].name}.")
-        check_bench_output(out, self.grid.data)
+    def __init__(
+        self,
+        grid: Path | Grid,
+        out: Path,
+        data: Path | None,
+        only: list[str],
+        summarise: Callable[[], object] | None = None,
+    ) -> None:
+        """`summarise` writes the tables, in place of a grid's own."""
+        self.grid, beside = (
+            (grid, Path()) if isinstance(grid, Grid) else (read_grid(grid), grid.parent)
+        )
+        self.out, self._summarise = out, summarise or (lambda: write_summary(self.grid, out))
+        cells, chosen = self.grid.cells(), set(self.grid.matching(only))
+        if summarise is None:
+            check_bench_output(out, self.grid.data)
         # Finished cells are checked even if they are not chosen, since they share the tables.
-        chosen = {x for x in cells if not only or any(_matches(x.name, y) for y in only)}
         finished = {x for x in cells if load_cell(out / "cells" / x.name)}
         needed = {y.data for x in chosen | finished for y in (x, *self.grid.remembered_by(x))}
-        folder = data or file.parent
-        tasks = {x: self.grid.task(x, folder) for x in self.grid.data if x in needed}
+        tasks = {x: self.grid.task(x, data, beside) for x in self.grid.data if x in needed}
         self.notes = [f"{name}: {note}" for name in tasks for note in tasks[name].notes]
         known = [CellRun(self.grid, x, tasks, out) for x in cells if x in chosen or x in finished]
         done = [run for run in known if is_done(run)]
@@ -57,11 +63,17 @@ class Bench:
         later += [x for x in self.waiting if x not in later and self._needs_others(x)]
         later.sort(key=self._needs_others)
         ordered = [run for run in self.waiting if run not in later] + later
-        with _cache_as_asked(self.grid):
+        with cache_as_asked(self.grid):
             for model, runs in groupby(ordered, lambda run: run.cell.model):
-                self._run_with(self.lms.get(model), list(runs))
-        write_summary(self.grid, self.out)
+                self._run_with(self._lm_of(model), list(runs))
+        self._summarise()
         return [x for run in self.runs if (x := load_cell(run.folder)) and x.error]
+
+    def _lm_of(self, model: str) -> dspy.BaseLM | None:
+        """A managed server is named anew, so that it leaves the default reader room on its card.
+        It would otherwise count only the models of the checks, which are gone."""
+        lm = self.lms.get(model)
+        return _connect(self.grid, model) if lm and isinstance(engine_of(lm), VLLM) else lm
 
     def _run_with(self, lm: dspy.BaseLM | None, runs: list[CellRun]) -> None:
         engine, failure = lm and engine_of(lm), None
@@ -78,9 +90,9 @@ class Bench:
                     place = f"{self.runs.index(run) + 1} of {len(self.runs)}"
                     progress.say(f"Cell {place}: {run.cell.name}")
                     failure = failure or _failure_to_start(engine)
-                    save_cell(run.folder, record := _record_of(run, lm, failure))
-                progress.say(_in_a_line(record))
-                write_summary(self.grid, self.out)
+                    save_cell(run.folder, record := record_of(run, lm, failure))
+                progress.say(in_a_line(record))
+                self._summarise()
         finally:
             if engine:
                 engine.close()
@@ -89,12 +101,9 @@ class Bench:
         return bool(self.grid.methods[run.cell.method].memory_from)
 
 
-def _matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern.rstrip('/')}/*")
-
-
-def _connect(grid: Grid, name: str) -> dspy.BaseLM:
-    entry = grid.models[name]
+def _connect(grid: Grid, name: str) -> dspy.BaseLM | None:
+    if (entry := grid.models[name]).lm is None:
+        return None
     is_managed = entry.lm.startswith("vllm:")
     try:
         return connect(
@@ -114,7 +123,7 @@ def _failure_to_start(engine: object) -> str | None:
     return None
 
 
-def _record_of(run: CellRun, lm: dspy.BaseLM | None, failure: str | None) -> CellRecord:
+def record_of(run: CellRun, lm: dspy.BaseLM | None, failure: str | None) -> CellRecord:
     outcome, names, versions = None, {}, machine.versions(None if failure else lm)
     if failure is None:
         try:
@@ -136,14 +145,16 @@ def _record_of(run: CellRun, lm: dspy.BaseLM | None, failure: str | None) -> Cel
     )
 
 
-def _in_a_line(record: CellRecord) -> str:
+def in_a_line(record: CellRecord) -> str:
     if (outcome := record.outcome) is None:
         return f"  failed: {record.error}"
-    return f"  {outcome.metric} {outcome.figures['score']:.2f}, in {outcome.cost.seconds:,.0f} s"
+    found = f"{len(x.causes)} of {x.n_causes} causes, " if (x := outcome.recovery) else ""
+    score = f"{outcome.metric} {outcome.figures['score']:.2f}"
+    return f"  {found}{score}, in {outcome.cost.seconds:,.0f} s"
 
 
 @contextmanager
-def _cache_as_asked(grid: Grid) -> Iterator[None]:
+def cache_as_asked(grid: Grid) -> Iterator[None]:
     """With a cache, a cell's time and tokens would depend on the cells before it."""
     before = os.environ.get(FOLDER_VARIABLE, "")
     os.environ[FOLDER_VARIABLE] = before if grid.cache else "none"

@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean, stdev
 
-from featopt.bench.grid import NO_MODEL, Cell, Grid
+from featopt.bench.grid import NO_MODEL, Grid
 from featopt.bench.record import FORMAT_VERSION, CellRecord, Outcome, load_cell, write_whole
 from featopt.bench.scores import SAME_FEATURE, Scores, load_scores
 from featopt.bench.truth import MIN_CORRELATION
@@ -73,7 +73,7 @@ def write_summary(grid: Grid, out: Path) -> None:
         if own := [each for each in records if each.data == name and each.outcome]:
             parts += _section(name, own, _by_entry(grid, own), out)
     if failed := [each for each in records if each.error]:
-        parts += ["## Failed cells", "\n".join(map(_failure, failed))]
+        parts += ["## Failed cells", "\n".join(each.failure for each in failed)]
     write_whole(out / "results.md", "\n\n".join(parts).encode() + b"\n")
 
 
@@ -90,11 +90,10 @@ def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path
     known = {name for own in outcomes.values() for name in own[0].figures}
     others = [name for name in _TITLES if name in known]
     titles = ["Method", "Model", "Seeds", *(_TITLES[x] for x in (first.metric, *others)), *_COLUMNS]
-    table = [titles, ["---"] * len(titles)]
-    table += [[*entry, *_row(own, others)] for entry, own in outcomes.items()]
+    table = [[*entry, *_row(own, others)] for entry, own in outcomes.items()]
     yield f"## {name}"
     yield f"{rows['train']:,} training rows and {rows['test']:,} test rows."
-    yield _markdown(table)
+    yield markdown(titles, table)
     yield from _against_truth(outcomes, _shared_by_seeds(records, out))
 
     spreads, with_features = {}, []
@@ -110,8 +109,7 @@ def _section(name: str, records: list[CellRecord], outcomes: Outcomes, out: Path
 def _shared_by_seeds(records: list[CellRecord], out: Path) -> dict[tuple[str, str], str]:
     by_entry: dict[tuple[str, str], list[Scores]] = defaultdict(list)
     for each in records:
-        cell = Cell(each.model, each.data, each.method, each.seed)
-        if scores := load_scores(out / "cells" / cell.name):
+        if scores := load_scores(out / "cells" / each.name):
             by_entry[each.method, each.model].append(scores)
     return {
         entry: f"{fmean(x.shared_with(y) for x, y in combinations(own, 2)):.0%}"
@@ -138,11 +136,11 @@ def _against_truth(outcomes: Outcomes, shared: dict[tuple[str, str], str]) -> It
             table.append([*entry, f"{causes} of {found[0].n_causes}", *others, *figures])
     if table:
         yield _TRUTH_LEGEND
-        yield _markdown([list(_TRUTH_COLUMNS), ["---"] * len(_TRUTH_COLUMNS), *table])
+        yield markdown(_TRUTH_COLUMNS, table)
 
 
-def _markdown(table: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in table)
+def markdown(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *rows))
 
 
 def _row(outcomes: list[Outcome], other_figures: list[str]) -> list[str]:
@@ -188,8 +186,3 @@ def _spread(outcomes: list[Outcome]) -> tuple[float, float, float]:
 def _marks(outcomes: list[Outcome]) -> str:
     leaks = any(feature.leak for each in outcomes for feature in each.features or ())
     return " †" * leaks + " ‡" * any(each.stop_reason != "completed" for each in outcomes)
-
-
-def _failure(record: CellRecord) -> str:
-    first_line = (record.error or "").splitlines()[0].replace("`", "'")
-    return f"- {record.model}/{record.data}/{record.method}/{record.seed}: `{first_line}`"

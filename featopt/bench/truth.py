@@ -13,8 +13,10 @@ from sklearn.metrics import average_precision_score, f1_score
 from featopt.errors import InputError, first_problem
 from featopt.evaluation.association import correlations
 from featopt.features.feature import Feature
+from featopt.store.versions import Stored
 
-MIN_CORRELATION = 0.5
+MIN_CORRELATION = 0.5  # to find an attribute
+RELATED = 0.3  # to name it
 
 _MARKS = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
 
@@ -31,7 +33,20 @@ class _Causes(pydantic.BaseModel):
 @dataclass(frozen=True)
 class Truth:
     attributes: dict[str, Attribute]
-    marks: pd.DataFrame  # 1, 0 or missing, with a row per test row and a column per attribute
+    marks: pd.DataFrame  # 1, 0 or missing, with a row per text and a column per attribute
+
+    @property
+    def causes(self) -> list[str]:
+        return [name for name, each in self.attributes.items() if each.direction]
+
+    def likeness(self, columns: np.ndarray) -> pd.Series:
+        """Each attribute's highest r with one of the columns, where people labelled it."""
+        likeness = {}
+        for name, marks in self.marks.items():
+            known = marks.notna().to_numpy()
+            found = correlations(marks.to_numpy()[known, None], columns[known])
+            likeness[name] = found.max() if found.size else 0.0
+        return pd.Series(likeness)
 
     @property
     def statements(self) -> list[Feature]:
@@ -48,6 +63,7 @@ class Reading(pydantic.BaseModel, frozen=True):
     average_precision: float
     prevalence: float  # by people
     claimed: float  # by the reader
+    correlation: float | None = None  # from format 3 on
 
 
 class Recovery(pydantic.BaseModel, frozen=True):
@@ -57,11 +73,19 @@ class Recovery(pydantic.BaseModel, frozen=True):
     causes: dict[str, tuple[str, float]]  # those found, with their feature and its correlation
     decoys: dict[str, tuple[str, float]]
     unmatched: list[str]
+    # From format 3 on.
+    closest: dict[str, float] = {}  # each cause's highest correlation with a feature
+    named: list[str] = []  # the causes that are some feature's best match
+    unrelated: list[str] = []  # the features that name no attribute
 
 
 def read_attributes(path: Path) -> dict[str, Attribute]:
+    return read_causes(path, _Causes).attributes
+
+
+def read_causes(path: Path, model: type[Stored]) -> Stored:
     try:
-        return _Causes.model_validate_json(path.read_text("utf-8-sig")).attributes
+        return model.model_validate_json(path.read_text("utf-8-sig"))
     except pydantic.ValidationError as error:
         raise InputError(f"{path}: {first_problem(error)}") from None
     except (OSError, UnicodeError) as error:
@@ -93,6 +117,7 @@ def readings(truth: Truth, raw: pd.DataFrame, values: pd.DataFrame) -> dict[str,
                 average_precision=average_precision_score(marks, scores),
                 prevalence=marks.mean(),
                 claimed=said.mean(),
+                correlation=correlations(marks[:, None], said[:, None]).item(),
             )
     return found
 
@@ -100,12 +125,8 @@ def readings(truth: Truth, raw: pd.DataFrame, values: pd.DataFrame) -> dict[str,
 def recovery(truth: Truth, features: list[Feature], values: pd.DataFrame) -> Recovery:
     """As many causes as can be matched, then as many decoys, and then the closest pairs."""
     names, likeness = list(truth.attributes), np.zeros((len(truth.attributes), len(features)))
-    for row, name in enumerate(names):
-        marks = truth.marks[[name]].to_numpy()
-        known = ~np.isnan(marks[:, 0])
-        for column, feature in enumerate(features):
-            own = values[feature.columns].to_numpy()
-            likeness[row, column] = correlations(marks[known], own[known]).max()
+    for column, feature in enumerate(features):
+        likeness[:, column] = truth.likeness(values[feature.columns].to_numpy())
     is_cause = np.array([bool(each.direction) for each in truth.attributes.values()])
     step = len(features) + 1
     worth = (step ** (1 + is_cause[:, None]) * 2 + likeness) * (likeness >= MIN_CORRELATION)
@@ -115,9 +136,14 @@ def recovery(truth: Truth, features: list[Feature], values: pd.DataFrame) -> Rec
         if worth[row, column]
     }
     used = {name for name, _ in matched.values()}
+    is_related = likeness.max(axis=0) >= RELATED
+    best_matches = {names[row] for row in likeness.argmax(axis=0)[is_related]}
     return Recovery(
         n_causes=is_cause.sum(),
         causes={x: y for x, y in matched.items() if truth.attributes[x].direction},
         decoys={x: y for x, y in matched.items() if not truth.attributes[x].direction},
         unmatched=[each.name for each in features if each.name not in used],
+        closest={x: likeness[names.index(x)].max(initial=0) for x in truth.causes},
+        named=[name for name in truth.causes if name in best_matches],
+        unrelated=[x.name for x, y in zip(features, is_related, strict=True) if not y],
     )

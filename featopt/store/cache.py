@@ -23,6 +23,13 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
+def cache_folder() -> Path | None:
+    """None if the user wants nothing stored."""
+    if (named := os.environ.get(FOLDER_VARIABLE, "")).lower() == "none":
+        return None
+    return Path(named or platformdirs.user_cache_dir("featopt")).expanduser()
+
+
 class Database:
     """JSON by key, shared safely between threads and processes. Each write is atomic."""
 
@@ -73,8 +80,6 @@ class Cache(Database):
     """With `on_disk` false it lasts as long as the object: for a model with no stable identity."""
 
     def __init__(self, on_disk: bool = True) -> None:
-        named = os.environ.get(FOLDER_VARIABLE, "")
-        folder = Path(named or platformdirs.user_cache_dir("featopt"))
-        on_disk = on_disk and named.lower() != "none"
+        folder = cache_folder() if on_disk else None
         remedy = f"Delete it if it is damaged, or name another folder in {FOLDER_VARIABLE}."
-        super().__init__(folder.expanduser() / FILE_NAME if on_disk else None, "The cache", remedy)
+        super().__init__(folder / FILE_NAME if folder else None, "The cache", remedy)

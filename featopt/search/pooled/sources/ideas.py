@@ -12,6 +12,7 @@ from featopt.modules.role import Role
 from featopt.search.base import Problem
 from featopt.search.pooled.admission import Candidate
 from featopt.search.pooled.sources.base import Brief, Proposal, statement_feature
+from featopt.search.pooled.trace import showing
 from featopt.search.wording import without_worked_signs
 
 _EXAMPLES = 16
@@ -71,11 +72,12 @@ class Examples:
         shown, guidance = problem.propose.take(rows), _with_view(brief, self.views)
         if isinstance(self.proposer, FeatureProposer):
             guidance = f"{self.proposer.instruction}\n{guidance}"
-        with self.role.active():
+        with self.role.active(), showing(shown.texts) as proposed:
             proposer = self.proposer.with_instruction(guidance)
             features = proposer(
                 task=problem.task, examples=shown.examples, seed=brief.seed
             ).features
+            proposed += features
         is_whole = not problem.needs_statements
         return Proposal(
             [Candidate(x, shown.texts, is_of_whole_text=is_whole) for x in features], rows

@@ -13,6 +13,7 @@ from featopt.search.pooled.admission import UNGROUNDED, Candidate
 from featopt.search.pooled.passages import Passages
 from featopt.search.pooled.pattern import Pattern
 from featopt.search.pooled.sources.base import Proposal, statement_feature
+from featopt.search.pooled.trace import showing
 from featopt.search.wording import cited_words, same_meaning
 
 # The chance that a passage in the pattern outscores one outside it.
@@ -48,10 +49,15 @@ class Naming:
 
     def _names(self, patterns: list[Pattern], guidance: str) -> list[list[str]]:
         namer = PatternNamer(guidance)
-        replies = self.role.ask_each(
-            lambda x: namer(texts=x.excerpts, unlike=x.unlike, key_word=x.term), patterns
-        )
-        return [_distinct([x.claim, x.act, x.topic]) if x else [] for x in replies]
+
+        def name(pattern: Pattern) -> list[str]:
+            with showing([self.problem.propose.texts[row] for row in pattern.rows]) as proposed:
+                reply = namer(texts=pattern.excerpts, unlike=pattern.unlike, key_word=pattern.term)
+                names = _distinct([reply.claim, reply.act, reply.topic])
+                proposed += map(statement_feature, names)
+            return names
+
+        return [names or [] for names in self.role.ask_each(name, patterns)]
 
     def _scores(self, pattern: Pattern, name: str) -> np.ndarray:
         texts = [self.passages.texts[at] for at in pattern.inside + pattern.outside]

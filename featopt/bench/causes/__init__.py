@@ -1,0 +1,1 @@
+"""The benchmark of causes: its three tiers, and its leaderboard."""

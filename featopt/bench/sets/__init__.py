@@ -1,0 +1,1 @@
+"""Public data sets: where each comes from, and how it is built into a folder of tables."""
