@@ -33,6 +33,7 @@ nav:
       - how-to/speed.md
       - how-to/integrations.md
       - how-to/memory.md
+      - how-to/causes.md
       - how-to/benchmarks.md
   - Explanations:
       - explanation/values.md

@@ -15,27 +15,25 @@ It prints the result, and how many causes its features match on texts that it ha
 import argparse
 import json
 import runpy
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import featopt
-from featopt.bench.rows import DataEntry, load_task
+from featopt.bench.grid import read_grid
 from featopt.bench.truth import Attribute, Truth, recovery
 
 HERE = Path(__file__).parent
-GRID = tomllib.loads((HERE / "grids/truth.toml").read_text())
+GRID = read_grid(HERE / "grids/truth.toml")
 DEMO_TASK = "Will this message to a shop's support team be escalated to a manager?"
 
 
 def known_causes(given, name):
     """The rows of the truth grid, so that its list can be compared and its cache serves."""
-    entry = DataEntry(**GRID["data"][name])
-    task = load_task(entry, given.data, GRID["train_rows"], GRID["test_rows"], GRID["balanced"])
-    train = pd.read_csv(given.data / entry.train).iloc[task.train.rows]
-    test = pd.read_csv(given.data / entry.test).iloc[task.test.rows]
+    entry, task = GRID.data[name].as_files(given.data), GRID.task(name, given.data)
+    train = pd.read_csv(entry.train).iloc[task.train.rows]
+    test = pd.read_csv(entry.test).iloc[task.test.rows]
     options = {"task": entry.task, "kind": entry.kind, "label_descriptions": task.meanings}
     return train, test, task.truth.attributes, options | {"holdout": None}
 

@@ -84,9 +84,7 @@ class Ask(Baseline, frozen=True):
             raise ModelError(f"Lower `shots` or `example_chars`. {error}") from error
         if sum(each is None for each in answers) > len(answers) / 2:
             raise ModelError("The model gave no valid label for most texts.")
-        # An invalid reply gets what a linear model gives for no evidence: the training rows' mean.
-        known = train.target.ideal_outputs(train.targets)
-        outputs = np.array([known.mean(axis=0)] * len(answers))
+        outputs = task.outputs_of_no_feature  # for an invalid reply
         for row, answer in enumerate(answers):
             if answer is not None:
                 outputs[row] = train.target.ideal_outputs(np.array(answer))

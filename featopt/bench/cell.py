@@ -180,10 +180,9 @@ class CellRun:
         """To leave such a cell out would flatter its model."""
         task, nothing = self.task, Discovery(features=[], trials=[], rejected=[])
         assert task.truth is not None
-        usual = task.train.target.ideal_outputs(task.train.targets).mean(axis=0)
         found = recovery(task.truth, [], pd.DataFrame())
         return self._scored(
-            np.array([usual] * len(task.test)),
+            task.outputs_of_no_feature,
             has_probabilities=True,
             cost=cost,
             fitted_rows=0,

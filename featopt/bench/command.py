@@ -43,7 +43,9 @@ Only = Annotated[
     list[str] | None,
     typer.Option(help="Run the cells that match MODEL/DATA/METHOD/SEED. Repeatable."),
 ]
-Embedder = Annotated[str | None, typer.Option(help="The sentence encoder. Default: as in `fit`.")]
+Embedder = Annotated[
+    str | None, typer.Option(help="The sentence encoder, or none.", envvar="FEATOPT_EMBEDDER")
+]
 
 
 @app.command()

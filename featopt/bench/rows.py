@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import pydantic
 
@@ -74,6 +75,12 @@ class Task:
     @property
     def described(self) -> str:
         return describe_task(self.question, self.train, self.meanings)
+
+    @property
+    def outputs_of_no_feature(self) -> np.ndarray:
+        """For the test rows: what a linear model gives for no evidence, the training rows' mean."""
+        usual = self.train.target.ideal_outputs(self.train.targets).mean(axis=0)
+        return np.array([usual] * len(self.test))
 
     @property
     def fingerprint(self) -> str:

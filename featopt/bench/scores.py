@@ -68,6 +68,8 @@ class Scores(pydantic.BaseModel, frozen=True):
 
     def outputs(self, task: Task) -> np.ndarray:
         """For the test rows, from a linear model on the values."""
+        if not self.features:
+            return task.outputs_of_no_feature
         targets, target = task.train.targets[self.fitted_rows], task.train.target
         model = fit_linear(self._values(self.fitted).to_numpy(), targets, target)
         return model.outputs(self._values(self.test).to_numpy())
@@ -98,7 +100,9 @@ class Scores(pydantic.BaseModel, frozen=True):
         return [values[each.columns].to_numpy() for each in self.features]
 
     def _table(self, columns: _Columns) -> pd.DataFrame:
-        return pd.DataFrame(np.array(columns, dtype=float).T, columns=all_columns(self.features))
+        return pd.DataFrame(
+            dict(zip(all_columns(self.features), columns, strict=True)), dtype=float
+        )
 
     def _values(self, columns: _Columns) -> pd.DataFrame:
         return apply_cuts(self.features, self._table(columns), self.cuts)

@@ -274,5 +274,5 @@ def test_the_ready_grids_use_every_entry(path):
 def test_a_cell_of_format_1_opens(tmp_path):
     shutil.copy(ROOT / "tests/fixtures/cell-v1.json", tmp_path / "cell.json")
     stored = json.loads((tmp_path / "cell.json").read_bytes())
-    stored["outcome"] |= {"recovery": None, "readings": {}}
-    assert json.loads(load_cell(tmp_path).model_dump_json()) == stored | {"format_version": 2}
+    stored["outcome"] |= {"recovery": None, "readings": {}, "traces": {}, "cpu_seconds": None}
+    assert json.loads(load_cell(tmp_path).model_dump_json()) == stored | {"format_version": 3}

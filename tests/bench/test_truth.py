@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scripted import TASK, make_rows, says
+from scripted import TASK, make_rows, names_in, says
 
 from featopt.bench.record import load_cell
 from featopt.bench.replay import replay
@@ -71,7 +71,8 @@ def test_readers_and_runs_are_judged_and_can_be_replayed_with_no_model(grid, ser
 def test_statements_can_be_read_through_the_extractor(grid, server):
     def extractor(request):
         text = request.messages[-1].text
-        return {"answers": {f"attribute_{at}": x in text for at, x in enumerate(DIRECTIONS)}}
+        words = {f"attribute_{at}": word for at, word in enumerate(DIRECTIONS)}
+        return {"answers": {x: words.get(x, x) in text for x in names_in(request, "Answers")}}
 
     server.script.extractor = extractor
     grid.write_text(

@@ -10,7 +10,7 @@ import numpy as np
 from featopt.bench.rows import Task
 from featopt.data.languages import languages_of
 from featopt.engines.helper_models import DEFAULT_ENCODER, MULTILINGUAL, Embedder, open_helper
-from featopt.errors import FeatoptError
+from featopt.errors import FeatoptError, InputError
 from featopt.runtime.files import replacing
 from featopt.store.cache import cache_folder, digest
 
@@ -36,7 +36,9 @@ class StoredEmbedder:
 
     @cached_property
     def _model(self) -> Embedder:
-        return open_helper("embedder", self.name, None)
+        if (model := open_helper("embedder", self.name, None)) is None:
+            raise InputError("There are no embeddings, since the embedder is none.")
+        return model
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         keys = [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts]

@@ -18,6 +18,7 @@ from featopt.bench.causes.plan import BENCHMARK, BOTH, CEILING, PROPOSER, READER
 from featopt.bench.record import CellRecord, Outcome, cells_in
 from featopt.bench.truth import Reading, Recovery
 from featopt.errors import InputError
+from featopt.runtime.cost import Cost
 
 _WARM = 0.05  # of the reads, since a search and its ceiling share a few
 
@@ -65,6 +66,10 @@ class Scored:
         return self.record.method in (PROPOSER, BOTH)
 
     @property
+    def cost(self) -> Cost:
+        return self.outcome.cost + self.outcome.test_cost
+
+    @property
     def readings(self) -> dict[str, Reading]:
         """Of the causes' own statements."""
         return {x: y for x, y in self.outcome.readings.items() if x in self.recovery.closest}
@@ -89,7 +94,7 @@ class Scored:
     @property
     def sums(self) -> dict[str, tuple[float, float]]:
         """Each figure's numerator and denominator."""
-        found, cost = self.recovery, self.outcome.cost + self.outcome.test_cost
+        found, cost = self.recovery, self.cost
         sums: dict[str, tuple[float, float]] = {
             "found": (len(found.causes), found.n_causes),
             "named": (len(found.named), found.n_causes),
@@ -127,7 +132,7 @@ class Entry:
     @property
     def is_warm(self) -> bool:
         """Whether the cache served so much that its seconds and tokens are too low."""
-        costs = [each.outcome.cost + each.outcome.test_cost for each in self.cells]
+        costs = [each.cost for each in self.cells]
         return sum(x.cached_reads for x in costs) > _WARM * sum(x.reads for x in costs)
 
     @property

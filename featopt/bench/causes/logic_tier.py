@@ -18,6 +18,7 @@ from featopt.bench.rows import Task
 from featopt.bench.runner import cache_as_asked, in_a_line, record_of
 from featopt.bench.scores import Scores
 from featopt.bench.tracing import Tracer
+from featopt.engines.helper_models import NONE
 from featopt.errors import ModelError
 from featopt.pipeline.job import prepare
 from featopt.readers.entailment import EntailmentReader
@@ -78,7 +79,7 @@ class _OracleRun(CellRun):
                     select=job.splits.select,
                     final=job.splits.fit,
                     evaluator=Evaluator(values, None, job.metric, job.spec.class_shares, []),
-                    embed=self.embed,
+                    embed=None if self.embed.name.lower() == NONE else self.embed,
                     recalled=[],
                     lms=job.models.lms,
                     seed=seed,

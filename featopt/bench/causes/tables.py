@@ -1,6 +1,7 @@
 """The benchmark's tables, in Markdown. The leaderboard and the manual both take them from here."""
 
 from collections.abc import Callable
+from math import isnan, nan
 from statistics import fmean, median
 
 from featopt.bench.causes.figures import FIGURES, Entry, Results, Scored
@@ -8,6 +9,16 @@ from featopt.bench.losses import STEPS
 from featopt.bench.summary import markdown
 
 COSTS = ("seconds", "tokens")
+
+_Columns = dict[str, Callable[[Scored], float]]
+_COUNTS: _Columns = {
+    "Causes": lambda x: x.recovery.n_causes,
+    "Found": lambda x: len(x.recovery.causes),
+    "Named": lambda x: len(x.recovery.named),
+    "Ceiling": lambda x: len(x.ceiling.recovery.causes) if x.ceiling else nan,
+    "Features listed": lambda x: len(x.outcome.features or ()),
+    "Unrelated": lambda x: len(x.recovery.unrelated),
+}
 
 
 def count(number: float) -> str:
@@ -40,12 +51,9 @@ def leaderboard(results: Results) -> str:
     n_sets = len({name for entry in results.entries for name in entry.by_set})
 
     def shown(entry: Entry, name: str) -> str:
-        estimate = entry.estimate(name)
-        return (
-            estimate.shown(FIGURES[name].form) + " †" * (entry.is_warm and name in COSTS)
-            if estimate
-            else ""
-        )
+        if (estimate := entry.estimate(name)) is None:
+            return ""
+        return estimate.shown(FIGURES[name].form) + " †" * (entry.is_warm and name in COSTS)
 
     rows = (
         [x.title, f"{len(x.by_set)} of {n_sets}", *(shown(x, name) for name in FIGURES)]
@@ -64,34 +72,30 @@ def losses(results: Results) -> str:
     return markdown(["Model", "Causes lost", *(each.capitalize() for each in STEPS.values())], rows)
 
 
-def _by_set(entry: Entry, columns: dict[str, Callable[[Scored], float]]) -> list[list[str]]:
-    """Counts, and their totals."""
+def _by_set(
+    entry: Entry, columns: _Columns, shown: Callable[[float], str] = count
+) -> list[list[str]]:
+    """A row for each set, and one of totals. What is not known stays empty."""
     means = {
         name: [fmean(map(number, cells)) for number in columns.values()]
         for name, cells in entry.by_set.items()
     }
     means["All"] = list(map(sum, zip(*means.values(), strict=True)))
-    return [[name, *map(count, row)] for name, row in means.items()]
+    return [[name, *("" if isnan(x) else shown(x) for x in row)] for name, row in means.items()]
+
+
+def _totals(entry: Entry) -> str:
+    return markdown(list(_COUNTS), [_by_set(entry, _COUNTS)[-1][1:]])
 
 
 def _search_sets(entry: Entry) -> str:
-    columns: dict[str, Callable[[Scored], float]] = {
-        "Causes": lambda x: x.recovery.n_causes,
-        "Found": lambda x: len(x.recovery.causes),
-        "Named": lambda x: len(x.recovery.named),
-        "Ceiling": lambda x: len(x.ceiling.recovery.causes) if x.ceiling else float("nan"),
-        "Listed": lambda x: len(x.outcome.features or ()),
-        "Unrelated": lambda x: len(x.recovery.unrelated),
-    }
-    for step in STEPS:
-        columns[f"Lost: {step}"] = lambda x, step=step: [*x.losses.values()].count(step)  # type: ignore[misc]
-    rows = [
-        [x.replace("nan", "") if at else x for at, x in enumerate(row)]
-        for row in _by_set(entry, columns)
-    ]
+    def lost_at(step: str) -> Callable[[Scored], float]:
+        return lambda cell: list(cell.losses.values()).count(step)
+
+    columns = _COUNTS | {f"Lost: {step}": lost_at(step) for step in STEPS}
     n_empty = sum(not each.outcome.features for each in entry.cells)
     empty = f"\n\nEmpty lists: {n_empty} of {len(entry.cells)}." * bool(n_empty)
-    return markdown(["Set", *columns], rows) + empty
+    return markdown(["Set", *columns], _by_set(entry, columns)) + empty
 
 
 def _reader_sets(entry: Entry) -> str:
@@ -131,20 +135,14 @@ def _as_code(words: str) -> str:
     return f"`{' '.join(words.replace('`', ' ').replace('|', ' ').split())}`"
 
 
-def _seconds(entry: Entry) -> str:
-    columns: dict[str, Callable[[Scored], float]] = {
-        "Seconds": lambda x: x.sums["seconds"][0],
-        "CPU seconds": lambda x: x.outcome.cpu_seconds or float("nan"),
-        "Reads": lambda x: x.outcome.cost.reads + x.outcome.test_cost.reads,
-        "Of those, cached": lambda x: (
-            x.outcome.cost.cached_reads + x.outcome.test_cost.cached_reads
-        ),
+def _cost(entry: Entry) -> str:
+    columns: _Columns = {
+        "Seconds": lambda x: x.cost.seconds,
+        "CPU seconds": lambda x: nan if x.outcome.cpu_seconds is None else x.outcome.cpu_seconds,
+        "Reads": lambda x: x.cost.reads,
+        "From the cache": lambda x: x.cost.cached_reads,
     }
-    rows = (
-        [x, *("" if z == "nan" else f"{float(z):,.0f}" for z in y)]
-        for x, *y in _by_set(entry, columns)
-    )
-    return markdown(["Set", *columns], rows)
+    return markdown(["Set", *columns], _by_set(entry, columns, "{:,.0f}".format))
 
 
 def _for_each(table: Callable[[Entry], str], searches: bool) -> Callable[[Results], str]:
@@ -158,10 +156,11 @@ def _for_each(table: Callable[[Entry], str], searches: bool) -> Callable[[Result
 
 TABLES: dict[str, Callable[[Results], str]] = {
     "method": method,
+    "totals": _for_each(_totals, searches=True),
     "leaderboard": leaderboard,
     "losses": losses,
     "sets": _for_each(_search_sets, searches=True),
     "readers": _for_each(_reader_sets, searches=False),
     "causes": _for_each(_lost_causes, searches=True),
-    "cost": _for_each(_seconds, searches=True),
+    "cost": _for_each(_cost, searches=True),
 }
