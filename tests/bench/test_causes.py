@@ -88,7 +88,8 @@ def test_managed_servers_run_in_turn_and_leave_room_for_the_reader(starts, gpus)
     gpus((40_000, 40_000))
     models = "--lm vllm:too-big --lm vllm:org/fine --vllm-flags '--max-model-len 99'"
     assert bench(f"causes {models} --role reader --out out {SMALL}") == 1
-    assert list(board("out")) == ["fine reader"] and len(started := starts()) == 2
+    started = starts()
+    assert list(board("out")) == ["fine reader"] and len(started) == 2
     assert "too-big/mail/reader/0: `vLLM died" in Path("out/leaderboard.md").read_text()
     flags = dict(zip(started[1]["flags"], started[1]["flags"][1:], strict=False))
     assert flags["--max-model-len"] == "99"
