@@ -147,8 +147,9 @@ class CellRun:
             raw, problems = state.uncut.read(texts, test_cost)
             table, hybrid = state.record.values_of(raw), state.hybrid
             values = table.to_numpy()
-            outputs = (
-                hybrid.outputs(values, texts) if hybrid else state.record.model.outputs(values)
+            model = hybrid.record.model if hybrid else state.record.model
+            outputs = model.decided(
+                hybrid.outputs(values, texts) if hybrid else model.outputs(values)
             )
         record, notes = state.record, [*state.record.notes, *problems]
         more: dict[str, Any] = {"cpu_seconds": None if is_resumed else cpu_since(started)}

@@ -13,8 +13,9 @@ from featopt.bench.sets.folder import CAUSES, TEST, TRAIN, about_set, data_folde
 from featopt.bench.truth import Truth, parse_marks, read_attributes
 from featopt.data.columns import class_names
 from featopt.data.dataset import Dataset, check_learnable
+from featopt.data.holdout import DEFAULT_HOLDOUT_SHARE, apart_from, check_holdout, split_off_holdout
 from featopt.data.intake import training_data
-from featopt.data.splits import DEFAULT_HOLDOUT_SHARE, check_holdout, sample, split_off_holdout
+from featopt.data.splits import sample
 from featopt.data.task import describe_task
 from featopt.errors import InputError
 from featopt.store.cache import digest
@@ -98,11 +99,9 @@ def load_task(
     texts, labels, groups = read_columns(entry, entry.train, folder)
     if entry.kind in ("multilabel", "preference"):
         raise InputError(f"A grid takes one text and one label a row, so no kind {entry.kind!r}.")
-    data = training_data(texts, labels, groups, entry.kind, notes)
+    data = training_data(texts, labels, groups, entry.kind, notes, exact_only=True)
     wanted = read_columns(entry, entry.test, folder) if entry.test else DEFAULT_HOLDOUT_SHARE
-    held = check_holdout(wanted, data, groups, notes)
-    train, test = split_off_holdout(data, held, len(data), _SEED, notes)
-    assert test is not None
+    train, test = train_and_test(data, check_holdout(wanted, data, groups, notes), notes)
     train = sample(train, train_rows, _SEED, balanced)
     check_learnable(train)
     if data.target.rarer_than(1, train.targets):
@@ -115,6 +114,14 @@ def load_task(
         spread = f", {sizes.min():,} to {sizes.max():,} a class" if len(sizes) else ""
         notes.append(f"{len(part):,} {name} rows{spread}.")
     return Task(entry.task, meanings, train, test, notes, truth_of(entry, entry.test, test, folder))
+
+
+def train_and_test(data: Dataset, held: Any, notes: list[str]) -> tuple[Dataset, Dataset]:
+    """`held` is the test rows, or their share of the `data`."""
+    data = apart_from(held, data, notes) if isinstance(held, Dataset) else data
+    side, test = split_off_holdout(data, held, len(data), _SEED, notes)
+    assert test is not None
+    return side.data, test
 
 
 def truth_of(entry: DataEntry, file: str | None, rows: Dataset, folder: Path) -> Truth | None:

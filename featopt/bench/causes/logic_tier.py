@@ -20,6 +20,7 @@ from featopt.bench.scores import Scores
 from featopt.bench.tracing import Tracer
 from featopt.engines.helper_models import NONE
 from featopt.errors import ModelError
+from featopt.fitted.rows import Rows
 from featopt.pipeline.job import prepare
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.value_source import ValueSource
@@ -70,14 +71,15 @@ class _OracleRun(CellRun):
         reader = EntailmentReader(OracleReader(self.labelled, noise.reader, seed=0))
         unloaded = {"reader": None, "judge": "none", "embedder": "none", "run_dir": None}
         job, started = prepare(*self.call(proposer.lm, **unloaded)), time.process_time()
+        splits = job.splits
         try:
             with metered() as cost, recording() as example_sets:
                 values = ValueSource(reader, cost)
                 problem = Problem(
                     spec=job.spec,
-                    propose=job.splits.propose,
-                    select=job.splits.select,
-                    final=job.splits.fit,
+                    propose=splits.propose,
+                    select=splits.select,
+                    final=Rows(splits.propose, splits.select, splits.fit, None).searched,
                     evaluator=Evaluator(values, None, job.metric, job.spec.class_shares, []),
                     embed=None if self.embed.name.lower() == NONE else self.embed,
                     recalled=[],

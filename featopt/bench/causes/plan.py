@@ -12,12 +12,12 @@ import pydantic
 from featopt.bench.grid import Grid, ModelEntry, check_entry
 from featopt.bench.machine import code_hash
 from featopt.bench.record import cells_in
-from featopt.bench.rows import DataEntry, Task, read_columns, truth_of
+from featopt.bench.rows import DataEntry, Task, read_columns, train_and_test, truth_of
 from featopt.bench.sets.catalogue import sets_with_causes
 from featopt.bench.sets.folder import about_set, data_folder
 from featopt.data.dataset import check_learnable
+from featopt.data.holdout import check_holdout
 from featopt.data.intake import training_data
-from featopt.data.splits import check_holdout, split_off_holdout
 from featopt.engines.vllm import PREFIX, parse_flags
 from featopt.errors import InputError, first_problem
 from featopt.pipeline.config import METHODS
@@ -64,15 +64,15 @@ class CausesGrid(Grid, frozen=True):
 
     def _load(self, entry: DataEntry, folder: Path) -> Task:
         notes: list[str] = []
-        rows = training_data(*read_columns(entry, entry.train, folder), entry.kind, notes)
+        columns = read_columns(entry, entry.train, folder)
+        rows = training_data(*columns, entry.kind, notes, exact_only=True)
         file = None if self.tune else entry.test
         if file:
             held = check_holdout(read_columns(entry, file, folder), rows, None, notes)
         else:
             start = len(rows) - min(len(rows) // 4, _MOST_VALIDATION_ROWS)
             rows, held = rows.take(range(start)), rows.take(range(start, len(rows)))
-        train, test = split_off_holdout(rows, held, len(rows), 0, notes)
-        assert test is not None
+        train, test = train_and_test(rows, held, notes)
         train = train.take(range(len(train))[: self.train_rows])
         test = test.take(range(len(test))[: self.test_rows])
         if self.shuffle:
