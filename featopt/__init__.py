@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from featopt.integrations.estimator import FeatureDiscoverer
     from featopt.integrations.extractor import FeatureExtractor
     from featopt.integrations.optimizer import DatasetOptimizer
+    from featopt.questions.comparison import Comparison, compare
+    from featopt.questions.diagnose import diagnose
+    from featopt.questions.diagnosis import Diagnosis
     from featopt.result import Result, load
     from featopt.runtime.budget import Budget
     from featopt.search.apo import APO
@@ -29,7 +32,9 @@ __all__ = [
     "VLLM",
     "AutoQual",
     "Budget",
+    "Comparison",
     "DatasetOptimizer",
+    "Diagnosis",
     "FeatoptError",
     "Feature",
     "FeatureDiscoverer",
@@ -37,7 +42,9 @@ __all__ = [
     "Memory",
     "Pooled",
     "Result",
+    "compare",
     "connect",
+    "diagnose",
     "estimate",
     "load",
     "measure",
@@ -52,7 +59,9 @@ _HOMES = {
     "VLLM": "engines.vllm",
     "AutoQual": "search.autoqual.method",
     "Budget": "runtime.budget",
+    "Comparison": "questions.comparison",
     "DatasetOptimizer": "integrations.optimizer",
+    "Diagnosis": "questions.diagnosis",
     "FeatoptError": "errors",
     "Feature": "features.feature",
     "FeatureDiscoverer": "integrations.estimator",
@@ -60,7 +69,9 @@ _HOMES = {
     "Memory": "store.memory",
     "Pooled": "search.pooled.method",
     "Result": "result",
+    "compare": "questions.comparison",
     "connect": "engines.connect",
+    "diagnose": "questions.diagnose",
     "estimate": "api",
     "load": "result",
     "measure": "api",

@@ -7,7 +7,7 @@ from typing import Any
 from featopt.engines.connect import ModelSource
 from featopt.engines.helper_models import HelperSource
 from featopt.features.feature import Feature
-from featopt.measurement import Measurement, take_measurement
+from featopt.measurement import Measurement, slices_of, take_measurement
 from featopt.pipeline.config import Config
 from featopt.pipeline.estimate import Estimate, forecast
 from featopt.pipeline.runner import run_pipeline
@@ -55,7 +55,8 @@ def optimize(
 
     Args:
         texts: Strings: a list, an array, or a pandas, Polars or Hugging Face column. A row may
-            also be a chat or, for a preference, two texts.
+            also be a chat, an agent's trace or, for a preference, two texts. A table, dicts or
+            `dspy.Example`s give rows with named fields.
         labels: A class, a score or a list of tags for each text. For a preference, the side that
             won, or None if the first always did.
         task: What the label means, in a sentence.
@@ -137,6 +138,10 @@ def measure(
     reader: "ModelSource | None" = None,
     judge: HelperSource = None,
     language: str | None = None,
+    time: Any = None,
+    period: str | None = None,
+    date_format: str | None = None,
+    segments: Any = None,
     verbose: bool = True,
 ) -> Measurement:
     """Read features that you already have from `texts`. It needs no labels, and searches nothing.
@@ -148,6 +153,13 @@ def measure(
             this process.
         judge: The entailment model that places the cuts of an unsure chat model, or "none".
         language: As for `optimize`.
+        time: A date for each text. Each feature is then also measured by period, and tested for
+            change.
+        period: "day", "week", "month", "quarter" or "year". Defaults to weeks for up to half a
+            year, and to months for longer.
+        date_format: As for `optimize`.
+        segments: A name for each text, such as its market, to measure and test by.
         verbose: Whether to show progress.
     """
-    return take_measurement(texts, as_codebook(features), reader, judge, language, verbose)
+    slices = slices_of(texts, time, segments, period, date_format)
+    return take_measurement(texts, as_codebook(features), reader, judge, language, verbose, slices)

@@ -22,6 +22,10 @@ class ModelError(FeatoptError, RuntimeError):
     """A model could not be loaded, reached or made to answer."""
 
 
+class NoFeatureError(ModelError):
+    """A search ended with no candidate that passed its checks."""
+
+
 class UnreachableError(ModelError):
     """Nothing answers at a server's address."""
 

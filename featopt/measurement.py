@@ -4,14 +4,18 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import dspy
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import as_texts, check_not_images, index_of
+from featopt.data.columns import index_of
+from featopt.data.covariates import SEGMENTS, TIME, check_covariates
+from featopt.data.fields import quote
 from featopt.data.languages import languages_of
+from featopt.data.notation import Notation
+from featopt.data.texts import as_texts, check_not_images
 from featopt.editing.human_review import (
     DEFAULT_SIZE,
     Reviewable,
@@ -22,6 +26,7 @@ from featopt.editing.human_review import (
 from featopt.engines.connect import ModelSource
 from featopt.engines.helper_models import HelperSource, open_helper
 from featopt.errors import InputError
+from featopt.evaluation.slices import periods_of
 from featopt.features.encoding import DEFAULT_CUT, apply_cuts, is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.outputs import export_codebook, table_output
@@ -31,6 +36,7 @@ from featopt.readers.calibration import Calibration
 from featopt.readers.code_values import CodeValues, check_code
 from featopt.readers.rationales import find_rationales
 from featopt.readers.value_source import ValueSource
+from featopt.report.slices import Sliced
 from featopt.report.tables import review_table
 from featopt.report.verdict import review_in_words
 from featopt.runtime import progress
@@ -41,6 +47,10 @@ from featopt.runtime.terminal import printable
 from featopt.tables.codebook import Codebook
 from featopt.tables.review_sheet import read_sheet
 from featopt.tables.writing import check_fits, write_table
+from featopt.targets.reading import LabelReader
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +62,7 @@ class Measurement:
     _source: ValueSource | CodeValues
     _verbose: bool
     notes: list[str]
+    _slices: dict[str, pd.Categorical]
 
     @property
     def features(self) -> list[Feature]:
@@ -71,6 +82,19 @@ class Measurement:
     def reviews(self) -> pd.DataFrame | None:
         """Precision, recall and corrected prevalence, of each feature that a person reviewed."""
         return review_table(self._read.reviews)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """With `time` or `segments`: each feature's share or mean in each period and segment, with
+        its 95% interval, and `changes`, which tests whether those differ."""
+        return self._sliced.tables()
+
+    def plots(self) -> "dict[str, Figure]":
+        """A chart of the table "time", and one of "segments"."""
+        return dict(self._sliced.plots())
+
+    @property
+    def _sliced(self) -> Sliced:
+        return Sliced(self.features, self.values.reset_index(drop=True), self._slices)
 
     def evidence(self) -> pd.DataFrame:
         """For each yes-or-no feature, the sentence that makes it true of each text that has it.
@@ -144,6 +168,7 @@ class Measurement:
                 lines.append(f"      {category}{figure}")
                 if review := self._read.reviews.get(column):
                     lines.append(f"      {category}reviewed, {review_in_words(review)}")
+        lines += self._sliced.findings()
         return printable("\n".join(lines + [f"Note: {note}" for note in self.notes]))
 
     def _evidence(self, feature: Feature, holds: np.ndarray) -> list[str]:
@@ -151,8 +176,10 @@ class Measurement:
             return self._source.table(sentences, [feature])[feature.name].to_numpy()
 
         texts = [self._read.texts[at] for at in np.flatnonzero(holds)]
-        spans = find_rationales(texts, score, self._read.cuts.get(feature.name, DEFAULT_CUT))
-        quotes = (text[slice(*span)] for text, span in zip(texts, spans, strict=True))
+        spans = find_rationales(
+            texts, feature, score, self._read.cuts.get(feature.name, DEFAULT_CUT)
+        )
+        quotes = map(quote, texts, spans)
         return [next(quotes) if has_it else "" for has_it in holds]
 
 
@@ -163,8 +190,14 @@ def take_measurement(
     judge: HelperSource,
     language: str | None,
     verbose: bool,
+    slices: dict[str, pd.Categorical],
 ) -> Measurement:
     texts, features, notes = as_texts(given), book.features, list[str]()
+    for name, own in slices.items():
+        if len(own) != len(texts):
+            raise InputError(f"There are {len(texts)} texts and {len(own)} rows of `{name}`.")
+        if undated := own.isna().sum():
+            notes.append(f"Texts with no time, which count in no period: {undated:,}.")
     if not features or not any(texts):
         raise InputError(f"There are no {'texts' if features else 'features'} to measure.")
     check_not_images(texts)
@@ -198,7 +231,20 @@ def take_measurement(
         seed=0,
     )
     index = index_of(given, len(texts))
-    return Measurement(read, index, source, verbose, notes + source.problems(features))
+    return Measurement(read, index, source, verbose, notes + source.problems(features), slices)
+
+
+def slices_of(
+    texts: Any, time: Any, segments: Any, period: str | None, date_format: str | None
+) -> dict[str, pd.Categorical]:
+    if time is None and (period or date_format):
+        raise InputError("`period` and `date_format` need `time` (--dates).")
+    given = {"texts": texts, TIME: time, SEGMENTS: segments}
+    read = Notation(LabelReader(None, False, []), [], date_format).read(given)
+    return {
+        name: periods_of(column, period) if name == TIME else pd.Categorical(column)
+        for name, column in check_covariates(read, texts, []).items()
+    }
 
 
 def _cuts_for(book: Codebook, source: ValueSource, notes: list[str]) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """What `optimize` returns."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from featopt.data.columns import as_rows
 from featopt.data.pairs import are_pairs
+from featopt.data.texts import as_fields
 from featopt.editing.base import Editor
 from featopt.editing.change_reader import distilled, with_other_reader
 from featopt.editing.continue_search import continue_search
@@ -32,7 +33,7 @@ from featopt.fitted.rationales import evidence_in
 from featopt.fitted.record import RunRecord
 from featopt.fitted.state import State, state_from_attributes, state_from_folder, state_from_json
 from featopt.inference.files import FileJob
-from featopt.inference.ray_cluster import is_ray_dataset, transform_dataset
+from featopt.inference.ray_cluster import cluster_at, is_ray_dataset, transform_dataset
 from featopt.inference.texts import class_probabilities, outputs_for, read_texts, rows_to_predict
 from featopt.report.explanation import explain_values, shap_explanation
 from featopt.report.study import as_study
@@ -46,6 +47,7 @@ from featopt.runtime.terminal import printable
 from featopt.tables.codebook import Codebook
 from featopt.tables.dialect import Dialect
 from featopt.tables.review_sheet import read_sheet
+from featopt.tables.table import read_table
 from featopt.tables.writing import write_workbook
 from featopt.targets.labels import Label
 
@@ -128,6 +130,16 @@ class Result:
         return list(self._record.notes)
 
     @property
+    def edits(self) -> list[str]:
+        """What was changed since the search, in words."""
+        return list(self._record.edits)
+
+    @property
+    def reader(self) -> str | None:
+        """The name that opens its reader again. None for your own `dspy.LM`."""
+        return self._record.reader.source
+
+    @property
     def coefficients(self) -> pd.DataFrame:
         """The linear model's weight per standard deviation of each column, for each class."""
         return pd.DataFrame(
@@ -171,7 +183,7 @@ class Result:
         *,
         typed: bool = False,
         raw: bool = False,
-        text: str | None = None,
+        text: str | Sequence[str] | None = None,
         ray_options: Mapping[str, Any] | None = None,
     ) -> Any:
         """The features' values, as a DataFrame with the input's index. A failed read is NaN.
@@ -199,11 +211,13 @@ class Result:
         file: str | os.PathLike[str],
         out: str | os.PathLike[str],
         *,
-        text: str | None = None,
+        text: str | Sequence[str] | None = None,
         typed: bool = False,
         raw: bool = False,
         overwrite: bool = False,
         exact: bool = False,
+        ray: str | None = None,
+        workers: int | None = None,
         **dialect: Any,
     ) -> int:
         """Write the values for a file of any size, in its order, and return the count of rows.
@@ -211,14 +225,51 @@ class Result:
         After a stop, the same call goes on where it was.
 
         Args:
+            file: A table, or a folder of Parquet files.
+            text: The column of texts, or one for each field.
             overwrite: Replace a workbook even if it has sheets of your own.
             exact: In CSV, put no apostrophe before a cell that starts as a formula does.
+            ray: The address of a Ray cluster to read on, or "auto".
+            workers: How many of its actors read.
             dialect: How to read the file: `encoding`, `sheet`, `sep`, `quote`, `escape`,
                 `no_header` and `skip_rows`, as on the command line.
         """
         state, how = self._reading(typed, raw), Dialect(**dialect)
-        job = FileJob(state, file, out, text, how, overwrite=overwrite, exact=exact)
-        return job.transform(typed)
+        more: Any = {"overwrite": overwrite, "exact": exact, "cluster": cluster_at(ray, workers)}
+        return FileJob(state, file, out, text, how, **more).transform(typed)
+
+    def predict_file(
+        self,
+        file: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        *,
+        text: str | Sequence[str] | None = None,
+        versus: str | None = None,
+        with_encoder: bool = False,
+        overwrite: bool = False,
+        exact: bool = False,
+        ray: str | None = None,
+        workers: int | None = None,
+        **dialect: Any,
+    ) -> int:
+        """As `transform_file`, but it writes the file's own columns and a `prediction`.
+
+        `versus` names the column of a pair's second text.
+        """
+        more: Any = {"overwrite": overwrite, "exact": exact, "cluster": cluster_at(ray, workers)}
+        job = FileJob(
+            self._state, file, out, text, Dialect(**dialect), predicts=True, versus=versus, **more
+        )
+        return job.predict(with_encoder)
+
+    def read_file(
+        self, file: str | os.PathLike[str], text: str | Sequence[str] | None = None, **dialect: Any
+    ) -> Any:
+        """A file's texts, from the columns that this result reads, as for `distill`."""
+        wanted = self._record.columns_of_texts(text)
+        return as_fields(
+            read_table(Path(file).expanduser(), wanted, **dialect)[1], self._record.fields
+        )
 
     def predict(self, texts: Any, *, with_encoder: bool = False, controls: Any = None) -> pd.Series:
         """The class, the score, the tags or the preferred side. Missing where none of a text's
@@ -247,7 +298,7 @@ class Result:
         """
         return class_probabilities(self._state, texts, with_encoder, balanced, controls)
 
-    def explain(self, text: str | list[str]) -> pd.DataFrame:
+    def explain(self, text: Any) -> pd.DataFrame:
         """Each feature's value, and its contribution to this text's prediction, largest first.
 
         A contribution is the feature's SHAP value: in points of the score, or in log-odds of the

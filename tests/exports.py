@@ -29,6 +29,6 @@ def saved(path, columns=None, texts=("text",), labels=("label",), **options):
         table = pd.DataFrame(columns)
         table.to_parquet(path) if path.suffix == ".parquet" else table.to_csv(path, index=False)
     named = {x: options.pop(x) for x in ("time", "sample_weight") if x in options}
-    layout = Layout(list(texts), list(labels), named, options.pop("controls", []), {})
+    layout = Layout([texts[0]], list(labels), named, options.pop("controls", []), {}, *texts[1:])
     rows, kind = layout.read(path), layout.kind(options.pop("kind", None))
     return checked(rows.pop("texts"), rows.pop("labels"), kind=kind, **rows, **options)

@@ -25,7 +25,7 @@ from featopt.bench.tracing import Tracer
 from featopt.bench.truth import recovery
 from featopt.engines.connect import connect, name_of
 from featopt.engines.helper_models import reopen_helpers
-from featopt.errors import InputError, ModelError
+from featopt.errors import InputError, NoFeatureError
 from featopt.fitted.run_folder import load_record
 from featopt.pipeline.config import Config
 from featopt.pipeline.job import prepare
@@ -135,8 +135,8 @@ class CellRun:
         try:
             with metered() as spent, recording() as example_sets:
                 result = self._discover(lm)
-        except ModelError as error:
-            if not (self.is_traced and found_nothing(error)):
+        except NoFeatureError as error:
+            if not self.is_traced:
                 raise
             with closing(prepare(*self.call(lm)).models) as models:
                 source = ValueSource(models.reader, Cost())
@@ -177,7 +177,7 @@ class CellRun:
             **more,
         )
 
-    def empty_list(self, tracer: Tracer, cost: Cost, error: ModelError) -> Outcome:
+    def empty_list(self, tracer: Tracer, cost: Cost, error: NoFeatureError) -> Outcome:
         """To leave such a cell out would flatter its model."""
         task, nothing = self.task, Discovery(features=[], trials=[], rejected=[])
         assert task.truth is not None
@@ -235,10 +235,6 @@ def metered() -> Iterator[Cost]:
 
 def cpu_since(started: float) -> float:
     return round(time.process_time() - started, 1)
-
-
-def found_nothing(error: ModelError) -> bool:
-    return str(error).startswith("No usable feature was found")
 
 
 def _unless_url(source: str | None) -> str | None:

@@ -3,22 +3,23 @@
 import json
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from os.path import commonprefix
 from typing import Any
 
+from featopt.data.parts import IS_CALLED, SAYS, as_quote, has_parts, opening
+from featopt.data.tool_steps import Step, step_of
+from featopt.data.traces import has_prose, messages_of
 from featopt.errors import InputError
 from featopt.targets.cells import is_list, unpacked
 
-# In words, for an entailment model, and in brackets, so that no plain text is taken for a chat.
-_SPEAKER = re.compile(r"(?m)^\[The [^\]\n]+ says\] ")
-_TYPED_SPEAKER = re.compile(r"(?i)\[(\s*the\s[^\]]*\ssays\s*)\]")
 _ROLE_KEYS = ("role", "from", "speaker", "sender", "author")
 _USUAL_ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assistant"}
 # The keys of a turn that hold its words; those of a part that hold a tool's data, or no words.
 _SAID = re.compile(
     r"(?i)(tool|function|reasoning)?_?(content|calls?|results?|output)"
-    r"|value|parts|text|message|utterance|refusal|reasoning|thinking"
+    r"|value|parts|text|message|utterance|refusal|reasoning|thinking|summary"
 ).fullmatch
 _DATA = ("arguments", "args", "input", "response", "json")
 _NO_WORDS = re.compile(r"(^|_)(id|type|index|signature|control)$|Id$|Signature$").search
@@ -27,9 +28,11 @@ _LONG_START = 800  # characters: most of an entailment model's window
 
 
 def as_log(item: Any) -> Sequence[Any] | None:
-    """A chat's turns: from a list of them, a single one, or a text that spells either."""
-    if isinstance(turns := unpacked(item), Mapping):  # a mail, too, has a "from" and a "text"
-        turns = [turns] * (turns is item or "role" in turns or "value" in turns)
+    """A chat's turns: from a list of them, a single one, a trace, or a text that spells any."""
+    if traced := messages_of(turns := unpacked(item)):
+        return traced
+    if isinstance(turns, Mapping):  # a mail, too, has a "from" and a "text"
+        turns = [turns] * bool(role_of(turns) and {*turns} & {"role", "value", "speaker"})
     if not is_list(turns) or not any(isinstance(turn, Mapping) for turn in turns):
         return None
     return list(turns) if is_list(item) or all(role_of(x) and len(x) > 1 for x in turns) else None
@@ -41,29 +44,67 @@ def role_of(turn: Any) -> str | None:
         for role in (turn[key] for key in _ROLE_KEYS if isinstance(turn.get(key), str)):
             role = " ".join(re.findall(r"[^\W_]+", role.lower())) or "speaker"
             return _USUAL_ROLES.get(role, role)
+    if isinstance(turn, Mapping) and (step_of(turn) or turn.get("type") == "reasoning"):
+        return "assistant"  # OpenAI's Responses list these beside the messages
     return None
 
 
 def transcript(log: Sequence[Any]) -> str:
-    """A turn's other fields, such as a rating, are no part of what was said."""
-    turns = []
+    """A line for each turn, and for each call, result or error of a tool."""
+    lines, calls = [], list[Step]()
     for turn in log:
         if not (role := role_of(turn)):
             raise InputError(
                 f'is a chat, so each turn needs a "role" and a "content", but one is {turn!r:.60}.'
             )
-        if said := _words_in([x for key, x in turn.items() if _SAID(str(key))]).strip():
-            turns.append(f"[The {role} says] {_as_quote(said)}")
-        for key in (x for x in turn if not (_SAID(str(x)) or x in _ROLE_KEYS)):
-            if re.search(r"[^\W\d] [^\W\d]", _words_in(turn[key])):
-                warnings.warn(f"The field {key!r} of a chat's turns is not read.", stacklevel=1)
-    return "\n".join(turns)
+        for are_steps, parts in groupby(_parts_of(turn), lambda each: isinstance(each, Step)):
+            if are_steps:
+                lines += [_line_of(step, calls) for step in parts]
+            elif said := _words_in(list(parts)).strip():
+                lines.append(opening(role, SAYS) + as_quote(said))
+    return "\n".join(lines)
+
+
+def _parts_of(turn: Mapping[str, Any]) -> Iterator[Any]:
+    """A turn's other fields, such as a rating, are no part of what was said."""
+    if step := step_of(turn):
+        yield step
+        return
+    for key, value in turn.items():
+        if _SAID(str(key)):
+            yield from (step_of(x, str(key)) or x for x in (value if is_list(value) else [value]))
+        elif key not in _ROLE_KEYS and has_prose(value):
+            warnings.warn(f"The field {key!r} of a chat's turns is not read.", stacklevel=1)
+
+
+def _line_of(step: Step, calls: list[Step]) -> str:
+    """`calls` are those that wait for their result, which may not name its tool."""
+    if step.verb == IS_CALLED:
+        calls.append(step)
+    else:
+        own = [x for x in calls if x.call_id == step.call_id and step.tool in (x.tool, "")] or calls
+        step = step._replace(tool=step.tool or (own[0].tool if own else "unknown"))
+        calls[:] = [x for x in calls if not (own and x is own[0])]
+    said = " ".join(filter(None, map(_data_in, step.content))).strip() or "nothing"
+    return opening(f"tool {step.tool}", step.verb) + as_quote(said)
+
+
+def _data_in(content: Any) -> str:
+    """A tool's data keeps its keys, unless it is a list of a message's parts."""
+    data = unpacked(content)
+    if is_list(data) and len(data) and all(isinstance(x, Mapping) and "type" in x for x in data):
+        return _words_in(data) if all(x["type"] in ("text", "image") for x in data) else _json(data)
+    return data if isinstance(data, str) else _json(data)
+
+
+def _json(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, default=str)
 
 
 def with_both_ends(first: str, second: str) -> tuple[str, str]:
     """Two texts with a long shared start become chats, so that a reader never gets it alone."""
     shared = commonprefix([first, second])  # noqa: RUF071
-    if len(shared) < _LONG_START or is_chat(first):
+    if len(shared) < _LONG_START or has_parts(first):
         return first, second
     start = max(map(shared.rfind, ("\n", ". "))) + 1 or len(shared)
     context = {"role": "context", "text": shared[:start]}
@@ -73,16 +114,9 @@ def with_both_ends(first: str, second: str) -> tuple[str, str]:
     return first, second
 
 
-def _as_quote(said: str) -> str:
-    """What a speaker types can never open another's turn."""
-    while (quoted := _TYPED_SPEAKER.sub(r'"\1"', said)) != said:
-        said = quoted
-    return said
-
-
 def _words_in(content: Any, is_media: bool = False) -> str:
-    """A part that is no text opens with its type, such as (image_url) or (tool_result). Of media,
-    only prose is read, and no address or bytes."""
+    """A part that is no text opens with its type, such as (image_url). Of media, only
+    prose is read, and no address or bytes."""
     if is_list(content):
         return "\n".join(_words_in(part, is_media) for part in content if part is not None)
     if not isinstance(content, Mapping):
@@ -93,34 +127,7 @@ def _words_in(content: Any, is_media: bool = False) -> str:
     said = [f"({kind})"] * bool(kind and not is_media)
     for key, value in content.items():
         if key in _DATA and value is not None:
-            said.append(json.dumps(unpacked(value), ensure_ascii=False, default=str))
+            said.append(_json(unpacked(value)))
         elif not _NO_WORDS(str(key)):
             said.append(_words_in(value, is_media or bool(_MEDIA(f"{kind} {key}"))))
     return " ".join(filter(None, said))
-
-
-def is_chat(text: str) -> bool:
-    return bool(_SPEAKER.match(text))
-
-
-def speaker_of(text: str) -> str:
-    """The opening of a chat's first turn. Empty for any other text."""
-    return found[0] if (found := _SPEAKER.match(text)) else ""
-
-
-def with_speaker(text: str, start: int, end: int) -> str:
-    """A part of a text. That of a chat opens with who says it."""
-    if not is_chat(text):
-        return text[start:end]
-    line = text.rfind("\n", 0, start) + 1
-    while not (turn := _SPEAKER.match(text, line)):
-        line = text.rfind("\n", 0, line - 1) + 1
-    return turn[0] + text[max(start, turn.end()) : end]
-
-
-def cut_to(text: str, length: int) -> str:
-    """Its start or, of a chat, both ends: how a conversation ends often decides its label."""
-    if len(text) <= length or not is_chat(text):
-        return text[:length]
-    end = with_speaker(text, len(text) - length // 2, len(text))
-    return f"{text[: max(length - len(end) - 1, length // 4)]}\n{end}"

@@ -1,6 +1,5 @@
 """Columns as users pass them: lists, arrays, Series and other iterables."""
 
-import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
@@ -8,17 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from featopt.data.chats import as_log, transcript
 from featopt.errors import InputError
-from featopt.targets.cells import is_list, place_at
 
-LONGEST_TEXT = 5_000_000  # characters: longer than almost any book
 CLASS_NAMES = "class names"  # in a table's `attrs`, by column
-
-_IMAGE = re.compile(
-    r"data:image/.*|(\S+|(\S*[/\\])[^\n]*)\.(avif|bmp|gif|heic|jpe?g|png|svg|tiff?|webp)(\?\S*)?",
-    re.IGNORECASE,
-)
 
 
 def as_list(column: Any, name: str) -> list[Any]:
@@ -63,41 +54,6 @@ def as_table(table: Any) -> pd.DataFrame:
 def as_rows(table: Any, name: str) -> list[Any]:
     """As `as_list`, but each row of a table of several columns is a list."""
     return as_table(table).to_numpy(object).tolist() if is_table(table) else as_list(table, name)
-
-
-def as_texts(column: Any, name: str = "texts") -> list[str]:
-    """A missing text is empty. A list, of texts or of a chat's turns, gets a line for each."""
-    texts = []
-    for row, item in enumerate(as_list(column, name)):
-        try:
-            texts.append(_as_text(item))
-        except InputError as fault:
-            raise InputError(f"{place_at(column, row).capitalize()} of `{name}` {fault}") from None
-    return texts
-
-
-def _as_text(item: Any) -> str:
-    parts = [transcript(log)] if (log := as_log(item)) else list(item) if is_list(item) else [item]
-    if not all(part is None or isinstance(part, str) for part in parts):
-        raise InputError(f"is {item!r:.60}, but texts must be strings, lists of them or chats.")
-    text = "\n".join(part or "" for part in parts).replace("\r\n", "\n").strip()
-    if len(text) > LONGEST_TEXT:
-        raise InputError(
-            f"has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Split it, or pass "
-            "its start."
-        )
-    # Half an emoji, left by a cut in UTF-16, cannot be sent to any model.
-    return text.encode(errors="replace").decode()
-
-
-def check_not_images(texts: Sequence[str]) -> None:
-    sample = [text for text in texts[:: len(texts) // 200 + 1] if text]
-    paths = [text for text in sample if _IMAGE.fullmatch(text)]
-    if len(paths) > 0.8 * len(sample):
-        raise InputError(
-            f"The texts are images or their paths, such as {paths[0]!r:.60}. featopt reads only "
-            "text: pass the images' captions, or the words in them."
-        )
 
 
 def class_names(labels: Any, classes: Sequence[Any] | None = None) -> dict[Any, str]:

@@ -7,18 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import (
-    aligned,
-    as_cells,
-    as_list,
-    as_texts,
-    category_order,
-    check_not_images,
-)
+from featopt.data.columns import aligned, as_list, category_order
 from featopt.data.copies import Copies, first_alike, has_varied, linked
 from featopt.data.covariates import COPY, IS_DOMINANT, SOURCE, TIME, WEIGHT, Covariates, as_names
 from featopt.data.dataset import ENOUGH_SOURCES, MIN_GROUPS, Dataset, check_learnable
+from featopt.data.fields import contents_of, field_name
 from featopt.data.pairs import are_pairs, as_pairs
+from featopt.data.texts import as_items, as_texts, check_not_images, fields_in
 from featopt.errors import InputError
 from featopt.targets.base import Target
 from featopt.targets.cells import is_list, place_at
@@ -29,6 +24,7 @@ from featopt.targets.tags import Tags
 
 _MOST_CHAINED = 0.1  # of the rows, that shared texts may add to the largest group
 _DOMINANT = 0.1  # of the rows
+_ROWS_COMPARED, _NEARLY_ALL = 1000, 0.99
 
 
 @dataclass(frozen=True)
@@ -134,6 +130,7 @@ def training_data(
         notes.append("The labels are ordered as their categories are; `kind` overrides this.")
     usable = _usable_rows(texts, labels, groups, covariates or {}, kind, "", notes)
     target = target_of(usable.labels, usable.kind, notes, order)
+    _check_fields(usable, target)
     if usable.look_like_pairs and kind is None and len(target.classes) == 2:
         notes.append(
             "Each row has two texts, which are joined into one. If the label says which of them is "
@@ -164,7 +161,8 @@ def holdout_data(
     target = train.target
     if labels is None and target.is_paired:
         labels = target.classes[:1] * (len(as_pairs(texts)) // 2)
-    usable = _usable_rows(texts, labels, groups, covariates or {}, target.kind, "holdout ", notes)
+    given = (texts, labels, groups, covariates or {}, target.kind)
+    usable = _usable_rows(*given, "holdout ", notes, fields_in(train.texts))
     return usable.dataset(target, SOURCE in train.covariates, COPY not in train.covariates, [])
 
 
@@ -176,14 +174,15 @@ def _usable_rows(
     kind: str | None,
     part: str,
     notes: list[str],
+    fields: list[str] | None = None,
 ) -> _Usable:
     labels, groups = aligned(texts, labels, "labels"), aligned(texts, groups, "groups")
     if kind == Preference.kind:
         flat, width, look_like_pairs = as_pairs(texts, f"{part}texts"), 2, False
         labels = ["first"] * (len(flat) // 2) if labels is None else labels
     else:
-        items = as_cells(texts, f"{part}texts")
-        flat, width, look_like_pairs = as_texts(items, f"{part}texts"), 1, are_pairs(items)
+        items = as_items(texts, f"{part}texts")
+        flat, width, look_like_pairs = as_texts(items, f"{part}texts", fields), 1, are_pairs(items)
     check_not_images(flat)
     all_texts = [flat[at : at + width] for at in range(0, len(flat), width)]
     all_labels = as_list(labels, f"{part}labels")
@@ -225,6 +224,17 @@ def _usable_rows(
         kind or (Tags.kind if any(map(is_list, all_labels)) else None),
         look_like_pairs,
     )
+
+
+def _check_fields(usable: _Usable, target: Target) -> None:
+    """A whole table is easily passed where some of its columns were meant."""
+    rows = [contents_of(texts[0]) for texts in usable.texts[:_ROWS_COMPARED]]
+    for name in (fields := fields_in([texts[0] for texts in usable.texts])):
+        pairs = zip(rows, usable.labels, strict=False)
+        if np.mean([label_key(x[name]) == label_key(y) for x, y in pairs]) > _NEARLY_ALL:
+            raise InputError(f"The field {name!r} holds the label. Pass the other fields alone.")
+    if len(fields) == 2 and set(fields) == set(map(field_name, target.classes)):
+        raise InputError('The labels name the two fields. For pairs, pass kind="preference".')
 
 
 def _notes_on_copies(copies: Copies, y: np.ndarray) -> list[str]:

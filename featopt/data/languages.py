@@ -7,6 +7,7 @@ from functools import cache
 import pydantic
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
+from featopt.data.parts import without_openings
 from featopt.errors import InputError
 
 ENGLISH = "en"
@@ -69,7 +70,7 @@ def is_rather(text: str, code: str) -> bool:
 
 def _language_of_most(texts: Sequence[str]) -> str:
     """Of a mix, the commonest besides English, since that decides which models can read it."""
-    found = (_identifier().classify(text[:_CHARS_JUDGED]) for text in texts)
+    found = (_identifier().classify(without_openings(text)[:_CHARS_JUDGED]) for text in texts)
     others = Counter(code for code, chance in found if chance > _LIKELY and code not in _NOT_OTHER)
     return others.most_common(1)[0][0] if others.total() > _MIN_SHARE * len(texts) else ENGLISH
 

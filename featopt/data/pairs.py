@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.sparse import csr_array, diags_array, eye_array
 
 from featopt.data.chats import role_of, with_both_ends
-from featopt.data.columns import as_rows, as_texts, index_of
+from featopt.data.columns import as_rows, index_of
+from featopt.data.texts import as_texts
 from featopt.errors import InputError
 from featopt.targets.cells import is_list
 
@@ -31,7 +32,7 @@ def as_pairs(table: Any, name: str = "texts") -> list[str]:
                 f"A preference needs two texts a row, but row {number} of `{name}` is {row!r:.60}."
             )
     sides = pd.DataFrame(map(list, rows), index_of(table, len(rows)), [0, 1], dtype=object)
-    pairs = map(with_both_ends, as_texts(sides[0], name), as_texts(sides[1], name))
+    pairs = map(with_both_ends, *(as_texts(sides[at], name, ()) for at in (0, 1)))
     return [text for pair in pairs for text in pair]
 
 

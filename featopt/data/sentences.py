@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from featopt.data.chats import with_speaker
+from featopt.data.parts import with_opening
 
 Span = tuple[int, int]
 
@@ -19,4 +19,4 @@ def sentence_spans(text: str) -> list[Span]:
 
 
 def sentences_of(text: str) -> list[str]:
-    return [with_speaker(text, *span) for span in sentence_spans(text)]
+    return [with_opening(text, *span) for span in sentence_spans(text)]

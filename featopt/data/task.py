@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from featopt.data.chats import is_chat
 from featopt.data.controls import Control
 from featopt.data.dataset import Dataset
 from featopt.data.languages import Languages, name_of
+from featopt.data.parts import has_parts
+from featopt.data.texts import fields_in
 from featopt.errors import InputError
 from featopt.features.feature import Feature
 from featopt.targets.labels import label_key
@@ -31,6 +32,7 @@ class TaskSpec(pydantic.BaseModel, frozen=True):
     class_shares: list[float] = []  # of the data as it came; empty for a score
     languages: Languages = Languages()
     controls: list[Control] = []
+    fields: list[str] = []  # of each row, if it has any
     hints: list[str] = []  # what else whoever proposes should know of the data
 
     @property
@@ -64,7 +66,12 @@ def label_questions(wordings: list[list[str]]) -> list[Feature]:
 
 
 def hints_about(data: Dataset, languages: Languages) -> Iterator[str]:
-    if 2 * sum(map(is_chat, data.texts)) >= len(data):
+    if fields := fields_in(data.texts):
+        yield (
+            f"Each text has the fields: {', '.join(fields)}. A feature may be about one of them, "
+            f'as in "The {fields[0]} ...", or relate two.'
+        )
+    elif 2 * sum(map(has_parts, data.texts)) >= len(data):
         yield "Each text is a conversation. Say who does what: the user, the assistant or another."
     if not languages.are_english:
         yield f"The texts are in {name_of(languages.texts)}. Write in {name_of(languages.task)}."

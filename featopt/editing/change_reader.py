@@ -71,8 +71,7 @@ def _read_again(editor: Editor, new: State, in_words: str, notes: list[str]) -> 
     raw = source.table(rows.fit.texts, features)
     if raw.isna().any(axis=1).mean() > 0.5:
         raise ModelError(" ".join(["Most rows lack a value.", *source.problems(features)]))
-    if rows.holdout is not None:
-        rows = replace(rows, holdout_raw=source.table(rows.holdout.texts, features))
+    rows = rows.read_again(lambda texts, _: source.table(texts, features))
     if source.reader:
         calibration = editor.calibration(source, notes)
         cuts = calibration.cuts(features, rows.fit.texts, raw)

@@ -12,7 +12,7 @@ from featopt.engines.trust import check_allowed
 from featopt.errors import InputError
 from featopt.fitted.state import State
 from featopt.pipeline.config import check_can_hold, whole_number
-from featopt.pipeline.final_reads import STOPPED_EARLY, search_and_read
+from featopt.pipeline.final_reads import STOPPED_EARLY, search_and_read, with_unlabelled_read
 from featopt.pipeline.models import resolve_models
 from featopt.readers.base import Reader
 from featopt.readers.joint import JointReader
@@ -59,6 +59,7 @@ def continue_search(
         )
         more = settings.for_more_rounds(rounds)
         found = search_and_read(more, problem, editor.rows, meter, editor.state.features)
+        found = with_unlabelled_read(found)
         rows, features, source = found.rows, found.discovery.features, found.problem.values
         if len(rows.holdout or ()) < len(editor.rows.holdout or ()):
             rows = replace(rows, baselines={})  # they are of the whole holdout
@@ -80,8 +81,9 @@ def _knowing_source(editor: Editor, reader: Reader) -> ValueSource:
     source, rows, features = ValueSource(reader, editor.cost), editor.rows, editor.state.features
     if not editor.record.read_together:
         source.take_as_known(rows.fit.texts, features, editor.state.raw_on(rows))
-        if rows.holdout is not None:
-            source.take_as_known(rows.holdout.texts, features, rows.holdout_raw)
+        for part, raw in ((rows.holdout, rows.holdout_raw), (rows.unlabelled, rows.unlabelled_raw)):
+            if part:
+                source.take_as_known(part.texts, features, raw)
     return source
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import as_texts
+from featopt.data.texts import as_texts
 from featopt.engines.base import has_local_extra
 from featopt.errors import InputError, ModelError
 from featopt.evaluation.association import correlations
@@ -48,7 +48,7 @@ def distill(
     if state.distilled or not asked:
         reason = "is already distilled" if state.distilled else "needs no model to read it"
         raise InputError(f"This result {reason}, so there is nothing to distil.")
-    trained, checked = _split(as_texts(unlabelled), rows, seed)
+    trained, checked = _split(as_texts(unlabelled, fields=state.record.fields), rows, seed)
     if not has_local_extra():
         raise ModelError("Distilling runs in this process, and needs the `local` extra.")
     from featopt.engines.embedded.student import Trainer

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -70,16 +69,14 @@ def _read(
     rows, source, notes = editor.rows, editor.state.source_for(new, editor.cost), list[str]()
     unchanged = [each for each in features if each not in new]
 
-    def updated(stored: pd.DataFrame, texts: list[str]) -> pd.DataFrame:
+    def updated(texts: list[str], stored: pd.DataFrame) -> pd.DataFrame:
         table = pd.concat([stored[all_columns(unchanged)], source.table(texts, new)], axis=1)
         return table[all_columns(features)]
 
-    raw, cuts = updated(editor.state.raw_on(rows), rows.fit.texts), editor.cuts_of(unchanged)
+    raw, cuts = updated(rows.fit.texts, editor.state.raw_on(rows)), editor.cuts_of(unchanged)
     if source.reader:
         cuts |= editor.calibration(source, notes).cuts(new, rows.fit.texts, raw)
-    if rows.holdout is not None:
-        rows = replace(rows, holdout_raw=updated(rows.holdout_raw, rows.holdout.texts))
-    return raw, cuts, rows, notes + source.problems(new)
+    return raw, cuts, rows.read_again(updated), notes + source.problems(new)
 
 
 def _warn_of_duplicates(features: list[Feature], new: list[Feature], values: pd.DataFrame) -> None:

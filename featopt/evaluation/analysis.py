@@ -1,7 +1,9 @@
 """Each feature's share, rates and effect: in all the rows, and by period, segment and source."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from scipy.stats import t
 from featopt.data.covariates import IS_DOMINANT, IS_SCORED, SEGMENTS, SOURCE, TIME, moment_in_words
 from featopt.data.dataset import Dataset
 from featopt.evaluation.association import holm
+from featopt.evaluation.coverage import Cover, Covers, cover_of, covers_of
 from featopt.evaluation.effects import effects_of, mean_of, p_value_of_sameness
 from featopt.evaluation.importance import Contrast, holds, main_columns
 from featopt.evaluation.linear import LinearModel, fit_on
@@ -25,6 +28,7 @@ _MAX_SEGMENTS = 12
 _LATEST_ROWS, _EARLIER_ROWS = 75, 200  # a period. Few of the earlier ones can measure an effect
 _MAX_PERIODS = 4  # of either kind
 _MEASURES = ("prevalence", "effect")
+_AT_ZERO = Contrast(threshold=0, with_feature=[], without_feature=[])
 
 
 class Slice(pydantic.BaseModel, frozen=True):
@@ -56,6 +60,11 @@ class Analysis(pydantic.BaseModel, frozen=True):
     shares: dict[str, Figure] = {}
     rates: dict[str, tuple[Figure | None, Figure | None]] = {}  # with the feature, and without
     adjusted: dict[str, Figure] = {}
+    # Of a number, as a yes or no at its contrast's threshold: its share, and its effect.
+    above: dict[str, Figure] = {}
+    steps: dict[str, Figure] = {}
+    covers: dict[str, Covers] = {}  # of each feature's own output
+    cover: dict[int, Cover] = {}  # by output
     by: dict[str, Breakdown] = {}  # "time" and "segments"
     sources: Sources | None = None
 
@@ -83,6 +92,7 @@ class Analyst:
     read: ReadRows  # every row that was read, with the holdout last
     held: ReadRows | None  # the holdout
     were_chosen: bool  # whether the fitted rows chose the features
+    counted: ReadRows  # `read`, and then any rows with no label
 
     @property
     def measuring(self) -> ReadRows | None:
@@ -95,14 +105,22 @@ class Analyst:
             return Analysis()
         given, slices = self.read.data.covariates, {TIME: _periods, SEGMENTS: _segments}
         doubted = {x.name for x, at in self._places.items() if at in unconfirmed}
+        numbers = [x.name for x in self.features if x.type in ("int", "float")]
+
+        def effects(rows: ReadRows | None) -> dict[str, Figure]:
+            return {x: y.with_zero() if x in doubted else y for x, y in self._effects(rows).items()}
+
+        counted = self._as_yes_or_no(self.counted, contrasts)
+        measuring = self.measuring and self._as_yes_or_no(self.measuring, contrasts)
+        above, steps = (self._shares(counted, True), effects(measuring)) if numbers else ({}, {})
         return Analysis(
             outputs={x.name: self.outputs[at] for x, at in self._places.items()},
-            shares=self._shares(self.read),
+            shares=self._shares(self.counted),
             rates=dict(self._rates(self.measuring, contrasts)) if self.measuring else {},
-            adjusted={
-                name: x.with_zero() if name in doubted else x
-                for name, x in self._effects(self.measuring).items()
-            },
+            adjusted=effects(self.measuring),
+            above={x: y for x, y in above.items() if x in numbers},
+            steps={x: y for x, y in steps.items() if x in numbers},
+            **self._coverage(measuring, self._as_yes_or_no(self.read, contrasts)),
             by={x: self._breakdown(y(self.read.data)) for x, y in slices.items() if x in given},
             sources=self._sources() if SOURCE in given else None,
         )
@@ -111,11 +129,37 @@ class Analyst:
     def _places(self) -> dict[Feature, int]:
         return dict(zip(self.features, main_columns(self.features, self.model), strict=True))
 
-    def _shares(self, rows: ReadRows) -> dict[str, Figure]:
+    def _as_yes_or_no(self, rows: ReadRows, contrasts: dict[str, Contrast]) -> ReadRows:
+        values = rows.values.astype(float)
+        for feature, place in self._places.items():
+            is_above = values[:, place] > contrasts.get(feature.name, _AT_ZERO).threshold
+            values[:, place] = np.where(np.isnan(values[:, place]), np.nan, is_above)
+        return replace(rows, values=values)
+
+    def _coverage(self, measuring: ReadRows | None, read: ReadRows) -> dict[str, Any]:
+        """Both have values of yes or no. `read` tells which features raise their class."""
+        target = read.data.target
+        if not (measuring and target.classes) or target.is_ordered or target.is_paired:
+            return {}
+        labels, all_labels = (target.ideal_outputs(x.data.targets) > 0 for x in (measuring, read))
+        resamples, covers = Resamples(measuring.data), {}
+        rising: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+        for feature, place in self._places.items():
+            column, output = measuring.values[:, place], int(self.outputs[place])
+            if found := covers_of(column, labels[:, output], resamples):
+                covers[feature.name] = found
+            both = np.nan_to_num(read.values[:, place]), all_labels[:, output]
+            if np.cov(*both, aweights=read.data.weights)[0, 1] > 0:
+                rising[output][feature.name] = column
+        cover = {x: cover_of(y, labels[:, x], resamples) for x, y in rising.items()}
+        return {"covers": covers, "cover": {x: y for x, y in cover.items() if y}}
+
+    def _shares(self, rows: ReadRows, are_yes_or_no: bool = False) -> dict[str, Figure]:
         resamples, found = Resamples(rows.data), {}
         for feature, place in self._places.items():
             is_read = ~np.isnan(column := rows.values[:, place])
-            if share := mean_of(holds(feature, column) & is_read, is_read, resamples):
+            has_it = column > 0 if are_yes_or_no else holds(feature, column)
+            if share := mean_of(has_it & is_read, is_read, resamples):
                 found[feature.name] = share
         return found
 

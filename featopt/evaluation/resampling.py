@@ -38,6 +38,34 @@ class Figure(pydantic.BaseModel, frozen=True):
         low, high = self.interval
         return Figure(value=self.value, interval=(min(low, 0), max(high, 0)))
 
+    def mapped(self, function: Callable[[float], float]) -> "Figure":
+        """Through a function that only rises, or only falls."""
+        low, high = sorted(map(function, self.interval))
+        return Figure(value=function(self.value), interval=(low, high))
+
+    def minus(self, other: "Figure") -> "Figure":
+        """For figures whose errors are unrelated, as Newcombe combines them."""
+        return self._combined(other, lambda own, theirs: own - theirs)
+
+    def times(self, other: "Figure") -> "Figure":
+        """Likewise. Its interval holds 0 exactly where that of the `other` does."""
+        found, (low, high) = self._combined(other, lambda x, y: x * y), other.interval
+        if low <= 0 <= high:
+            return found.with_zero()
+        least = self.interval[0] * min(abs(low), abs(high))
+        low, high = found.interval
+        ends = (max(low, least), high) if other.value > 0 else (low, min(high, -least))
+        return Figure(value=found.value, interval=ends)
+
+    def _combined(self, other: "Figure", function: Callable[[float, float], float]) -> "Figure":
+        value = function(self.value, other.value)
+        moved = [
+            [function(end, other.value) for end in self.interval],
+            [function(self.value, end) for end in other.interval],
+        ]
+        down, up = np.linalg.norm(np.sort(np.array(moved) - value), axis=0)
+        return Figure(value=value, interval=(value - down, value + up))
+
 
 class Resamples:
     """Sets of weights for the rows. They are the same for every figure, so comparisons are paired.

@@ -7,10 +7,12 @@ from typing import Any
 
 from featopt.features.key_words import finds_key_words
 from featopt.features.statistics import TEXT_STATISTICS
+from featopt.features.tool_use import is_of_tools
 
 
 def is_built_in(code: str) -> bool:
-    return finds_key_words(code) or any(code == each.code for each in TEXT_STATISTICS)
+    is_statistic = any(code == each.code for each in TEXT_STATISTICS)
+    return is_statistic or finds_key_words(code) or is_of_tools(code)
 
 
 def own_function(code: str) -> Callable[[str], float] | None:

@@ -104,6 +104,12 @@ def report_output(out: str | os.PathLike[str], is_named: bool) -> Path:
     return path
 
 
+def chart_output(out: Path) -> Path:
+    if (path := _file_output(out)).suffix.lower() != ".png":
+        raise InputError(f"The chart is a picture, so {path} must end in .png.")
+    return path
+
+
 def check_own(path: Path, mark: bytes | None, remedy: str) -> None:
     """For a name that featopt chose. Its own file of that name has the `mark` near its start."""
     if mark and path.is_file() and not path.is_symlink():

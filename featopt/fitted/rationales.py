@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from featopt.data.fields import quote
 from featopt.data.sentences import Span
 from featopt.features.encoding import is_scored, typed_table
 from featopt.features.feature import Feature
@@ -25,7 +26,7 @@ def evidence_in(state: State, text: str, values: pd.DataFrame) -> dict[str, str]
         column = f"{feature.name}={value}" if feature.type == "literal" else feature.name
         if feature.type in ("bool", "literal") and values[column].iloc[0] > 0 and value:
             (span,) = _rationales(state, feature, column, [text], Cost())
-            found[feature.name] = text[slice(*span)]
+            found[feature.name] = quote(text, span)
     return found
 
 
@@ -49,4 +50,4 @@ def _rationales(
     def score(sentences: list[str]) -> np.ndarray:
         return state.uncut.read(sentences, cost, [feature])[0][column].to_numpy()
 
-    return find_rationales(texts, score, state.record.cut_of(column))
+    return find_rationales(texts, feature, score, state.record.cut_of(column))

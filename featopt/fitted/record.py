@@ -1,7 +1,7 @@
 """All that result.json holds, and the version of its format."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import pandas as pd
@@ -10,6 +10,7 @@ import pydantic
 from featopt.data.controls import Control
 from featopt.data.sentences import Span
 from featopt.data.task import TaskSpec
+from featopt.errors import InputError
 from featopt.evaluation.analysis import Analysis
 from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.importance import Contrast, Importance
@@ -110,6 +111,10 @@ class RunRecord(pydantic.BaseModel, frozen=True):
         return self.brief.controls if self.brief else []
 
     @property
+    def fields(self) -> list[str]:
+        return self.brief.fields if self.brief else []
+
+    @property
     def has_users_work(self) -> bool:
         """Whether running its call again would lose something."""
         return bool(self.edits or self.reviews)
@@ -139,8 +144,13 @@ class RunRecord(pydantic.BaseModel, frozen=True):
             return raw
         return apply_cuts(features or self.discovery.features, raw, self.cuts)
 
-    def column_of_texts(self, named: str | None) -> str:
-        return named or self.text_column or "text"
+    def columns_of_texts(self, named: str | Sequence[str] | None) -> list[str]:
+        """One, or one for each field, in their order."""
+        columns = [named] if isinstance(named, str) else list(named or ())
+        if columns and len(columns) != (count := len(self.fields) or 1):
+            wanted = f"the fields {', '.join(self.fields)}" if self.fields else "one text a row"
+            raise InputError(f"This result reads {wanted}, so name {count}, not {len(columns)}.")
+        return columns or self.fields or [self.text_column or "text"]
 
     def summary(self) -> dict[str, Any]:
         """The content of summary.json: the outcome, without any example text."""

@@ -2,16 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import as_texts
 from featopt.data.controls import encode_controls
 from featopt.data.pairs import as_pairs
+from featopt.data.texts import as_fields, as_texts
 from featopt.errors import InputError
 from featopt.features.encoding import all_columns, typed_table
 from featopt.fitted.outputs import table_output
@@ -40,7 +40,7 @@ class FileJob:
         state: State,
         file: str | os.PathLike[str],
         out: str | os.PathLike[str],
-        text: str | None,
+        text: str | Sequence[str] | None,
         dialect: Dialect,
         *,
         overwrite: bool,
@@ -52,8 +52,9 @@ class FileJob:
         self._state, self._out, self._cluster = state, Path(out).expanduser(), cluster
         self._overwrite, self._exact = overwrite, exact
         record = state.record
-        wanted = [record.column_of_texts(text)]
-        if predicts and record.target.is_paired:
+        wanted = list(record.columns_of_texts(text))
+        self._is_paired = predicts and record.target.is_paired
+        if self._is_paired:
             if not (second := versus or record.versus_column):
                 raise InputError("This result compares two texts. Name the second with --versus.")
             wanted.append(second)
@@ -96,7 +97,7 @@ class FileJob:
         def finished() -> Iterator[pd.DataFrame]:
             for chunk in self._chunks():
                 values = parts.get(parts.name_for(chunk.texts))
-                values = differences(values) if self._width == 2 else values
+                values = differences(values) if self._is_paired else values
                 yield finish(chunk, values.set_axis(chunk.table.index))
 
         for _ in self._chunks():  # a wrong cell shows before any read
@@ -114,8 +115,11 @@ class FileJob:
 
     def _chunks(self) -> Iterator[_Chunk]:
         for table, columns in self._source.chunks():
-            sides = pd.concat(columns[: self._width], axis=1)
-            texts = as_pairs(sides) if self._width == 2 else as_texts(sides)
+            own, fields = columns[: self._width], self._state.record.fields
+            if self._is_paired:
+                texts = as_pairs(pd.concat(own, axis=1))
+            else:
+                texts = as_texts(as_fields(own, fields), fields=fields)
             cells = dict(zip((x.name for x in self._controls), columns[self._width :], strict=True))
             yield _Chunk(table, texts, encode_controls(self._controls, cells) if cells else None)
 
@@ -132,7 +136,7 @@ class FileJob:
                 if rows:
                     yield name, [texts[row] for row in rows]
 
-        with progress.counter("Rows", self._source.n_rows * self._width) as advance:
+        with progress.counter("Rows", self._source.n_rows * (1 + self._is_paired)) as advance:
             read = (
                 self._cluster.read(self._state, unread()) if self._cluster else self._read(unread())
             )

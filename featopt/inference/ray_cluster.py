@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,9 @@ from typing import Any
 import pandas as pd
 import pyarrow
 
-from featopt.data.columns import as_texts
+from featopt.data.columns import as_cells
+from featopt.data.fields import field_name
+from featopt.data.texts import as_fields, as_texts
 from featopt.engines.trust import allow, check_allowed
 from featopt.engines.vllm import PREFIX, VLLM
 from featopt.errors import FeatoptError, InputError, ModelError
@@ -32,12 +34,19 @@ def is_ray_dataset(given: Any) -> bool:
 
 
 def transform_dataset(
-    state: State, dataset: Any, text: str | None, typed: bool, ray_options: Mapping[str, Any] | None
+    state: State,
+    dataset: Any,
+    named: str | Sequence[str] | None,
+    typed: bool,
+    ray_options: Mapping[str, Any] | None,
 ) -> Any:
     """The dataset's own columns stay, since Ray does not keep the order of rows."""
-    text, columns = state.record.column_of_texts(text), dataset.columns() or []
-    if columns and text not in columns:
-        raise InputError(f"The dataset has no column {text!r}, only {', '.join(columns)}.")
+    columns = dataset.columns() or []
+    spellings = {field_name(each): each for each in columns} if state.record.fields else {}
+    wanted = [_TEXT] if named == _TEXT else state.record.columns_of_texts(named)
+    text = [each if each in columns else spellings.get(each, each) for each in wanted]
+    if columns and (absent := [each for each in text if each not in columns]):
+        raise InputError(f"The dataset has no column {absent[0]!r}, only {', '.join(columns)}.")
     added = [each.name for each in state.features] if typed else all_columns(state.features)
     if taken := [name for name in added if name in columns]:
         raise InputError(f"The dataset already has a column named {taken[0]!r}. Rename it.")
@@ -105,11 +114,21 @@ class Cluster:
         return ray
 
 
+def cluster_at(address: str | None, workers: int | None) -> Cluster | None:
+    if workers and not address:
+        raise InputError("--workers needs a cluster. Name one with --ray.")
+    return Cluster(address, workers) if address else None
+
+
 class _Worker:
     """An actor, which opens the model once."""
 
     def __init__(
-        self, stored: dict[str, Any], text: str, typed: bool, make_server: Callable[[], VLLM] | None
+        self,
+        stored: dict[str, Any],
+        text: list[str],
+        typed: bool,
+        make_server: Callable[[], VLLM] | None,
     ) -> None:
         self._state = state_from_json(stored, make_server() if make_server else None)
         self._text, self._typed = text, typed
@@ -118,7 +137,10 @@ class _Worker:
 
     def __call__(self, batch: pyarrow.Table) -> pyarrow.Table:
         with progress.display(verbose=False):
-            values, problems = self._state.read(as_texts(batch[self._text], self._text))
+            fields = self._state.record.fields
+            columns = [as_cells(batch[name], name) for name in self._text]
+            given = as_fields(columns, fields[: len(columns)])
+            values, problems = self._state.read(as_texts(given, self._text[0], fields))
         for problem in problems:
             warnings.warn(problem, stacklevel=1)
         if self._typed:

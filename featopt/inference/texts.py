@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from featopt.data.columns import as_list, as_rows, as_texts, index_of
+from featopt.data.columns import as_rows, index_of
 from featopt.data.controls import encode_controls
 from featopt.data.pairs import are_pairs, as_pairs
+from featopt.data.texts import as_items, as_texts
 from featopt.errors import InputError
 from featopt.fitted.state import State
 from featopt.runtime import progress
@@ -15,10 +16,12 @@ from featopt.runtime import progress
 
 def read_texts(state: State, texts: Any) -> pd.DataFrame:
     """Of pairs, for a preference: the second text's values less the first's."""
-    rows = as_rows(texts, "texts") if state.record.target.is_paired else as_list(texts, "texts")
-    is_paired = state.record.target.is_paired and are_pairs(rows)
+    record = state.record
+    rows = as_rows(texts, "texts") if record.target.is_paired else as_items(texts)
+    is_paired = record.target.is_paired and are_pairs(rows)
     with progress.display(verbose=state.live.verbose):
-        table, problems = state.read(as_pairs(rows) if is_paired else as_texts(rows))
+        read = as_pairs(rows) if is_paired else as_texts(rows, fields=record.fields)
+        table, problems = state.read(read)
     for problem in problems:
         warnings.warn(problem, stacklevel=3)
     return (differences(table) if is_paired else table).set_axis(index_of(texts, len(rows)))
@@ -30,7 +33,7 @@ def differences(table: pd.DataFrame) -> pd.DataFrame:
 
 def rows_to_predict(state: State, texts: Any) -> list[Any]:
     if not state.record.target.is_paired:
-        return as_texts(texts)
+        return as_texts(texts, fields=state.record.fields)
     both = as_pairs(texts)
     return list(zip(both[::2], both[1::2], strict=True))
 

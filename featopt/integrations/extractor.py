@@ -20,7 +20,8 @@ class FeatureExtractor(dspy.Module):
     """Reads a text as `result.transform` does, so that its values mean what they did in the fit.
 
     `extractor(text)` returns `features` (a typed value by name, None if it was not read),
-    `prediction` and `probabilities` (by class). The input may have any name.
+    `prediction` and `probabilities` (by class). The input may have any name. A result that was
+    fitted on rows with fields takes each by its name.
 
     Args:
         result: From `featopt.optimize`. Leave it out in a program that DSPy will `load`.
@@ -44,10 +45,12 @@ class FeatureExtractor(dspy.Module):
         return self.discovered.result
 
     def forward(self, *texts: Any, **named: Any) -> dspy.Prediction:
+        result = self.result
         given = [named["text"]] if "text" in named else [*texts, *named.values()]
+        if result._record.fields[1:] and not texts:
+            given = [named]
         if len(given) != 1:
             raise InputError(f"Pass one text, or name it `text`. Got {len(given)} inputs.")
-        result = self.result
         with progress.display(verbose=False):  # the program around it has its own
             table = result.transform(rows_to_predict(result._state, given))
         typed, outputs = typed_table(result.features, table), result._state.outputs(table)

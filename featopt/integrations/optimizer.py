@@ -22,7 +22,7 @@ class DatasetOptimizer(Teleprompter):
     Args:
         task: What the label means, in a sentence. Without it, the model has only the names of
             the label's field and classes to go by.
-        text_field: The examples' field of texts. Defaults to their one input, or "text".
+        text_field: The examples' field of texts. Defaults to their inputs, or "text".
         label_field: The examples' field of labels. Defaults to their one other field, or "label".
         options: Any other keyword of `featopt.optimize`.
     """
@@ -73,11 +73,13 @@ class DatasetOptimizer(Teleprompter):
         compiled.result, compiled._compiled = result, True
         return compiled
 
-    def _fields(self, example: dspy.Example) -> tuple[str, str]:
+    def _fields(self, example: dspy.Example) -> tuple[list[str], str]:
         names, inputs = list(example.keys()), list(example._input_keys or ())
-        text = self.text_field or (inputs[0] if len(inputs) == 1 else "text")
-        others = [name for name in names if name != text and name not in inputs]
-        return text, self.label_field or (others[0] if len(others) == 1 else "label")
+        inputs = [name for name in names if name in inputs]
+        own = ["text"] if "text" in inputs or not inputs else inputs
+        texts = [self.text_field] if self.text_field else own
+        others = [name for name in names if name not in (*texts, *inputs)]
+        return texts, self.label_field or (others[0] if len(others) == 1 else "label")
 
 
 def _examples(given: Any, name: str) -> list[dspy.Example]:
@@ -87,11 +89,13 @@ def _examples(given: Any, name: str) -> list[dspy.Example]:
     return examples
 
 
-def _columns(examples: list[dspy.Example], fields: tuple[str, str]) -> tuple[list[Any], ...]:
-    for field in fields:
+def _columns(examples: list[dspy.Example], fields: tuple[list[str], str]) -> tuple[list[Any], ...]:
+    texts, label = fields
+    for field in (*texts, label):
         if not any(field in each for each in examples):
             raise InputError(
                 f"The examples have no field {field!r}, only {', '.join(examples[0].keys())}. "
                 "Name theirs with `text_field` and `label_field`."
             )
-    return tuple([each.get(field) for each in examples] for field in fields)
+    rows = [{x: y.get(x) for x in texts} if texts[1:] else y.get(texts[0]) for y in examples]
+    return rows, [each.get(label) for each in examples]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import dspy
 import pydantic
 
-from featopt.data.chats import cut_to, is_chat
+from featopt.data.parts import cut_to, has_parts
 from featopt.errors import ContextFullError, PromptTooLongError
 from featopt.features.feature import Feature
 
@@ -134,7 +134,7 @@ def read_start_that_fits(text: str, ask: Callable[[str], Reply]) -> tuple[Reply,
 
 
 def shorten(text: str, length: int) -> str:
-    if is_chat(text):
+    if has_parts(text):
         return " ".join(cut_to(text, length).split())
     one_line = " ".join(text.split())
     return one_line if len(one_line) <= length else one_line[:length] + "…"

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from featopt.data.covariates import WEIGHT
 from featopt.data.sampling import weighted
 from featopt.evaluation.analysis import Analyst, ReadRows
 from featopt.evaluation.association import strongest_outputs
-from featopt.evaluation.importance import contrasts_of, importance_of
+from featopt.evaluation.importance import contrasts_of, coverage_of, importance_of
 from featopt.evaluation.linear import fit_on
 from featopt.evaluation.metrics import Metric
 from featopt.evaluation.resampling import SIGNIFICANCE
@@ -77,7 +78,15 @@ class Fitter:
             held = ReadRows(weighted(rows.holdout), table.to_numpy())
             holdout = score_holdout(rows, table, outputs, model, hybrid, self.metric, self.seed)
         read = rows.all_read(self.class_shares, values, held.values if held else values[:0])
-        analyst = Analyst(features, model, outputs, self.metric, read, held, were_chosen)
+        counted, importance = read, importance_of(features, model, read.values, read.data)
+        if rows.unlabelled:
+            more = apply_cuts(features, rows.unlabelled_raw, cuts).to_numpy()
+            counted = rows.with_unlabelled(read, more)
+            shares = coverage_of(features, model, counted.values, counted.data.covariates[WEIGHT])
+            importance = {
+                x: y.model_copy(update={"coverage": shares[x]}) for x, y in importance.items()
+            }
+        analyst = Analyst(features, model, outputs, self.metric, read, held, were_chosen, counted)
         tests = holdout.associations.values() if holdout else ()
         unconfirmed = [at for at, each in enumerate(tests) if each.p_value > SIGNIFICANCE]
         own = analyst.measuring
@@ -86,7 +95,7 @@ class Fitter:
             "cuts": cuts,
             "model": model,
             "hybrid": hybrid.record if hybrid else None,
-            "importance": importance_of(features, model, read.values, read.data),
+            "importance": importance,
             "contrasts": contrasts,
             "analysis": analyst.analysis(contrasts, unconfirmed),
             "holdout": holdout.model_copy(update={"looks": look}) if holdout else None,

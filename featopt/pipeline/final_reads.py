@@ -85,6 +85,19 @@ def search_and_read(
     return SearchOutcome(discovery, raw, cuts, rows, problem)
 
 
+def with_unlabelled_read(found: SearchOutcome) -> SearchOutcome:
+    """Last of all, since a result can do without."""
+    if not (sample := found.rows.unlabelled):
+        return found
+    features, problem = found.discovery.features, found.problem
+    try:
+        raw = problem.values.table(sample.texts, features, "Reading rows with no label")
+    except Stop:
+        problem.notes.append("The budget ended, so the shares are of the labelled rows alone.")
+        return replace(found, rows=replace(found.rows, unlabelled=None))
+    return replace(found, rows=replace(found.rows, unlabelled_raw=raw))
+
+
 def found_before_interruption(problem: Problem, rows: Rows, meter: Meter) -> SearchOutcome | None:
     """Asks no model anything, and leaves the holdout for the run that resumes this one."""
     meter.is_interrupted = True

@@ -13,6 +13,8 @@ from featopt.data.intake import training_data
 from featopt.data.languages import languages_of
 from featopt.data.splits import Splits
 from featopt.data.task import TaskSpec, describe_task, hints_about, label_wordings, summarise_data
+from featopt.data.texts import fields_in
+from featopt.data.unlabelled import sample_beside, unlabelled_rows
 from featopt.engines.connect import is_served
 from featopt.engines.helper_models import open_helpers
 from featopt.errors import InputError
@@ -20,7 +22,7 @@ from featopt.evaluation.metrics import Metric, check_scorable, choose_metric
 from featopt.fitted.outputs import check_run_output
 from featopt.pipeline.config import Config
 from featopt.pipeline.models import Models, note_languages, resolve_models
-from featopt.pipeline.plan import Planner
+from featopt.pipeline.plan import Planner, rounded
 from featopt.readers.base import check_readable
 from featopt.readers.code_values import check_code
 from featopt.readers.probes import check_schema
@@ -36,6 +38,8 @@ class Job:
     data: Dataset
     holdout: Dataset | float | str | None  # as it was asked for
     splits: Splits
+    unlabelled: Dataset | None  # a sample
+    n_unlabelled: int
     spec: TaskSpec
     metric: Metric
     settings: Method
@@ -51,8 +55,8 @@ class Job:
 
 def checked_rows(
     texts: Any, labels: Any, config: Config, notes: list[str]
-) -> tuple[Dataset, Dataset | float | str | None, list[Control]]:
-    """The training rows, the holdout as it was asked for, and the controls."""
+) -> tuple[Dataset, Dataset | float | str | None, list[Control], Dataset | None]:
+    """The training rows, the holdout as it was asked for, the controls, and rows with no label."""
     notation, columns = config.notation, {name: getattr(config, name) for name in COVARIATES}
     rows = notation.read({"texts": texts, "labels": labels, **columns})
     controls = controls_of(config.controls, notes, notation.missing)
@@ -61,13 +65,15 @@ def checked_rows(
         texts, rows["labels"], config.groups, config.kind, notes, config.label_order, covariates
     )
     _check_served(config.settings, data)
+    if unlabelled := unlabelled_rows(texts, rows["labels"], config.groups, covariates, data):
+        notes.append(f"Rows with no label, which still count in the shares: {len(unlabelled):,}.")
     holdout = notation.read_holdout(config.holdout, data, controls)
-    return data, check_holdout(holdout, data, config.groups, notes, controls), controls
+    return data, check_holdout(holdout, data, config.groups, notes, controls), controls, unlabelled
 
 
 def prepare(texts: Any, labels: Any, config: Config) -> Job:
     settings, required, notes = config.settings, config.required, list[str]()
-    data, held, controls = checked_rows(texts, labels, config, notes)
+    data, held, controls, unlabelled = checked_rows(texts, labels, config, notes)
     apart, held = apart_from(held, data, notes) if isinstance(held, Dataset) else (data, held)
     meanings = config.label_descriptions or class_names(labels, data.target.classes)
     described_task = describe_task(config.task, data, meanings)
@@ -100,6 +106,12 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     planned = planner.within(config.caps.reads, settings, notes)
     splits = planner.split(planned, notes)
     check_scorable(metric, splits.select)
+    labelled = [data, *([held] if isinstance(held, Dataset) else [])]
+    n_read, workload = (
+        len(splits.fit) + len(splits.holdout or ()),
+        planner.workload(planned, splits),
+    )
+    sample = unlabelled and sample_beside(unlabelled, labelled, n_read, config.seed)
     spec = TaskSpec(
         question=config.task.strip(),
         task=described_task,
@@ -110,6 +122,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         scoring=None if callable(config.scoring) else metric.name,
         class_shares=splits.class_shares,
         controls=controls,
+        fields=fields_in(data.texts),
         hints=list(hints_about(data, languages)),
         languages=languages,
     )
@@ -118,12 +131,16 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         data=data,
         holdout=held,
         splits=splits,
+        unlabelled=sample,
+        n_unlabelled=len(unlabelled or ()),
         spec=spec,
         metric=metric,
         settings=planned,
         settings_before_budget=settings,
-        workload=planner.workload(planned, splits),
-        expected_reads=planner.expected_reads(planned, splits),
+        workload=workload,
+        expected_reads=rounded(
+            planner.expected_reads(planned, splits) + workload.features * len(sample or ())
+        ),
         effort=effort,
         models=models,
         memory=Memory(folder) if folder else None,

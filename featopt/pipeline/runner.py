@@ -20,6 +20,7 @@ from featopt.pipeline.final_reads import (
     found_before_interruption,
     search_and_read,
     too_small,
+    with_unlabelled_read,
 )
 from featopt.pipeline.first_look import first_look
 from featopt.pipeline.job import Job, preflight, prepare
@@ -85,7 +86,9 @@ class _Run:
         self.job, self.meter, self.folder, self.run_dir = job, meter, job.config.folder, run_dir
         self.text_columns, settings, splits = text_columns, job.settings, job.splits
         self.fitter = Fitter.of(settings, job.metric, job.config.seed, job.spec.class_shares)
-        self.rows = Rows(splits.propose, splits.select, splits.fit, splits.holdout)
+        self.rows = Rows(
+            splits.propose, splits.select, splits.fit, splits.holdout, unlabelled=job.unlabelled
+        )
         embed = job.models.helpers.embedder
         n_recalled = settings.recalled_tasks if isinstance(settings, RememberingMethod) else 0
         values, judge = ValueSource(job.models.reader, meter.cost), job.models.helpers.judge
@@ -109,7 +112,7 @@ class _Run:
                 features = found.discovery.features
                 baselines = baseline_outputs(found.problem, job.splits.train, found.rows, features)
                 found = replace(found, rows=replace(found.rows, baselines=baselines))
-            state = self._state(found, self.fitter)
+            state = self._state(with_unlabelled_read(found), self.fitter)
             state = with_rationales(state, state.features, self.meter.cost)
             self._note_seconds()
         except KeyboardInterrupt as interruption:
@@ -161,7 +164,8 @@ class _Run:
             *model_notes(features, job.spec.required, len(job.data.target.classes)),
         ]
         own_holdout = job.holdout if isinstance(job.holdout, Dataset) else ()
-        counts = {"all": len(job.data) + len(own_holdout), "train": len(job.splits.train)}
+        counts = {"all": len(job.data) + len(own_holdout) + job.n_unlabelled}
+        counts["train"] = len(job.splits.train)
         record = RunRecord(
             task=job.spec.question,
             classes=job.data.target.classes,

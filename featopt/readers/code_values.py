@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
+from featopt.data.fields import by_field
 from featopt.errors import InputError
 from featopt.features.feature import Feature
 from featopt.readers.sandbox import Measurement, measure
@@ -19,8 +21,12 @@ class CodeValues:
         self._known: defaultdict[str, dict[str, Measurement]] = defaultdict(dict)  # by code
 
     def table(self, texts: Sequence[str], features: Sequence[Feature]) -> pd.DataFrame:
-        columns = {x.name: [each.value for each in self.measurements(texts, x)] for x in features}
-        return pd.DataFrame(columns, dtype=float)
+        columns = {each.name: np.full(len(texts), np.nan) for each in features}
+        for rows, parts, own in by_field(texts, features) if features else ():
+            for feature in own:
+                values = [each.value for each in self.measurements(parts, feature)]
+                columns[feature.name][rows] = np.array(values, dtype=float)
+        return pd.DataFrame(columns)
 
     def measurements(
         self, texts: Sequence[str], feature: Feature, on_trial: bool = False

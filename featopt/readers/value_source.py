@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from featopt.data.chats import is_chat
+from featopt.data.fields import by_field
+from featopt.data.parts import has_parts
 from featopt.errors import ModelError
 from featopt.features.encoding import all_columns, column_places
 from featopt.features.feature import Feature
@@ -52,36 +53,38 @@ class ValueSource:
         self, texts: Sequence[str], features: Sequence[Feature], title: str = "Reading"
     ) -> pd.DataFrame:
         """A row per text and the features' columns. An empty text's values are missing."""
+        table = self.code.table(texts, [x for x in features if x.code])
         asked = [feature for feature in features if not feature.code]
-        keys = self._keys(texts, asked)
-        self._recall(keys)
-        self._read(keys, asked, title)
-        columns = all_columns(features)
-        numbers = np.full((len(texts), len(columns)), np.nan)
-        for feature, own in zip(features, column_places(features), strict=True):
-            if feature.code:
-                numbers[:, own] = self.code.table(texts, [feature])
-            else:
-                for row, text in enumerate(texts):
-                    if text in keys and (value := self._known[keys[text][feature.name]]):
-                        numbers[row, own] = value
-        return pd.DataFrame(numbers, columns=columns)
+        places = dict(zip((x.name for x in asked), column_places(asked), strict=True))
+        numbers = np.full((len(texts), len(all_columns(asked))), np.nan)
+        for rows, parts, own in by_field(texts, asked):
+            keys = self._keys(parts, own)
+            self._recall(keys)
+            self._read(keys, own, title)
+            for row, part in zip(rows, parts, strict=True):
+                for name, key in keys.get(part, {}).items():
+                    numbers[row, places[name]] = self._known[key] or np.nan
+        read = pd.DataFrame(numbers, columns=all_columns(asked))
+        return read if table.columns.empty else read.join(table)[all_columns(features)]
 
     def take_as_known(
         self, texts: Sequence[str], features: Sequence[Feature], table: pd.DataFrame
     ) -> None:
         """Values that a result already holds cost no read."""
-        asked = [feature for feature in features if not feature.code]
-        keys = self._keys(texts, asked)
-        for feature in asked:
-            for text, value in zip(texts, table[feature.columns].to_numpy(), strict=True):
-                if not np.isnan(value).any():
-                    self._known[keys[text][feature.name]] = value.tolist()
+        for rows, parts, own in by_field(texts, [x for x in features if not x.code]):
+            keys = self._keys(parts, own)
+            for feature in own:
+                for part, value in zip(parts, table[feature.columns].to_numpy()[rows], strict=True):
+                    if not np.isnan(value).any():
+                        self._known[keys[part][feature.name]] = value.tolist()
 
     def known_rows(self, texts: Sequence[str], features: Sequence[Feature]) -> list[int]:
         """The places of the texts whose values would cost no read."""
-        keys = self._keys(texts, [feature for feature in features if not feature.code])
-        return [at for at, x in enumerate(texts) if all(y in self._known for y in keys[x].values())]
+        is_known = np.ones(len(texts), dtype=bool)
+        for rows, parts, own in by_field(texts, [x for x in features if not x.code]):
+            keys = self._keys(parts, own)
+            is_known[rows] &= [all(x in self._known for x in keys[y].values()) for y in parts]
+        return np.flatnonzero(is_known).tolist()
 
     def problems(self, features: Sequence[Feature]) -> list[str]:
         """What went wrong in the reads so far, and in these features' code, for the user."""
@@ -92,7 +95,7 @@ class ValueSource:
                 f"and are missing. {self._last_failure}".strip()
             )
         if self._cut_texts:
-            part = "two ends" if all(map(is_chat, self._cut_texts)) else "start"
+            part = "two ends" if all(map(has_parts, self._cut_texts)) else "start"
             found.append(
                 f"Texts too long for the reader, and read from their {part} only: "
                 f"{len(self._cut_texts)}."

@@ -18,7 +18,7 @@ from featopt.modules.prompting import shorten
 from featopt.report.verdict import MODEL_NAMES, label_in_words, metric_name
 
 _WIDTH = 4.6  # inches; narrow enough to read on a phone
-_BLUE, _GREY = "#2563a8", "#8a94a0"
+BLUE, GREY = "#2563a8", "#8a94a0"
 _MAX_DOTS = 400  # a feature
 _MAX_CLASSES_NAMED = 12
 _MAX_OVER_TIME = 10  # features
@@ -80,7 +80,7 @@ def _shap(state: State, table: pd.DataFrame) -> Plot:
         towards = f"\n→ {_short(row['label_description'])}" if has_own else ""
         titles.append(_short(row["column"]) + towards)
     _name_rows(axes, titles)
-    axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.axvline(0, color=GREY, linewidth=0.8)
     target = "its class" if has_own else ["the score", *_class_names(state)][-1]
     axes.set_xlabel(f"SHAP: push on {target}", parse_math=False)
     bar = plot.colorbar(dots, ax=axes, aspect=30)
@@ -101,7 +101,7 @@ def spread_plot(
     """A row for each name: its score, and the low and high end of its bar."""
     plot, axes = _new_plot(0.8 + 0.3 * len(spreads))
     scores, lows, highs = zip(*spreads.values(), strict=True)
-    colours = [_BLUE if name in stressed else _GREY for name in spreads]
+    colours = [BLUE if name in stressed else GREY for name in spreads]
     axes.hlines(range(len(spreads)), lows, highs, colors=colours, linewidth=2)
     axes.scatter(scores, range(len(spreads)), c=colours, zorder=2)
     _name_rows(axes, list(spreads))
@@ -147,9 +147,9 @@ def _confusion(counts: pd.DataFrame, names: list[str]) -> Plot:
 
 def _predicted(predictions: pd.DataFrame) -> Plot:
     plot, axes = _new_plot(_WIDTH * 0.85)
-    axes.scatter(predictions["actual"], predictions["predicted"], s=10, alpha=0.5, color=_BLUE)
+    axes.scatter(predictions["actual"], predictions["predicted"], s=10, alpha=0.5, color=BLUE)
     middle = float(predictions["predicted"].mean())
-    axes.axline((middle, middle), slope=1, color=_GREY, linewidth=0.8)
+    axes.axline((middle, middle), slope=1, color=GREY, linewidth=0.8)
     axes.set(xlabel="Actual", ylabel="Predicted")
     return plot
 
@@ -162,11 +162,11 @@ def _over_time(table: pd.DataFrame) -> Plot:
     for row, name in zip(grid, names, strict=True):
         own, places = table[table["feature"] == name], np.arange(len(periods))
         for axes, measure in zip(row, ("prevalence", "effect"), strict=True):
-            axes.vlines(places, own[f"{measure}_low"], own[f"{measure}_high"], color=_GREY)
-            axes.plot(places, own[measure], "o-", color=_BLUE, markersize=3)
-            axes.axhline(0, color=_GREY, linewidth=0.5)
+            axes.vlines(places, own[f"{measure}_low"], own[f"{measure}_high"], color=GREY)
+            axes.plot(places, own[measure], "o-", color=BLUE, markersize=3)
+            axes.axhline(0, color=GREY, linewidth=0.5)
             for place in places[own["held_out"]]:
-                axes.axvspan(place - 0.5, place + 0.5, color=_GREY, alpha=0.15, linewidth=0)
+                axes.axvspan(place - 0.5, place + 0.5, color=GREY, alpha=0.15, linewidth=0)
             axes.set_title(f"{_short(name)}: {measure}", fontsize=7, loc="left")
             axes.set_xticks(
                 places, [x.split(" to ")[0].split(",")[0] for x in periods], rotation=90
@@ -179,8 +179,8 @@ def _over_time(table: pd.DataFrame) -> Plot:
 def _search(trials: pd.DataFrame) -> Plot:
     plot, axes = _new_plot(2.6)
     numbers, objectives = np.arange(1, len(trials) + 1), trials["objective"].astype(float)
-    axes.scatter(numbers, objectives, color=_GREY, s=16, label="Trial", zorder=2)
-    axes.step(numbers, objectives.cummax().ffill(), where="post", color=_BLUE, label="Best so far")
+    axes.scatter(numbers, objectives, color=GREY, s=16, label="Trial", zorder=2)
+    axes.step(numbers, objectives.cummax().ffill(), where="post", color=BLUE, label="Best so far")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Trial", ylabel="Objective")
     plot.legend(loc="outside upper center", ncols=2, frameon=False)

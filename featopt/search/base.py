@@ -13,6 +13,7 @@ import numpy as np
 import pydantic
 
 from featopt.data.dataset import Dataset
+from featopt.data.fields import scope_of
 from featopt.data.splits import RowPlan, Splits
 from featopt.data.task import FEW_LABELS, TaskSpec, label_questions
 from featopt.engines.helper_models import DEFAULT_ENCODER, Embedder
@@ -101,6 +102,10 @@ class Problem:
     def needs_statements(self) -> bool:
         """Whether the reader can only judge statements true or false."""
         return self.values.reader.types == {"bool"}
+
+    def plain(self, feature: Feature) -> Feature:
+        """Without its field, as it is read on a passage."""
+        return scope_of(feature, self.spec.fields)[1]
 
     @cached_property
     def drafted(self) -> "Problem":

@@ -22,6 +22,15 @@ def parse_versioned(
     except (OSError, ValueError, KeyError, TypeError) as error:
         problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else error
         raise InputError(f"{subject} is damaged: {problem}") from None
-    raise InputError(
+    raise _too_new(version, newest, subject)
+
+
+def check_version(version: int, newest: int, subject: str) -> None:
+    if version > newest:
+        raise _too_new(version, newest, subject)
+
+
+def _too_new(version: int, newest: int, subject: str) -> InputError:
+    return InputError(
         f"{subject} has format {version}, and this featopt reads up to {newest}. Upgrade featopt."
     )

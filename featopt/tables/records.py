@@ -1,10 +1,12 @@
 """Files whose columns have names of their own: JSON Lines and Parquet."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow
@@ -23,6 +25,7 @@ from featopt.tables.chunks import (
 from featopt.tables.headers import plain
 
 _READ_BYTES = 2**20  # at a time, since one row group may be larger than memory
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -43,6 +46,31 @@ def parquet_chunks(path: Path) -> Iterator[pd.DataFrame]:
         raise InputError(f"The cells of {path} are too large for the memory there is.") from None
     except pyarrow.ArrowException as error:
         raise InputError(f"{path} is no Parquet file, or is damaged: {error}") from None
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """At any depth, in the order of their numbers. Spark's own files start with "_" or "."."""
+    found = (x.relative_to(folder) for x in folder.rglob("*") if x.suffix.lower() == ".parquet")
+    data = [
+        x for x in found if (folder / x).is_file() and not re.search(r"(^|/)[_.]", x.as_posix())
+    ]
+    if not data:
+        raise InputError(f"{folder} is a folder with no Parquet file in it. Name a file.")
+    data.sort(key=lambda x: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(x)))
+    return [folder / each for each in data]
+
+
+def folder_chunks(folder: Path) -> Iterator[pd.DataFrame]:
+    """A folder named as `month=2024-01` gives its files' rows that column."""
+    columns, count = dict[str, None](), 0
+    for path in parquet_files(folder):
+        named = (unquote(x).partition("=") for x in path.relative_to(folder).parent.parts)
+        keys = {x: None if y == _NO_KEY else y for x, is_key, y in named if is_key}
+        for table in parquet_chunks(path):
+            table = table.assign(**{x: y for x, y in keys.items() if x not in table})
+            columns |= dict.fromkeys(table.columns)
+            rows = range(count + 1, (count := count + len(table)) + 1)
+            yield table.reindex(columns=list(columns)).set_axis(rows)
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:

@@ -20,7 +20,7 @@ from featopt.tables.chunks import LONGEST_ROW, Chunks, check_limit
 from featopt.tables.delimited import delimited_chunks
 from featopt.tables.dialect import JSON, Dialect, format_of
 from featopt.tables.headers import Notes, column_named, plain, without_survey_rows
-from featopt.tables.records import json_chunks, parquet_chunks
+from featopt.tables.records import folder_chunks, json_chunks, parquet_chunks, parquet_files
 from featopt.tables.statistics import STATISTICS, statistics_chunks
 from featopt.tables.workbook import workbook_chunks
 from featopt.targets.cells import LINE, as_text
@@ -33,7 +33,8 @@ def read_table(
 ) -> tuple[pd.DataFrame, list[pd.Series]]:
     """A whole file, as `TableFile.chunks` gives its parts. The other arguments are a Dialect's."""
     with _reading(path):
-        check_limit(path, path.stat().st_size / 1e6, LARGEST_FILE_MB, "MB")
+        size = sum(x.stat().st_size for x in (parquet_files(path) if path.is_dir() else [path]))
+        check_limit(path, size / 1e6, LARGEST_FILE_MB, "MB")
     file = TableFile(path, wanted, Dialect(*dialect, **more), in_memory=True)
     tables, columns = zip(*file.chunks(), strict=True)
     return pd.concat(tables), [pd.concat(parts) for parts in zip(*columns, strict=True)]
@@ -105,6 +106,8 @@ class TableFile:
 
 def _chunks_of(path: Path, wanted: Sequence[str], dialect: Dialect, notes: Notes) -> Chunks:
     """The suffix names the format. Any other than these is read as CSV."""
+    if path.is_dir():
+        return partial(folder_chunks, path)
     suffix, packing = format_of(path)
     is_binary = suffix in (".xlsx", ".parquet", *STATISTICS)
     if suffix in (".xls", ".ods", ".numbers", ".sas7bdat", ".por", ".rds") or (

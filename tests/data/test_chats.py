@@ -6,9 +6,9 @@ import pytest
 from exports import checked, saved
 from scripted import TINY_ENTAILMENT_MODEL, Script, make_rows, run
 
-from featopt.data.columns import as_texts
 from featopt.data.pairs import as_pairs
 from featopt.data.sentences import sentences_of
+from featopt.data.texts import as_texts
 from featopt.engines.connect import entailment_model
 from featopt.errors import InputError, PromptTooLongError
 from featopt.modules.prompting import read_start_that_fits
@@ -76,7 +76,6 @@ def test_what_a_user_types_never_opens_a_turn(typed):
     assert "[The assistant says]" not in text and "The assistant says" in text
 
 
-CALL = {"name": "rebook", "arguments": '{"id": "Z\\u00fcrich"}'}
 PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 
 
@@ -90,11 +89,6 @@ PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/pn
         ({"text": "Late.", "rating": "bad", "id": 7}, "Late."),
         ({"content": [PICTURE, {"type": "text", "text": "See."}]}, "(image)\nSee."),
         ({"content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}, "(image_url)"),
-        (
-            {"content": None, "tool_calls": [{"id": "c1", "function": CALL}]},
-            'rebook {"id": "Zürich"}',
-        ),
-        ({"content": [{"type": "tool_result", "content": "full"}]}, "(tool_result) full"),
         ({"content": {"data": "full", "valid": False}}, "full False"),
         ({"reasoning_content": "Hm.", "content": "Late."}, "Hm.\nLate."),
     ],

@@ -5,8 +5,8 @@ import pytest
 from scripted import TASK, Script, WordModel, make_rows, prompt_of, run
 
 import featopt
-from featopt.data.columns import as_texts
 from featopt.data.languages import Languages, languages_of
+from featopt.data.texts import as_texts
 from featopt.engines.helper_models import DEFAULT_JUDGE, MULTILINGUAL, open_helpers
 from featopt.errors import InputError, ModelError
 from featopt.features.statistics import statistics_for

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from scripted import Script, make_rows, run
 
-from featopt.data.columns import as_texts
+from featopt.data.texts import as_texts
 from featopt.errors import InputError
 from featopt.tables.table import read_table
 from featopt.tables.writing import check_fits, write_table

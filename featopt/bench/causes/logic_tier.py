@@ -11,7 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from featopt.bench.causes.embeddings import StoredEmbedder
 from featopt.bench.causes.oracle import Labelled, Noise, OracleProposer, OracleReader
 from featopt.bench.causes.plan import CausesGrid
-from featopt.bench.cell import CellRun, cpu_since, found_nothing, metered
+from featopt.bench.cell import CellRun, cpu_since, metered
 from featopt.bench.checks import is_done
 from featopt.bench.record import Outcome, cells_in, save_cell
 from featopt.bench.rows import Task
@@ -19,7 +19,7 @@ from featopt.bench.runner import cache_as_asked, in_a_line, record_of
 from featopt.bench.scores import Scores
 from featopt.bench.tracing import Tracer
 from featopt.engines.helper_models import NONE
-from featopt.errors import ModelError
+from featopt.errors import NoFeatureError
 from featopt.fitted.rows import Rows
 from featopt.pipeline.job import prepare
 from featopt.readers.entailment import EntailmentReader
@@ -89,9 +89,7 @@ class _OracleRun(CellRun):
                 given = Discovery(features=problem.required, trials=[], rejected=[])
                 discovery = job.settings.search(problem) if self.is_traced else given
                 scores = _scores(problem, discovery, task)
-        except ModelError as error:
-            if not found_nothing(error):
-                raise
+        except NoFeatureError as error:
             return self.empty_list(Tracer(task, example_sets, values, None), cost, error)
         more: dict[str, Any] = {"cpu_seconds": cpu_since(started), **scores.against_truth(task)}
         if self.is_traced:

@@ -10,7 +10,7 @@ import torch
 import transformers
 from scipy.special import logsumexp
 
-from featopt.data.chats import is_chat, with_speaker
+from featopt.data.parts import has_parts, with_opening
 from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.deberta import leaner
@@ -44,11 +44,11 @@ class EntailmentModel:
             return [text], False
         starts = range(0, len(spans) - _WINDOW_OVERLAP, _WINDOW_TOKENS - _WINDOW_OVERLAP)
         read = list(starts[:most])
-        if is_chat(text) and len(starts) > most:  # how it ends often decides its label
+        if has_parts(text) and len(starts) > most:  # how it ends often decides its label
             ends = range(len(spans) - _WINDOW_TOKENS, 0, -starts.step)[: max(most // 2, 1)]
             read = [*starts[: max(most - len(ends), 1)], *ends]
         pieces = [spans[start : start + _WINDOW_TOKENS] for start in read]
-        return [with_speaker(text, x[0][0], x[-1][1]) for x in pieces], len(starts) > len(read)
+        return [with_opening(text, x[0][0], x[-1][1]) for x in pieces], len(starts) > len(read)
 
     def entails(self, texts: list[str], statements: list[str]) -> np.ndarray:
         """Log-odds of entailment against all else: a statement that is merely possible is low."""

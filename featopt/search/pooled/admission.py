@@ -39,11 +39,7 @@ class Admission:
                 )
                 renamed = candidate.feature.model_copy(update={"name": name})
                 fresh.append(replace(candidate, feature=renamed))
-        worded = [
-            x.feature
-            for x in fresh
-            if self.passes(x.feature, wording_fault(x.feature.description, x.shown, x.feature.type))
-        ]
+        worded = [x.feature for x in fresh if self.passes(x.feature, self._wording_fault(x))]
         wanted = problem.exclusions(worded, self.rejected)
         passed = [each for each in wanted if self.passes(each, self._fault(each))]
         return [each for each in fresh if each.feature in passed]
@@ -52,6 +48,10 @@ class Admission:
         if fault:
             self.rejected.append(Rejection(name=feature.name, reason=fault, feature=feature))
         return not fault
+
+    def _wording_fault(self, candidate: Candidate) -> str | None:
+        plain = self._problem.plain(candidate.feature)
+        return wording_fault(plain.description, candidate.shown, plain.type)
 
     def _fault(self, feature: Feature) -> str | None:
         if not feature.code:

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 
-from featopt.data.chats import speaker_of
 from featopt.data.dataset import UNSPACED_LETTERS
+from featopt.data.fields import contents_of
+from featopt.data.parts import opening_of
 from featopt.data.sentences import sentences_of
 from featopt.engines.helper_models import Embedder
 from featopt.search.pooled.terms import Terms
@@ -31,10 +32,16 @@ class Passages:
 
     def __init__(self, texts: Sequence[str], embed: Embedder | None) -> None:
         most = max(_MAX_PASSAGES // len(texts), 1)
-        found = [(row, x) for row, text in enumerate(texts) for x in passages_of(text, most)]
-        numbers: dict[str, int] = {}
+        found = [
+            (row, (field, passage))
+            for row, text in enumerate(texts)
+            for field, content in (contents_of(text) or {"": text}).items()
+            for passage in passages_of(content, most)
+        ]
+        numbers: dict[tuple[str, str], int] = {}
         own = [numbers.setdefault(passage, len(numbers)) for _, passage in found]
-        self.texts, self.embed = list(numbers), embed
+        self.texts, self.embed = [passage for _, passage in numbers], embed
+        self.fields = np.array([field for field, _ in numbers])  # "" in a text with none
         places = (own, [row for row, _ in found])
         self.rows = csr_array((np.ones(len(found)), places), (len(numbers), len(texts))) > 0
         self.terms = Terms(self.texts, np.bincount(own).tolist())
@@ -72,7 +79,7 @@ def passages_of(text: str, most: int) -> list[str]:
 
 
 def _clauses(sentence: str) -> list[str]:
-    speaker = speaker_of(sentence)
+    speaker = opening_of(sentence)
     clauses, start, sentence = [], 0, sentence.removeprefix(speaker)
     for found in _CLAUSE_END.finditer(sentence):
         sides = (sentence[start : found.start()], sentence[found.end() :])

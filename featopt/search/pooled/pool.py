@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from featopt.data.fields import in_each_field
 from featopt.data.splits import folds
 from featopt.data.task import FEW_LABELS
 from featopt.evaluation.association import correlations, unit_columns
@@ -12,10 +13,12 @@ from featopt.features.built_in import is_built_in
 from featopt.features.encoding import DEFAULT_CUT
 from featopt.features.feature import Feature
 from featopt.features.statistics import statistics_for
+from featopt.features.tool_use import COUNTS
 from featopt.features.words import stems
 from featopt.readers.entailment import EntailmentReader
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.admission import Admission, Candidate
+from featopt.search.pooled.exact_first import tool_steps
 from featopt.search.pooled.fidelity import citation_fault, fidelity_fault
 from featopt.search.pooled.key_words import strongest_key_words
 from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate, is_theme
@@ -156,9 +159,12 @@ class Pool:
         """They cost no read. They stay out of the search, lest one hide why it works."""
         problem, most = self._problem, self._settings.text_statistics
         taken = {feature.name for feature in problem.required}
-        offered = [
-            x for x in statistics_for(problem.spec.languages.texts) if most and x.name not in taken
+        counts = [
+            *statistics_for(problem.spec.languages.texts),
+            *COUNTS * bool(tool_steps(problem)),
         ]
+        offered = in_each_field(counts, problem.spec.fields)
+        offered = [x for x in offered if most and x.name not in taken]
         if most and not self._settings.key_words:
             offered += strongest_key_words(problem, self.rows, most, taken)
         for feature in offered:
@@ -258,7 +264,7 @@ class Pool:
                 self.members.remove(feature)
                 return
             found_in, second = self.stand_ins[feature].found_in, self._second_reader
-            if second and (fault := fidelity_fault(feature, found_in, second)):
+            if second and (fault := fidelity_fault(self._as_read(feature), found_in, second)):
                 self.unconfirmed[feature] = fault
         self._checked.add(feature)
 
@@ -294,9 +300,13 @@ class Pool:
         texts, passages = self.screening_rows.texts, self.rows.passages.texts
         if isinstance(self.stand_ins[feature], PassageStandIn):
             texts = passages[:: max(len(passages) // len(texts), 1)]
-        asked = ([feature], self._problem.label_features + _MOODS)
+        asked = ([self._as_read(feature)], self._problem.label_features + _MOODS)
         own, labels = (self._scores(texts, each) for each in asked)
         return np.abs(correlations(own, labels)).max(initial=0)
+
+    def _as_read(self, feature: Feature) -> Feature:
+        is_on_passages = isinstance(self.stand_ins[feature], PassageStandIn)
+        return self._problem.plain(feature) if is_on_passages else feature
 
     def _scores(self, texts: list[str], features: list[Feature]) -> np.ndarray:
         """Raw, since the texts are too few to compare rare features by their values."""

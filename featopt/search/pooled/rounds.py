@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from featopt.errors import BadReplyError, ModelError
+from featopt.errors import BadReplyError, NoFeatureError
 from featopt.evaluation.residual import Residual
 from featopt.features.feature import Feature
 from featopt.modules import InterpretabilityScorer
@@ -17,9 +17,9 @@ from featopt.runtime import progress
 from featopt.runtime.budget import Stop, current_meter
 from featopt.search.base import Discovery, Problem, Trial
 from featopt.search.pooled.admission import UNGROUNDED, paraphrase_among
+from featopt.search.pooled.exact_first import exact_features
 from featopt.search.pooled.final_selection import caveats, final_selection, key_words_beside
 from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
-from featopt.search.pooled.length import decisive_length
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.reflection import revised_instruction
@@ -39,9 +39,9 @@ READS_PER_PROPOSAL = 1000  # what a trial's requests cost, in reads of a passage
 
 class PooledSearch:
     def __init__(self, settings: PooledParameters, problem: Problem) -> None:
-        self.length = decisive_length(problem, settings)
-        if self.length:  # from here on it is kept as the user's own features are
-            required = {"required": problem.required + self.length}
+        self.exact = exact_features(problem, settings)
+        if self.exact:  # from here on they are kept as the user's own features are
+            required = {"required": problem.required + self.exact}
             problem = replace(problem, spec=problem.spec.model_copy(update=required))
         # Candidates are read in draft. Only the finalists are worth the whole reader.
         self.settings, self.problem, self.in_full = settings, problem.drafted, problem
@@ -73,7 +73,7 @@ class PooledSearch:
         problem.best.so_far = lambda: problem.earlier
         with progress.counter(progress.SEARCHING, settings.rounds * settings.trials) as advance:
             # Screened first, since that takes reads, and a budget may leave none at the end.
-            self.statistics = self.length + self.pool.predictive_statistics()
+            self.statistics = self.exact + self.pool.predictive_statistics()
             self.pool.start(problem.earlier)
             problem.best.so_far = self._so_far
             if not problem.earlier:
@@ -94,7 +94,7 @@ class PooledSearch:
         if not (self.pool.members or self.statistics or problem.required):
             reasons = [trial.failure for trial in self.trials if trial.failure]
             reasons += [f"{each.name}: {each.reason}" for each in self.rejected]
-            raise ModelError(
+            raise NoFeatureError(
                 f"No usable feature was found ({'; '.join(reasons[:3]) or 'none was proposed'}). "
                 "Try more rows, a higher effort or a larger model."
             )
@@ -132,8 +132,8 @@ class PooledSearch:
         groups = pool.rows.data.group_ids
         resampling = (pool.selector, pool.places, groups, problem.seed)
         stability = stability_of(chosen, problem.required, candidates, *resampling)
-        if self.length:
-            stability |= stability_of(self.length, [], self.length, *resampling)
+        if self.exact:
+            stability |= stability_of(self.exact, [], self.exact, *resampling)
         best = self._best_trial()
         shown = self.example_sets[best.example_set] if self.trials else []
         return Discovery(

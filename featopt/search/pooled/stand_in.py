@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import expit
 
+from featopt.data.fields import scope_of
 from featopt.evaluation.linear import to_log_odds
 from featopt.features.encoding import DEFAULT_CUT
 from featopt.features.feature import Feature
@@ -37,8 +38,11 @@ class PassageStandIn:
     def __init__(
         self, feature: Feature, passages: Passages, evaluator: Evaluator, start: Sequence[int] = ()
     ) -> None:
+        field, feature = scope_of(feature, sorted(set(passages.fields) - {""}))
         self._feature, self._passages, self._evaluator = feature, passages, evaluator
+        self._is_own = passages.fields == field if field else np.ones(len(passages), dtype=bool)
         nearest = np.argsort(-passages.likeness_to(feature.description), kind="stable")
+        nearest, start = nearest[self._is_own[nearest]], [x for x in start if self._is_own[x]]
         # A few that are far from it show what a plain no looks like.
         far = nearest[len(nearest) // 5 :: len(nearest) // 5 + 1]
         self._next = list(dict.fromkeys(map(int, [*start, *nearest[: _BATCH - len(far)], *far])))
@@ -62,8 +66,8 @@ class PassageStandIn:
         )
         likeness = self._passages.likeness(read)
         scores = likeness @ np.linalg.solve(likeness[read] + _RIDGE * np.eye(len(read)), answers)
-        scores[read] = answers
-        unread = np.setdiff1d(np.arange(len(scores)), read)
+        scores[read], scores[~self._is_own] = answers, 0
+        unread = np.setdiff1d(np.flatnonzero(self._is_own), read)
         doubtful = unread[np.argsort(np.abs(scores[unread] - DEFAULT_CUT), kind="stable")]
         self._next = doubtful[: max(_BATCH, len(read) // 3)].tolist()
         if answers.max() < _NO:  # not even in the passages that are most like it

@@ -9,6 +9,7 @@ from featopt.search.pooled.mining import Miner
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.siblings import Siblings
 from featopt.search.pooled.sources.base import Source
+from featopt.search.pooled.sources.by_field import ByField
 from featopt.search.pooled.sources.ideas import Examples, Signs
 from featopt.search.pooled.sources.naming import Naming
 from featopt.search.pooled.sources.patterns import MinedPatterns, Renamings
@@ -41,5 +42,6 @@ def sources_for(
     )
     sources.append(Examples(problem, role, proposer, settings.error_rows, views))
     if (language := problem.spec.languages.task) != ENGLISH:
-        return [Translated(each, role, language) for each in sources]
-    return sources
+        sources = [Translated(each, role, language) for each in sources]
+    fields = problem.spec.fields
+    return [ByField(each, fields) for each in sources] if fields else sources
