@@ -7,9 +7,9 @@ from typing import Any
 from featopt.engines.connect import ModelSource
 from featopt.engines.helper_models import HelperSource
 from featopt.features.feature import Feature
+from featopt.forecast import Estimate, forecast
 from featopt.measurement import Measurement, slices_of, take_measurement
 from featopt.pipeline.config import Config
-from featopt.pipeline.estimate import Estimate, forecast
 from featopt.pipeline.runner import run_pipeline
 from featopt.result import Result
 from featopt.runtime.budget import Budget

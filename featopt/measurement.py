@@ -45,7 +45,7 @@ from featopt.runtime.files import replacing
 from featopt.runtime.percent import percent
 from featopt.runtime.terminal import printable
 from featopt.tables.codebook import Codebook
-from featopt.tables.review_sheet import read_sheet
+from featopt.tables.review_sheet import Sheets, read_sheets
 from featopt.tables.writing import check_fits, write_table
 from featopt.targets.reading import LabelReader
 
@@ -108,7 +108,7 @@ class Measurement:
 
     def review(
         self,
-        answers: pd.DataFrame | str | os.PathLike[str] | None = None,
+        answers: "Sheets | None" = None,
         *,
         out: str | os.PathLike[str] | None = None,
         features: Iterable[str | Feature] | str | None = None,
@@ -122,7 +122,7 @@ class Measurement:
         if answers is None:
             return hand_out(self._read, features, size, out, overwrite)
         read = self._read
-        reviews, cuts = take_back(read, read_sheet(answers, encoding), move_cuts)
+        reviews, cuts = take_back(read, read_sheets(answers, encoding), move_cuts)
         return replace(
             self, _read=replace(read, reviews=read.reviews | reviews, cuts=read.cuts | cuts)
         )

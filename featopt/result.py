@@ -1,5 +1,6 @@
 """What `optimize` returns."""
 
+import importlib.util
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -36,6 +37,7 @@ from featopt.inference.files import FileJob
 from featopt.inference.ray_cluster import cluster_at, is_ray_dataset, transform_dataset
 from featopt.inference.texts import class_probabilities, outputs_for, read_texts, rows_to_predict
 from featopt.report.explanation import explain_values, shap_explanation
+from featopt.report.methods import methods_of
 from featopt.report.study import as_study
 from featopt.report.tables import agreement_table, all_tables, review_table, trial_table
 from featopt.report.text import describe_run
@@ -46,7 +48,7 @@ from featopt.runtime.files import replacing
 from featopt.runtime.terminal import printable
 from featopt.tables.codebook import Codebook
 from featopt.tables.dialect import Dialect
-from featopt.tables.review_sheet import read_sheet
+from featopt.tables.review_sheet import Sheets, read_sheets
 from featopt.tables.table import read_table
 from featopt.tables.writing import write_workbook
 from featopt.targets.labels import Label
@@ -55,6 +57,8 @@ if TYPE_CHECKING:
     import optuna
     import shap
     from matplotlib.figure import Figure
+
+    from featopt.workbench.widget import Workbench
 
 
 class Result:
@@ -174,7 +178,10 @@ class Result:
 
     @property
     def reviews(self) -> pd.DataFrame | None:
-        """Precision, recall and corrected prevalence, of each feature that a person reviewed."""
+        """Precision, recall and corrected prevalence, of each feature that a person reviewed.
+
+        The table "reasons" has their corrected rates and effects.
+        """
         return review_table(self._record.reviews)
 
     def transform(
@@ -342,7 +349,7 @@ class Result:
     @overload
     def review(
         self,
-        answers: pd.DataFrame | str | os.PathLike[str],
+        answers: Sheets,
         *,
         move_cuts: bool = False,
         scoring: str | Callable[..., float] | None = None,
@@ -351,7 +358,7 @@ class Result:
 
     def review(
         self,
-        answers: pd.DataFrame | str | os.PathLike[str] | None = None,
+        answers: "Sheets | None" = None,
         *,
         out: str | os.PathLike[str] | None = None,
         features: Iterable[str | Feature] | str | None = None,
@@ -367,7 +374,8 @@ class Result:
         hold each feature's precision, recall and corrected prevalence. No model is needed.
 
         Args:
-            answers: The table, or its file, with yes or no in the column `answer`.
+            answers: The table, or its file, with yes or no in the column `answer`. Two reviewers'
+                copies, in a list, also give their agreement.
             out: A new file to write the table to, such as "review.xlsx".
             features: Those to check. By default, every bool and literal that a model reads.
             size: How many texts to hand out for each.
@@ -379,7 +387,28 @@ class Result:
         check_one_way(answers, out, features, move_cuts)
         if answers is None:
             return hand_out(Reviewable.of(self._state), features, size, out, overwrite)
-        return Result(apply_review(self._state, read_sheet(answers, encoding), move_cuts, scoring))
+        return Result(apply_review(self._state, read_sheets(answers, encoding), move_cuts, scoring))
+
+    def explore(
+        self,
+        *,
+        answers: str | os.PathLike[str] | None = None,
+        scoring: str | Callable[..., float] | None = None,
+    ) -> "Workbench":
+        """A workbench for a notebook, in which to read, check and edit the features.
+
+        Its `result` is the new result. It needs the `explore` extra.
+
+        Args:
+            answers: A file that keeps each answer as it is given. By default there is one for all
+                your workbenches. Name your own if another reviewer uses the same account.
+            scoring: Needed only by a loaded result that was scored with your own function.
+        """
+        if not importlib.util.find_spec("anywidget"):
+            raise InputError('The workbench needs the `explore` extra: pip install ".[explore]".')
+        from featopt.workbench.widget import Workbench
+
+        return Workbench(self._state, Result, answers, scoring)
 
     def refit(
         self,
@@ -447,10 +476,16 @@ class Result:
         return all_tables(self._state)
 
     def plots(self) -> "dict[str, Figure]":
-        """The report's plots, by name."""
+        """Charts, by name. "reasons" is the answer, for a slide."""
         from featopt.report.plots import all_plots  # matplotlib is slow to import
+        from featopt.report.reasons_chart import reasons_chart
 
-        return dict(all_plots(self._state, all_tables(self._state)))
+        answer = {"reasons": reasons_chart(self._record)} if self.features else {}
+        return {**answer, **all_plots(self._state, all_tables(self._state))}
+
+    def methods(self) -> str:
+        """A paragraph for a paper, with the models, the rows, the splits and the checks."""
+        return methods_of(self._record)
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write what a notebook shows as one file that needs no network. It quotes your texts.

@@ -27,9 +27,9 @@ from featopt.engines.connect import connect, name_of
 from featopt.engines.helper_models import reopen_helpers
 from featopt.errors import InputError, NoFeatureError
 from featopt.fitted.run_folder import load_record
+from featopt.fitted.task_memory import save_experience
 from featopt.pipeline.config import Config
 from featopt.pipeline.job import prepare
-from featopt.pipeline.task_memory import save_experience
 from featopt.readers.value_source import ValueSource
 from featopt.result import Result, load
 from featopt.runtime import context

@@ -87,8 +87,8 @@ def fit(
     from featopt.api import run
     from featopt.engines.connect import with_vllm_flags
     from featopt.fitted.outputs import check_run_output
+    from featopt.forecast import forecast
     from featopt.pipeline.config import Config, check_method
-    from featopt.pipeline.estimate import forecast
     from featopt.tables.codebook import as_codebook
     from featopt.tables.labelled import Layout
 

@@ -61,7 +61,9 @@ def review(
     out: Annotated[
         Path | None, option("A new file for the texts or, with --answers, a folder to save in.")
     ] = None,
-    answers: Annotated[Path | None, option("That file, with yes or no filled in.")] = None,
+    answers: Annotated[
+        list[Path] | None, option("That file, with yes or no filled in. Twice for two reviewers.")
+    ] = None,
     feature: Annotated[list[str] | None, option("Hand out only this one. Repeatable.")] = None,
     size: Annotated[int, option("How many texts to hand out for each feature.")] = 40,
     move_cuts: Annotated[
@@ -72,7 +74,7 @@ def review(
 ) -> None:
     """Hand out texts for a person to judge, or take their answers back. It needs no model."""
     result = featopt.load(run)
-    if answers is None:
+    if not answers:
         if out is None or move_cuts:
             raise InputError("Name a file for the texts with --out, or give their --answers.")
         sheet = result.review(out=out, features=feature or None, size=size, overwrite=force)
@@ -83,7 +85,7 @@ def review(
         raise InputError("--feature hands texts out. Give --answers without it.")
     if out:
         check_new_run(out, answers, force or (out.exists() and out.samefile(run)))
-    reviewed = result.review(answers, move_cuts=move_cuts, encoding=encoding)
+    reviewed = result.review([*answers], move_cuts=move_cuts, encoding=encoding)
     if out:
         reviewed.save(out, overwrite=True)
     print(reviewed)
@@ -106,7 +108,7 @@ def distill(
     **dialect: Any,
 ) -> None:
     """Train one small encoder, on some thousands of texts, to read in place of the reader."""
-    check_new_run(out, file, force)
+    check_new_run(out, [file], force)
     given = {"encoder": encoder, "layers": layers, "epochs": epochs}
     options: dict[str, Any] = {name: x for name, x in given.items() if x is not None}
     with loaded(run, reader, vllm_flags) as result:

@@ -71,11 +71,11 @@ RayAddress = Annotated[str | None, option("Read on the Ray cluster at this addre
 Workers = Annotated[int | None, option("How many actors read, with --ray.", min=1)]
 
 
-def check_new_run(out: Path, source: Path, may_replace: bool) -> None:
+def check_new_run(out: Path, sources: list[Path], may_replace: bool) -> None:
     from featopt.fitted.outputs import check_run_output
     from featopt.fitted.run_folder import is_run
 
-    check_run_output(out.expanduser(), [source])
+    check_run_output(out.expanduser(), sources)
     if is_run(out.expanduser()) and not may_replace:
         raise InputError(f"{out} already holds a result. Name another folder, or pass --force.")
 

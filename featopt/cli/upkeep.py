@@ -41,8 +41,8 @@ def doctor(
     vllm_flags: VLLMFlags = None,
 ) -> None:
     """Check this machine, and a model: schemas, logprobs, thinking, prefix caching and speed."""
+    from featopt.doctor import examine
     from featopt.engines.connect import with_vllm_flags
-    from featopt.pipeline.doctor import examine
 
     failed = []
     for subject, finding in examine(*with_vllm_flags(vllm_flags, lm)):

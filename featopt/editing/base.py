@@ -57,6 +57,7 @@ class Editor:
         self.settings = state.live.settings or self._stored_settings()
         self.metric = self._metric(scoring)
         self.cost, self.started = Cost(), time.monotonic()
+        self.meter = Meter(Budget(), self.cost)
 
     def _stored_settings(self) -> Method:
         """A setting that is newer than the result follows its effort."""
@@ -85,7 +86,7 @@ class Editor:
     def working(self) -> Iterator[None]:
         with (
             progress.display(verbose=self.state.live.verbose),
-            context.using(meter=Meter(Budget(), self.cost)),
+            context.using(meter=self.meter),
         ):
             yield
 

@@ -9,12 +9,22 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
+from featopt.data.dataset import Dataset
 from featopt.editing.base import Editor
 from featopt.errors import InputError
+from featopt.evaluation.association import unit_columns
 from featopt.evaluation.cuts import cut_from_answers
+from featopt.evaluation.debiasing import Shifts, shifts_of
 from featopt.evaluation.importance import main_columns
-from featopt.evaluation.review import Review, draw_sample, estimates, score_bands
-from featopt.features.encoding import DEFAULT_CUT, all_columns, typed_table
+from featopt.evaluation.review import (
+    Review,
+    agreement_of,
+    draw_sample,
+    estimates,
+    score_bands,
+    strata_of,
+)
+from featopt.features.encoding import DEFAULT_CUT, all_columns, apply_cuts, typed_table
 from featopt.features.feature import Feature
 from featopt.features.words import words_of
 from featopt.fitted.outputs import review_output
@@ -25,13 +35,13 @@ from featopt.tables.review_sheet import COLUMNS, write_sheet
 
 DEFAULT_SIZE = 40
 
-_MIN_ANSWERS = 10
+MIN_ANSWERS = 10
 _UNLIKELY = 0.001
 _WORDS_COMPARED = 8  # a spreadsheet may cut a long text, or change its spaces and quotes
 
 
 @dataclass(frozen=True)
-class _Column:
+class Column:
     """A yes-or-no feature, or one category of a literal."""
 
     name: str
@@ -62,6 +72,11 @@ class Reviewable:
     reviews: dict[str, Review]
     seed: int
     shares: dict[str, float] = field(default_factory=dict)  # by column, if more rows tell them
+    labelled: Dataset | None = None  # the same texts
+    outputs: dict[str, int] = field(default_factory=dict)  # that each main column's rates are of
+
+    def random_for(self, column: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *column.encode()])
 
     @classmethod
     def of(cls, state: State) -> "Reviewable":
@@ -75,6 +90,7 @@ class Reviewable:
             record.analysis.shares,
         )
         assert weights is not None
+        outputs = record.analysis.outputs
         return cls(
             texts=fit.texts,
             rows=fit.rows,
@@ -91,19 +107,24 @@ class Reviewable:
                 for x, y in zip(state.features, main, strict=True)
                 if x.name in shares
             },
+            labelled=None if record.target.is_paired else fit,
+            outputs={
+                y: outputs[x.name]
+                for x, y in zip(state.features, main, strict=True)
+                if x.name in outputs
+            },
         )
 
 
 def hand_out(
     read: Reviewable, wanted: Any, size: int, out: str | os.PathLike[str] | None, overwrite: bool
 ) -> pd.DataFrame:
-    path, columns = None if out is None else review_output(out, overwrite), _columns(read)
-    size, rows = whole_number("size", size, _MIN_ANSWERS), []
+    path, columns = None if out is None else review_output(out, overwrite), columns_of(read)
+    size, rows = whole_number("size", size, MIN_ANSWERS), []
     for name in _names(read, wanted, columns):
-        random = np.random.default_rng([read.seed, *name.encode()])
         rows += [
             (name, int(read.rows[at]), columns[name].statement, read.texts[at], "")
-            for at in draw_sample(columns[name].bands, size, random)
+            for at in draw_sample(columns[name].bands, size, read.random_for(name))
         ]
     sheet = pd.DataFrame(rows, columns=COLUMNS).astype({"answer": object})
     if path:
@@ -120,49 +141,77 @@ def check_one_way(answers: Any, out: Any, features: Any, move_cuts: bool) -> Non
 
 
 def apply_review(
-    state: State, sheet: pd.DataFrame, move_cuts: bool, scoring: str | Callable[..., float] | None
+    state: State,
+    sheets: list[pd.DataFrame],
+    move_cuts: bool,
+    scoring: str | Callable[..., float] | None,
 ) -> State:
-    reviews, cuts = take_back(Reviewable.of(state), sheet, move_cuts)
+    reviews, cuts = take_back(Reviewable.of(state), sheets, move_cuts)
     if any(cut != state.record.cut_of(name) for name, cut in cuts.items()):
         state = Editor(state, scoring).move_cuts(cuts)
         # The new cuts bring new shares, by which the answers are weighted.
-        reviews, _ = take_back(replace(Reviewable.of(state), reviews=reviews), sheet, False)
+        reviews, _ = take_back(replace(Reviewable.of(state), reviews=reviews), sheets, False)
     return replace(state, record=state.record.with_reviews(state.record.reviews | reviews))
 
 
 def take_back(
-    read: Reviewable, sheet: pd.DataFrame, move_cuts: bool
+    read: Reviewable, sheets: list[pd.DataFrame], move_cuts: bool
 ) -> tuple[dict[str, Review], dict[str, float]]:
-    """The reviews of the answered columns and, with `move_cuts`, their cuts."""
-    columns, reviews, cuts = _columns(read), {}, {}
-    for name, (asked, answers) in _answers_by_column(sheet, read, columns).items():
-        column = columns[name]
-        is_yes, weights = column.is_yes, _in_share(read.weights, column, read.shares.get(name))
+    """The reviews of the answered columns and, with `move_cuts`, their cuts. A text on which two
+    reviewers disagree counts as half a yes."""
+    columns, reviews, cuts = columns_of(read), {}, {}
+    given = [_answers_by_column(sheet, read, columns) for sheet in sheets]
+    for name in dict.fromkeys(name for own in given for name in own):
+        column, table = (
+            columns[name],
+            pd.DataFrame([x[name] for x in given if name in x], dtype=float),
+        )
+        asked, answers = table.columns.to_numpy(), table.mean().to_numpy()
         _check_fair(column, asked)
+        is_yes, is_clear = column.is_yes, answers != 0.5
         if move_cuts and column.cut is not None:
-            cut = cut_from_answers(column.scores, asked, answers, column.cut)
+            cut = cut_from_answers(
+                column.scores, asked[is_clear], answers[is_clear] > 0, column.cut
+            )
             cuts[name] = column.cut
             if not np.array_equal(column.scores > cut, is_yes):
                 cuts[name], is_yes = cut, column.scores > cut
         earlier = read.reviews.get(name)
+        weights = weights_for(read, column)
         reviews[name] = Review(
             answers=len(asked),
             sampled_at=column.sampled_at,
             was_moved=is_yes is not column.is_yes or bool(earlier and earlier.was_moved),
+            shifts=_shifts(read, column, weights, (asked, answers)),
+            agreement=agreement_of(*table.dropna(axis=1).to_numpy()) if len(table) == 2 else None,
             **estimates(column.bands, is_yes, weights, asked, answers),
         )
     return reviews, cuts
 
 
-def _in_share(weights: np.ndarray, column: _Column, share: float | None) -> np.ndarray:
+def _shifts(
+    read: Reviewable, column: Column, weights: np.ndarray, answers: tuple[np.ndarray, np.ndarray]
+) -> Shifts | None:
+    if (data := read.labelled) is None or (output := read.outputs.get(column.name)) is None:
+        return None
+    values = apply_cuts(read.features, read.raw, read.cuts)
+    others = values[[each for each in read.main_columns if each != column.name]]
+    held = unit_columns(np.column_stack([others.fillna(others.mean()).fillna(0), data.controls]))
+    label = data.target.ideal_outputs(data.targets).reshape(len(data), -1)[:, output]
+    said, strata = column.is_yes.astype(float), strata_of(column.bands, column.is_yes)
+    return shifts_of(said, label, held, weights * (strata >= 0), strata, answers, output)
+
+
+def weights_for(read: Reviewable, column: Column) -> np.ndarray:
     """So that the reader's yes is as common in these texts as in all that were read."""
+    weights, share = read.weights, read.shares.get(column.name)
     own = np.average(column.is_yes, weights=weights * ~np.isnan(column.scores) + 1e-12)
     if share is None or not (0 < share < 1 and 1e-9 < own < 1 - 1e-9):
         return weights
     return weights * np.where(column.is_yes, share / own, (1 - share) / (1 - own))
 
 
-def _check_fair(column: _Column, asked: np.ndarray) -> None:
+def _check_fair(column: Column, asked: np.ndarray) -> None:
     """Answers for the matches alone would make any reader look perfect."""
     bands = column.bands
     usual = np.mean(bands[draw_sample(bands, len(asked), np.random.default_rng(0))] < 2)
@@ -173,7 +222,7 @@ def _check_fair(column: _Column, asked: np.ndarray) -> None:
         )
 
 
-def _columns(read: Reviewable) -> dict[str, _Column]:
+def columns_of(read: Reviewable) -> dict[str, Column]:
     raw, found = read.raw, {}
     for feature in (x for x in read.features if not x.code and x.type in ("bool", "literal")):
         cut = read.cuts.get(feature.name, DEFAULT_CUT)
@@ -188,7 +237,7 @@ def _columns(read: Reviewable) -> dict[str, _Column]:
         can_move = feature.type == "bool" and read.is_soft
         for name, (statement, is_yes) in sides.items():
             earlier = read.reviews.get(name)
-            found[name] = _Column(
+            found[name] = Column(
                 name,
                 statement,
                 raw[name].to_numpy(),
@@ -201,7 +250,7 @@ def _columns(read: Reviewable) -> dict[str, _Column]:
     return found
 
 
-def _names(read: Reviewable, wanted: Any, columns: dict[str, _Column]) -> list[str]:
+def _names(read: Reviewable, wanted: Any, columns: dict[str, Column]) -> list[str]:
     main = {x.name: name for x, name in zip(read.features, read.main_columns, strict=True)}
     if wanted is None:
         return [name for name in main.values() if name in columns]
@@ -210,7 +259,7 @@ def _names(read: Reviewable, wanted: Any, columns: dict[str, _Column]) -> list[s
     return list(dict.fromkeys(_known(main.get(name, name), columns) for name in given))
 
 
-def _known(name: str, columns: dict[str, _Column]) -> str:
+def _known(name: str, columns: dict[str, Column]) -> str:
     if not (same := [each for each in columns if each.lower() == name.lower()]):
         raise InputError(
             f"{name!r} cannot be reviewed in this result. These can: {', '.join(columns)}."
@@ -219,9 +268,9 @@ def _known(name: str, columns: dict[str, _Column]) -> str:
 
 
 def _answers_by_column(
-    sheet: pd.DataFrame, read: Reviewable, columns: dict[str, _Column]
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The places among the texts that were answered, and the answers."""
+    sheet: pd.DataFrame, read: Reviewable, columns: dict[str, Column]
+) -> dict[str, dict[int, bool]]:
+    """The answers, by their places among the texts."""
     place_of = {row: at for at, row in enumerate(read.rows)}
     given: dict[str, dict[int, bool]] = {}
     for line, feature, row, statement, text, answer in sheet.itertuples():
@@ -239,12 +288,12 @@ def _answers_by_column(
         if given.setdefault(name, {}).setdefault(at, answer) != answer:
             raise InputError(f"Text number {row} has both yes and no for {name}. Keep one.")
     for name, own in given.items():
-        if len(own) < min(_MIN_ANSWERS, len(read.texts)):
+        if len(own) < min(MIN_ANSWERS, len(read.texts)):
             raise InputError(
-                f"{name} has {len(own)} answers, and needs at least {_MIN_ANSWERS}. Answer more "
+                f"{name} has {len(own)} answers, and needs at least {MIN_ANSWERS}. Answer more "
                 "of its rows, or none."
             )
-    return {x: (np.array(list(own)), np.array(list(own.values()))) for x, own in given.items()}
+    return given
 
 
 def _opening(text: str) -> list[str]:

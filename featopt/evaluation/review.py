@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pydantic
 
+from featopt.evaluation.debiasing import Shifts
 from featopt.evaluation.resampling import Figure
 
 # From a clear no to a clear yes. Most texts lack a feature, and most mistakes are near the cut.
@@ -16,6 +17,14 @@ _ALLOCATION = np.array([0.3, 0.3, 0.25, 0.15])
 _NEAR_NO = 0.25  # of the texts under the cut
 _DRAWS = 4000
 _PRIOR = 1 / 3  # answers of each kind: the beta prior that leaves a rate's median unbiased
+
+
+class Agreement(pydantic.BaseModel, frozen=True):
+    """Of two reviewers, on the texts that both answered."""
+
+    texts: int
+    share: float
+    kappa: float | None  # Cohen's; None if both gave one answer throughout
 
 
 class Review(pydantic.BaseModel, frozen=True):
@@ -27,6 +36,22 @@ class Review(pydantic.BaseModel, frozen=True):
     prevalence: Figure
     sampled_at: float  # the cut that the bands lie around, which outlasts a move of the cut
     was_moved: bool = False
+    shifts: Shifts | None = None  # where the texts have labels
+    agreement: Agreement | None = None  # where there were two reviewers
+
+
+def agreement_of(first: np.ndarray, second: np.ndarray) -> Agreement | None:
+    if not len(first):
+        return None
+    share, luck = np.mean(first == second), first.mean() * second.mean()
+    luck += (1 - first.mean()) * (1 - second.mean())
+    kappa = (share - luck) / (1 - luck) if luck < 1 else None
+    return Agreement(texts=len(first), share=share, kappa=kappa)
+
+
+def strata_of(bands: np.ndarray, is_yes: np.ndarray) -> np.ndarray:
+    """A moved cut divides a band."""
+    return np.where(bands >= 0, 2 * bands + is_yes, -1)
 
 
 def score_bands(scores: np.ndarray, is_yes: np.ndarray) -> np.ndarray:
@@ -38,13 +63,19 @@ def score_bands(scores: np.ndarray, is_yes: np.ndarray) -> np.ndarray:
     return bands
 
 
-def draw_sample(bands: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-    """Rows in a random order. What a small band cannot fill goes to the others."""
+def sample_order(bands: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """All the rows that were read, such that any number of the first are a stratified sample.
+    What a small band cannot fill goes to the others."""
     turns = np.full(len(bands), np.inf)
     for band, share in enumerate(_ALLOCATION):
         own = bands == band
         turns[own] = random.permutation(own.sum()) / share
-    return random.permutation(np.argsort(turns, kind="stable")[: min(size, np.sum(bands >= 0))])
+    return np.argsort(turns, kind="stable")[: np.sum(bands >= 0)]
+
+
+def draw_sample(bands: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """In a random order."""
+    return random.permutation(sample_order(bands, random)[:size])
 
 
 def estimates(
@@ -60,7 +91,7 @@ def estimates(
     so they allow for the rows being a sample as well as for the answers being one.
     """
     random = np.random.default_rng(0)
-    strata = np.where(bands >= 0, 2 * bands + is_yes, -1)  # a moved cut divides a band
+    strata = strata_of(bands, is_yes)
     present = np.unique(strata[strata >= 0])
     shares, rates = np.zeros((2, len(present), 1 + _DRAWS))  # the estimate, and then the draws
     for at, stratum in enumerate(present):

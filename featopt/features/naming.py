@@ -44,6 +44,7 @@ def as_features(given: Iterable[Any], taken_names: Collection[str]) -> list[Feat
 def name_for(statement: str) -> str:
     """A name made of the statement's own words, so that it cannot fail to fit."""
     words = [word for word in content_words(statement) if word.isascii() and word.isalpha()]
+    words = [word for word in words if word != "else"]  # whose "someone" is already gone
     if words[:1] == ["how"]:  # "How clearly the text ..." says its degree next
         words = words[2:] or words
     return "_".join(list(dict.fromkeys(words))[:_NAME_WORDS]) or "feature"

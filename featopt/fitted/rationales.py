@@ -25,7 +25,7 @@ def evidence_in(state: State, text: str, values: pd.DataFrame) -> dict[str, str]
             continue
         column = f"{feature.name}={value}" if feature.type == "literal" else feature.name
         if feature.type in ("bool", "literal") and values[column].iloc[0] > 0 and value:
-            (span,) = _rationales(state, feature, column, [text], Cost())
+            (span,) = rationales_in(state, feature, column, [text], Cost())
             found[feature.name] = quote(text, span)
     return found
 
@@ -39,12 +39,12 @@ def with_rationales(state: State, features: Sequence[Feature], cost: Cost) -> St
     with suppress(Stop):  # the cards can do without
         for feature in filter(is_scored, features):
             top = [at for at in state.highest_rows(feature.name) if values[feature.name][at] > 0]
-            spans = _rationales(state, feature, feature.name, [fit.texts[at] for at in top], cost)
+            spans = rationales_in(state, feature, feature.name, [fit.texts[at] for at in top], cost)
             found[feature.name] = dict(zip(fit.rows[top].tolist(), spans, strict=True))
     return replace(state, record=state.record.model_copy(update={"rationales": found}))
 
 
-def _rationales(
+def rationales_in(
     state: State, feature: Feature, column: str, texts: list[str], cost: Cost
 ) -> list[Span]:
     def score(sentences: list[str]) -> np.ndarray:

@@ -12,6 +12,7 @@ from featopt.fitted.record import RunRecord
 from featopt.fitted.rows import Rows
 from featopt.fitted.run_folder import count_look
 from featopt.fitted.state import Live, State
+from featopt.fitted.task_memory import recall, save_experience
 from featopt.pipeline.baselines import baseline_outputs
 from featopt.pipeline.config import Config
 from featopt.pipeline.final_model import Fitter, by_position, model_notes
@@ -26,7 +27,6 @@ from featopt.pipeline.first_look import first_look
 from featopt.pipeline.job import Job, preflight, prepare
 from featopt.pipeline.pace import Pace
 from featopt.pipeline.resume import RunFolder, opened
-from featopt.pipeline.task_memory import recall, save_experience
 from featopt.readers.choose import OpenReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime import context, progress

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -11,21 +11,15 @@ import jinja2
 import pandas as pd
 
 from featopt.data.task import FEW_LABELS
-from featopt.evaluation.resampling import SIGNIFICANCE
 from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
 from featopt.report import verdict
 from featopt.report.analysis import effect_in_words, in_words, score_of
+from featopt.report.answer import Worded, lead, top_of
 from featopt.report.plots import all_plots
+from featopt.report.reasons import Reason, reasons_of
 from featopt.report.tables import all_tables
-from featopt.report.text import (
-    describe_adjusted,
-    describe_contrast,
-    describe_kind,
-    describe_p_value,
-    describe_rows,
-    describe_share,
-)
+from featopt.report.text import describe_kind, describe_p_value, describe_rows
 from featopt.report.unexplained import unexplained_shares
 from featopt.runtime.displays import duration
 from featopt.runtime.percent import percent
@@ -58,16 +52,22 @@ _TEMPLATES.filters |= {
     "percent": percent,
     "p_value": describe_p_value,
     "share": in_words,
+    "sentence": lambda words, end=".": words and words[0].upper() + words[1:] + end,
     "score": lambda part: ((found := score_of(part)) and in_words(found, "{:z.2f}".format)) or "",
     "figure": lambda number, form="z.2f": "" if pd.isna(number) else format(number, form),
 }
 
 
 def render(state: State, whole_page: bool) -> str:
-    record, tables = state.record, all_tables(state)
+    record, tables, reasons = state.record, all_tables(state), reasons_of(state.record)
+    top, holdout = top_of(reasons), record.holdout
     pictures = {name: plot.png() for name, plot in all_plots(state, tables).items()}
     return _TEMPLATES.get_template("page.html" if whole_page else "report.html").render(
         record=record,
+        lead=list(lead(record, top)),
+        top=[Worded(record, each) for each in top],
+        width=_bar_widths(top),
+        is_in_doubt=holdout and (holdout.reader_leaks or not holdout.beats_chance),
         headline=verdict.headline(record),
         comparison=verdict.comparison(record.holdout) if record.holdout and state.features else [],
         rows=describe_rows(record),
@@ -75,7 +75,7 @@ def render(state: State, whole_page: bool) -> str:
         label_names={x: verdict.label_in_words(record, at) for at, x in enumerate(record.classes)},
         model_names=verdict.MODEL_NAMES,
         effect_in_words=effect_in_words,
-        cards=list(_cards(state, tables)),
+        cards=list(_cards(state, tables, reasons)),
         is_by_class=len(record.classes) > FEW_LABELS,
         unexplained=unexplained_shares(state),
         tables=tables,
@@ -85,24 +85,36 @@ def render(state: State, whole_page: bool) -> str:
     )
 
 
-def _cards(state: State, tables: dict[str, pd.DataFrame]) -> Iterator[dict[str, Any]]:
-    by_name, examples = {each.name: each for each in state.features}, tables.get("examples")
-    for name, row in tables["features"].iterrows():
-        feature, values = by_name[name], state.values[row["column"]].dropna()
-        direction = row["correlation"] if row["p_value"] <= SIGNIFICANCE else row["effect"]
-        low, high = values.quantile([0.1, 0.9])
+def colours() -> str:
+    """As CSS, for a light theme and a dark one."""
+    return _TEMPLATES.get_template("colours.css").render()
+
+
+def _bar_widths(reasons: list[Reason]) -> Callable[[float], float]:
+    """In percent, on one scale for all the reasons."""
+    ends = [0, *(rate.value for each in reasons for rate in each.rates if rate)]
+    return lambda value: round(100 * (value - min(ends)) / max(max(ends) - min(ends), 1e-12), 1)
+
+
+def _cards(
+    state: State, tables: dict[str, pd.DataFrame], reasons: list[Reason]
+) -> Iterator[dict[str, Any]]:
+    record, examples = state.record, tables.get("examples")
+    for reason in reasons:
+        name, (upper, lower) = reason.feature.name, reason.rates
+        row = tables["features"].loc[name]
+        # The table is of the class that the feature raises, which may be the other of two.
+        sign = 1 if row["label"] == str(record.target.output_names[reason.output]) else -1
+        direction = upper.value - lower.value if upper and lower else sign * row["effect"]
+        low, high = sorted([sign * row["low"], sign * row["high"]])
         own = [] if examples is None else examples[examples["feature"] == name].itertuples()
-        review = state.record.reviews.get(row["column"])
+        review = record.reviews.get(reason.column)
         yield dict(row) | {
-            "feature": feature,
-            "category": row["column"].partition("=")[2],
+            "feature": reason.feature,
+            "words": Worded(record, reason),
             "is_rising": direction >= 0,
-            "contrast": describe_contrast(state.record, feature, row),
-            "share": describe_share(row),
-            "adjusted": describe_adjusted(state.record, name, row),
+            "correlation": (sign * row["correlation"], low, high),
             "review": review and verdict.review_in_words(review),
-            "is_unconfirmed": row["p_value"] > SIGNIFICANCE,
-            "range": (low, high),
             "examples": list(own),
         }
 

@@ -1,42 +1,25 @@
-"""A result's plots, made without pyplot, so that no window opens and no setting changes."""
+"""The plots of a result's model and search."""
 
-import io
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from featopt.evaluation.association import ranks
 from featopt.evaluation.importance import feature_shap_values
 from featopt.fitted.state import State
 from featopt.modules.prompting import shorten
+from featopt.report.canvas import BLUE, GREY, Plot
 from featopt.report.verdict import MODEL_NAMES, label_in_words, metric_name
 
 _WIDTH = 4.6  # inches; narrow enough to read on a phone
-BLUE, GREY = "#2563a8", "#8a94a0"
 _MAX_DOTS = 400  # a feature
 _MAX_CLASSES_NAMED = 12
 _MAX_OVER_TIME = 10  # features
 _LABEL_CHARS = 24
-
-
-class Plot(Figure):
-    """A matplotlib figure that a notebook can show before pyplot is imported."""
-
-    def _repr_png_(self) -> bytes:
-        return self.png()
-
-    def png(self) -> bytes:
-        picture = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in another script
-            self.savefig(picture, format="png", dpi=150)
-        return picture.getvalue()
 
 
 def all_plots(state: State, tables: Mapping[str, pd.DataFrame]) -> dict[str, Plot]:

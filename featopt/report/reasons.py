@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from featopt.data.task import FEW_LABELS
 from featopt.evaluation.coverage import Covers
 from featopt.evaluation.importance import main_columns
 from featopt.evaluation.resampling import SIGNIFICANCE, Figure
+from featopt.evaluation.review import Review
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
@@ -35,6 +36,7 @@ class Reason:
     effect: Figure | None  # with the other features and the controls held equal
     covers: Covers | None
     is_confirmed: bool | None  # None with no holdout
+    answers: int = 0  # of a person, that corrected its figures
 
     @property
     def statement(self) -> str:
@@ -65,8 +67,36 @@ class Reason:
         upper, lower = (each and each.mapped(lambda rate: 1 - rate) for each in self.rates)
         covers = self.covers and Covers(inside=self.covers.outside, outside=self.covers.inside)
         effect = self.effect and self.effect.mapped(lambda change: -change)
-        same = (self.feature, self.column, self.threshold, 1 - self.output, self.share)
-        return Reason(*same, (upper, lower), effect, covers, self.is_confirmed)
+        rates, output = (upper, lower), 1 - self.output
+        return replace(self, output=output, rates=rates, effect=effect, covers=covers)
+
+    def corrected(self, review: Review | None, is_two_sided: bool) -> "Reason":
+        """For the reader's errors. What it covers is then unknown."""
+        if not (review and (shifts := review.shifts)):
+            return self
+        if shifts.output != self.output:
+            return self.of_other_class().corrected(review, False) if is_two_sided else self
+
+        def moved(
+            figure: Figure | None, shift: Figure, limits: tuple[float, float]
+        ) -> Figure | None:
+            found = figure and figure.minus(shift.mapped(lambda x: -x))
+            return found and found.mapped(lambda x: float(np.clip(x, *limits)))
+
+        low, high = (0, 1) if self.covers else (-np.inf, np.inf)
+        upper, lower = self.rates
+        effect = moved(self.effect, shifts.effect, (low - high, high - low))
+        return replace(
+            self,
+            share=review.prevalence,
+            rates=(
+                moved(upper, shifts.with_it, (low, high)),
+                moved(lower, shifts.without_it, (low, high)),
+            ),
+            effect=effect.with_zero() if effect and self.is_confirmed is False else effect,
+            covers=None,
+            answers=review.answers,
+        )
 
 
 def reasons_of(record: RunRecord, output: int | None = None) -> list[Reason]:
@@ -74,7 +104,8 @@ def reasons_of(record: RunRecord, output: int | None = None) -> list[Reason]:
     all are about one: the `output`, or else that which they account for most of."""
     features, target = record.discovery.features, record.target
     places = main_columns(features, record.model)
-    found = list(map(partial(_reason, record), features, places))
+    as_read = map(partial(reason_as_read, record), features, places)
+    found = [x.corrected(record.reviews.get(x.column), target.is_two_sided) for x in as_read]
     sizes = {x.feature: abs(y.value) if (y := x.accounts_for) else 0 for x in found}
     found.sort(key=lambda x: (-sizes[x.feature], -record.importance[x.feature.name].shap))
     if target.is_two_sided and not target.is_ordered and found:
@@ -90,7 +121,7 @@ def reasons_of(record: RunRecord, output: int | None = None) -> list[Reason]:
     return found
 
 
-def _reason(record: RunRecord, feature: Feature, place: int) -> Reason:
+def reason_as_read(record: RunRecord, feature: Feature, place: int) -> Reason:
     """Up to format 5, shares and rates had no intervals."""
     name, analysis, column = (
         feature.name,
@@ -135,6 +166,7 @@ def reason_table(record: RunRecord, reasons: list[Reason]) -> pd.DataFrame:
             **figure_columns("accounts_for", each.accounts_for),
             **figure_columns("covers", each.covers.inside if each.covers else None),
             "is_confirmed": each.is_confirmed,
+            "answers": each.answers,
         }
         for each in reasons
     }

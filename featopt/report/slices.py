@@ -19,7 +19,7 @@ from featopt.report.text import describe_p_value
 from featopt.runtime.percent import percent
 
 if TYPE_CHECKING:
-    from featopt.report.plots import Plot
+    from featopt.report.canvas import Plot
 
 _NAMES = {TIME: "period", SEGMENTS: "segment"}
 _VERBS = {TIME: "changes over time", SEGMENTS: "differs between segments"}
@@ -81,7 +81,7 @@ class Sliced:
         }
 
     def _plot(self, by: str, table: pd.DataFrame, changes: pd.DataFrame) -> "Plot":
-        from featopt.report.plots import BLUE, GREY, Plot  # matplotlib is slow to import
+        from featopt.report.canvas import BLUE, GREY, Plot  # matplotlib is slow to import
 
         shown = changes.sort_values("differs", ascending=False, kind="stable")[:_MOST_PANELS]
         titles = {

@@ -7,24 +7,26 @@ from sklearn.metrics import precision_recall_fscore_support
 from featopt.data.dataset import Dataset
 from featopt.data.sampling import weighted
 from featopt.data.task import FEW_LABELS
-from featopt.evaluation.holdout import Association, Holdout
+from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.importance import main_columns
-from featopt.evaluation.resampling import Figure
 from featopt.evaluation.review import Review
-from featopt.features.encoding import all_columns, is_scored
+from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
 from featopt.fitted.state import QUOTED_TEXTS, State
 from featopt.report.analysis import analysis_tables, figure_columns
+from featopt.report.reasons import Reason, reason_as_read, reason_table, reasons_of
 from featopt.report.unexplained import unexplained_table
 from featopt.report.verdict import label_in_words
 
 _NEAR_THE_CUT = 2  # texts on each side
+_UNCOVERED = 5
 
 
 def all_tables(state: State) -> dict[str, pd.DataFrame]:
     record = state.record
     tables = {
+        "reasons": reason_table(record, reasons := reasons_of(record)) if state.features else None,
         "features": feature_table(record),
         "scores": score_table(record.holdout) if record.holdout else None,
         "reviews": review_table(record.reviews),
@@ -33,6 +35,7 @@ def all_tables(state: State) -> dict[str, pd.DataFrame]:
         "predictions": (predictions := prediction_table(state)),
         "confusion": None if predictions is None else confusion_table(record, predictions),
         "tags": None if predictions is None else tag_table(state),
+        "uncovered": uncovered_table(state, reasons) if state.features else None,
         "unexplained": unexplained_table(state),
         "trials": trial_table(record),
         "unchosen": unchosen_table(record),
@@ -53,10 +56,10 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
     weights = record.model.relative(np.transpose(record.model.weights))
     rows = {}
     for feature, place in zip(features, main_columns(features, record.model), strict=True):
-        column, effects = all_columns(features)[place], weights[place]
+        reason = reason_as_read(record, feature, place)
+        column, side = reason.column, reason.output
         found = record.holdout.associations.get(column) if record.holdout else None
-        side = record.analysis.outputs.get(feature.name, int(effects.argmax()))
-        side = output_of(record, found) if found else side
+        coverage = record.analysis.shares.get(feature.name)
         stability = record.discovery.stability.get(feature.name)
         rows[feature.name] = {
             "description": feature.description,
@@ -64,16 +67,17 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
             "column": column,
             "label": str(record.target.output_names[side]),
             "label_description": label_in_words(record, side),
-            "effect": effects[side],
+            "effect": weights[place][side],
             "correlation": found.correlation if found else np.nan,
             "low": found.interval[0] if found else np.nan,
             "high": found.interval[1] if found else np.nan,
             "p_value": found.p_value if found else np.nan,
             **figure_columns("adjusted", record.analysis.adjusted.get(feature.name)),
             **dict(record.importance[feature.name]),
-            **figure_columns("coverage", share_of(record, feature.name)),
-            **figure_columns("with_feature", (rates := rates_of(record, feature.name, side))[0]),
-            **figure_columns("without_feature", rates[1]),
+            **figure_columns("coverage", coverage),
+            "coverage": record.importance[feature.name].coverage,
+            **figure_columns("with_feature", reason.rates[0]),
+            **figure_columns("without_feature", reason.rates[1]),
             "cut": (record.cuts or {}).get(feature.name, np.nan),
             "frequency": stability.frequency if stability else np.nan,
             "equivalents": " ".join(stability.equivalents) if stability else "",
@@ -85,20 +89,6 @@ def feature_table(record: RunRecord) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").loc[order].rename_axis("feature")
 
 
-def share_of(record: RunRecord, name: str) -> Figure:
-    """Up to format 5, it had no interval, and nor had the rates."""
-    stored = Figure(value=record.importance[name].coverage, interval=(np.nan, np.nan))
-    return record.analysis.shares.get(name, stored)
-
-
-def rates_of(record: RunRecord, name: str, side: int) -> tuple[Figure | None, ...]:
-    """The rate of the label, or the mean score, with the feature and without."""
-    contrast = record.contrasts.get(name)
-    sides = (contrast.with_feature, contrast.without_feature) if contrast else ([], [])
-    stored = (Figure(value=x[side], interval=(np.nan, np.nan)) if x else None for x in sides)
-    return record.analysis.rates.get(name, tuple(stored))
-
-
 def review_table(reviews: dict[str, Review]) -> pd.DataFrame | None:
     rows: dict[str, dict[str, float]] = {}
     for column, review in reviews.items():
@@ -107,11 +97,9 @@ def review_table(reviews: dict[str, Review]) -> pd.DataFrame | None:
             found = getattr(review, name)
             figures = (found.value, *found.interval) if found else (np.nan,) * 3
             row |= zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
+        if both := review.agreement:
+            row |= {"agreement": both.share, "kappa": np.nan if both.kappa is None else both.kappa}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("feature") if rows else None
-
-
-def output_of(record: RunRecord, found: Association) -> int:
-    return list(map(str, record.target.output_names)).index(found.label)
 
 
 def score_table(holdout: Holdout) -> pd.DataFrame:
@@ -149,6 +137,18 @@ def example_table(state: State) -> pd.DataFrame | None:
             rows.append((name, end, value, labels[at], text, scores[at], evidence))
     columns = ["feature", "end", "value", "label", "text", "raw", "evidence"]
     return pd.DataFrame(rows, columns=columns)
+
+
+def uncovered_table(state: State, reasons: list[Reason]) -> pd.DataFrame | None:
+    """Training texts of the first reason's class that have none of the reasons for it."""
+    record, output = state.record, reasons[0].output
+    if state.rows is None or not (cover := record.analysis.cover.get(output)):
+        return None
+    fit, values = state.rows.fit, state.values_on(state.rows)
+    is_covered = np.any([x.holds(values) for x in reasons if x.feature.name in cover.features], 0)
+    rows = np.flatnonzero((fit.target.ideal_outputs(fit.targets)[:, output] > 0) & ~is_covered)
+    table = pd.DataFrame({"text": fit.take(rows).texts}, pd.Index(fit.rows[rows], name="row"))
+    return table.drop_duplicates().head(_UNCOVERED).assign(label=label_in_words(record, output))
 
 
 def prediction_table(state: State) -> pd.DataFrame | None:

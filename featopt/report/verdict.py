@@ -7,6 +7,7 @@ from featopt.features.feature import Feature
 from featopt.fitted.record import RunRecord
 from featopt.readers.distilled import DistilledRecord
 from featopt.report.analysis import findings, in_words
+from featopt.runtime.percent import percent
 
 _WEAK_AGREEMENT, _FEW_CHECKED = 0.7, 100
 _METRICS = {"macro_f1": "macro F1", "spearman": "Spearman correlation"}
@@ -40,9 +41,14 @@ def review_in_words(review: Review) -> str:
         return in_words(found) if found else "unknown"
 
     moved = ". The cut was moved to suit them, which flatters precision and recall"
+    agreed = ""
+    if both := review.agreement:
+        kappa = "" if both.kappa is None else f" (Cohen's kappa {both.kappa:.2f})"
+        agreed = f". Two reviewers agree on {percent(both.share)} of {both.texts} texts{kappa}"
     return (
         f"{review.answers} answers: prevalence {share(review.prevalence)}, precision "
-        f"{share(review.precision)}, recall {share(review.recall)}{moved * review.was_moved}"
+        f"{share(review.precision)}, recall {share(review.recall)}{agreed}"
+        f"{moved * review.was_moved}"
     )
 
 

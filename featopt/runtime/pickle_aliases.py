@@ -10,7 +10,7 @@ from typing import Any
 _MOVED = {
     "featopt.budget": "featopt.runtime.budget",
     "featopt.cost": "featopt.runtime.cost",
-    "featopt.forecast": "featopt.pipeline.estimate",
+    "featopt.pipeline.estimate": "featopt.forecast",
     "featopt.hybrid": "featopt.fitted.hybrid",
     "featopt.store.run_folder": "featopt.fitted.record",
     "featopt.search.pooled.settings": "featopt.search.pooled.method",

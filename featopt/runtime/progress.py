@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from featopt.runtime import context
-from featopt.runtime.displays import Frame, choose_display
+from featopt.runtime.displays import Display, Frame, choose_display
 from featopt.runtime.terminal import printable
 
 SEARCHING = "Searching"
@@ -37,12 +37,12 @@ class _Progress:
     """A thread redraws it, so that the clock moves during a slow request. Work that ends within
     the first second shows nothing."""
 
-    def __init__(self, share_done: ShareDone | None, is_shown: bool) -> None:
+    def __init__(self, share_done: ShareDone | None, on: Display | None) -> None:
         self.steps: list[Step] = []
         self.activity = ""
         self.waiting = "", 0.0  # and when that was last said
         self.best: Sequence[str] = ()
-        self.display = choose_display() if is_shown else None
+        self.display = on
         self.drawing = threading.Lock()
         self.ended = threading.Event()
         self._share_done, self._started = share_done, time.monotonic()
@@ -74,14 +74,17 @@ class _Progress:
 
 
 @contextmanager
-def display(share_done: ShareDone | None = None, verbose: bool = True) -> Iterator[None]:
+def display(
+    share_done: ShareDone | None = None, verbose: bool = True, on: Display | None = None
+) -> Iterator[None]:
     """The bar follows `share_done`, or else the outermost step. Within another display, this does
     nothing."""
     if context.current().progress:
         yield
         return
     # The variable is how most people already turn progress bars off.
-    shown = _Progress(share_done, verbose and not os.environ.get("TQDM_DISABLE"))
+    is_wanted = verbose and not os.environ.get("TQDM_DISABLE")
+    shown = _Progress(share_done, on or (choose_display() if is_wanted else None))
     drawer = threading.Thread(target=shown.keep_drawing, daemon=True)
     drawer.start()
     try:

@@ -29,6 +29,10 @@ def named() -> set[str]:
     return {*listed.split(), *(url for own, url in _named if own == path)}
 
 
-def _file() -> Path:
+def config_folder() -> Path:
     folder = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_config_dir("featopt")
-    return Path(folder).expanduser() / FILE_NAME
+    return Path(folder).expanduser()
+
+
+def _file() -> Path:
+    return config_folder() / FILE_NAME

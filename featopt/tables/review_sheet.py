@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from featopt.tables.table import read_table
 from featopt.tables.writing import write_table, write_workbook
 
 COLUMNS = ("feature", "row", "statement", "text", "answer")
+Sheet: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
+Sheets: TypeAlias = "Sheet | list[Sheet] | tuple[Sheet, Sheet]"
 
 _ANSWERS = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "x", "\u2713", "\u2714"), True),
@@ -42,6 +44,14 @@ def _as_form(sheet: Any) -> None:
             cell.alignment = Alignment(wrap_text=True, vertical="top")
             if header.value == "answer":
                 menu.add(cell)
+
+
+def read_sheets(given: Sheets, encoding: str = "utf-8") -> list[pd.DataFrame]:
+    """One reviewer's, or those of two."""
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    if not 1 <= len(listed) <= 2:
+        raise InputError(f"`answers` takes the sheets of one or two reviewers, not {len(listed)}.")
+    return [read_sheet(each, encoding) for each in listed]
 
 
 def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:

@@ -130,7 +130,7 @@ def test_llama_cpp_gets_no_string_so_long_that_it_drops_the_grammar(server, mode
 
 @pytest.fixture
 def doctor(monkeypatch, capsys):
-    monkeypatch.setattr("featopt.pipeline.doctor._READING_SECONDS", 0.1)
+    monkeypatch.setattr("featopt.doctor._READING_SECONDS", 0.1)
 
     def command(*arguments):
         monkeypatch.setattr(sys, "argv", ["featopt", "doctor", *arguments])
@@ -155,7 +155,7 @@ def test_the_doctor_passes_a_sound_set_up(doctor, server, gpus):
 
 def test_the_doctor_names_a_remedy_for_each_failure(doctor, server, gpus, monkeypatch):
     gpus((81_920, 900), driver="550.54.15")
-    monkeypatch.setattr("featopt.pipeline.doctor._torch_has_cuda", lambda: False)
+    monkeypatch.setattr("featopt.doctor._torch_has_cuda", lambda: False)
     server.as_vllm().script = Script(answerer=thinks, extractor=lambda _: response("Well,"))
     status, found = doctor("--lm", server.url)
     assert status == 1

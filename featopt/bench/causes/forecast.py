@@ -17,7 +17,7 @@ from featopt.bench.sets.folder import about_set, data_folder
 from featopt.bench.stand_in_lm import StandInLM
 from featopt.bench.truth import Truth
 from featopt.data.intake import training_data
-from featopt.pipeline.estimate import forecast
+from featopt.forecast import forecast
 from featopt.pipeline.plan import rounded
 
 _USUAL_TEST_ROWS, _USUAL_CHARS, _USUAL_FEATURES = 500, 200, 6

@@ -11,7 +11,7 @@ from featopt.bench.losses import STEPS
 from featopt.bench.record import write_whole
 from featopt.bench.truth import MIN_CORRELATION, RELATED
 from featopt.fitted.outputs import check_bench_output, check_own
-from featopt.report.plots import Plot
+from featopt.report.canvas import Plot
 
 FORMAT_VERSION = 1
 MARKDOWN, JSON, PLOT = (f"leaderboard.{suffix}" for suffix in ("md", "json", "png"))

@@ -1,0 +1,1 @@
+"""`result.explore()`: reading, checking and editing features in a notebook."""
