@@ -26,7 +26,10 @@ nav:
       - how-to/texts.md
       - how-to/results.md
       - how-to/editing.md
+      - how-to/workbench.md
       - how-to/codebook.md
+      - how-to/diagnose.md
+      - how-to/changes.md
       - how-to/models.md
       - vllm.md
       - how-to/long-runs.md

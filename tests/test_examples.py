@@ -11,6 +11,7 @@ import dspy
 import nbformat
 import pandas as pd
 import pytest
+from failing_program import Student, is_right, triples
 from nbclient import NotebookClient
 from scripted import TASK, Script, answer, make_rows, response, says, text_and_question
 from scripted_agent import AgentScript
@@ -35,7 +36,7 @@ class AnyFormat(Script):
     def complete(self, request):
         if request.config.logprobs or "schema" in (request.config.response_format or {}):
             return super().complete(request)
-        return response('{"feedback": "Call them."}')
+        return response('{"feedback": "Call them.", "escalate": false}')
 
     persona_lister = AgentScript.persona_lister
 
@@ -67,7 +68,7 @@ def clone(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "printed"),
     [
-        ("demo", "Holdout macro_f1"),
+        ("demo", "a macro F1 of"),
         ("pipeline", "Accuracy: 0."),
         ("dspy_program", "advice='Call them.'"),
         ("review_quality", "Wrote review_quality.html"),
@@ -123,7 +124,15 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
         "own": {"features": own[:1], "n_features": 1},
         "examples": examples[:60],
         "held_out": examples[60:],
+        "pd": pd,
+        "last_month": texts,
+        "this_month": make_rows(60, seed=1)[0],
+        "devset": [x.copy(gold="Yes.").with_inputs("question") for x, *_ in triples(120)],
+        "metric": is_right,
+        "program": (program := dspy.Predict("question -> answer")),
+        "reflection_lm": Student().lm,
     }
+    program.set_lm(names["reflection_lm"])
     for block in blocks_of(page):
         if "ray.data" in block:  # a cluster takes long to start, and has tests of its own
             continue
@@ -171,3 +180,12 @@ dspy.configure(lm=scripted.Script().lm())"""
     noise = "".join(output.text for output in outputs if output.get("name") == "stderr")
     openings = [line.split()[0] for line in noise.splitlines()]
     assert openings == ["Rows", "On", "Terms", "Terms", "Method", "Rows"]  # a note of each call
+
+
+def test_the_notebook_on_diagnosing_finds_a_kind(clone, monkeypatch):
+    monkeypatch.chdir("examples")
+    monkeypatch.setattr(dspy, "configure", lambda **_: None)  # it would outlast this test
+    cells = nbformat.read("diagnose.ipynb", as_version=4).cells
+    with dspy.context(adapter=dspy.JSONAdapter()):
+        exec("\n".join(each.source for each in cells if each.cell_type == "code"), names := {})
+    assert len(names["diagnosis"].inputs) and all(names["slices"].values())

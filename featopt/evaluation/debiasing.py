@@ -1,8 +1,8 @@
 """What a person's answers say of a feature's rates and effect: Predict-Then-Debias.
 
 A figure is estimated from the reader's values on many rows. The answered rows then show how far the
-reader's errors move it, and it is moved back by as much (Kluger et al., arXiv 2501.18577). The
-errors correct the sums that least squares needs, since so few rows could not fit a model alone.
+reader's errors move it, and it is moved back by as much. The errors correct the sums that least
+squares needs, since so few rows could not fit a model alone.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """`diagnose`: one search of an evaluation's inputs, and one of its outputs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +70,7 @@ def diagnose(
     results = {INPUT: searched(rows.inputs, labels, notes, **_for(INPUT, options))}
     if other is None and rows.outputs:
         options |= {"features": None, "controls": _controls(results[INPUT], rows)}
-        results[OUTPUT] = _of_outputs(rows, labels, notes, _for(OUTPUT, options))
+        results[OUTPUT] = _of_outputs(rows, scale, labels, notes, _for(OUTPUT, options))
     return Diagnosis.of(results, scale, layout, notes)
 
 
@@ -99,7 +99,7 @@ def _controls(result: Result | None, rows: Evaluation) -> pd.DataFrame | None:
 
 
 def _of_outputs(
-    rows: Evaluation, labels: list[Any], notes: list[str], options: dict[str, Any]
+    rows: Evaluation, scale: Scale, labels: list[Any], notes: list[str], options: dict[str, Any]
 ) -> Result | None:
     assert rows.outputs is not None
     # The same question may come twice, with two answers.
@@ -107,7 +107,7 @@ def _of_outputs(
         options = options | {"groups": [text or None for text in rows.inputs]}
     if len(set(map(text_key, rows.outputs))) >= MIN_GROUPS:
         return searched(rows.outputs, labels, notes, **options)
-    if not (values := _common_values(rows.outputs)):
+    if not (values := _failing_values(rows.outputs, scale.outcomes)):
         return None
     # So few outputs need no search. Their inputs make the rows distinct, and no feature reads them.
     texts = [
@@ -119,12 +119,16 @@ def _of_outputs(
     )
 
 
-def _common_values(outputs: list[str]) -> list[Feature]:
-    """For a program that gives a class: "The answer is "refund"."."""
-    counts = Counter((x, y.casefold()) for text in outputs for x, y in contents_of(text).items())
+def _failing_values(outputs: list[str], failures: np.ndarray) -> list[Feature]:
+    """For a program that gives a class: 'The answer is "refund".' The values that fail less than
+    the rest are left out, since an effect needs some to be measured against."""
+    counts, excess = Counter[tuple[str, str]](), defaultdict[tuple[str, str], float](float)
+    for text, failure in zip(outputs, np.nan_to_num(failures - np.nanmean(failures)), strict=True):
+        for key in ((field, value.casefold()) for field, value in contents_of(text).items()):
+            counts[key], excess[key] = counts[key] + 1, excess[key] + failure
     found: list[Feature] = []
     for (field, value), count in counts.most_common():
-        if _FEWEST_FAILURES <= count < len(outputs) and len(found) < _MOST_VALUES:
+        if count >= _FEWEST_FAILURES and excess[field, value] > 1e-6 and len(found) < _MOST_VALUES:
             feature = Feature(
                 name=name_for(value),
                 description="The text is empty." if value == EMPTY else f'The text is "{value}".',

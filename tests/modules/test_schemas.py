@@ -12,11 +12,10 @@ from scripted import ROLES, Script, WordModel, judged_by, make_rows, role_of, ru
 from scripted_agent import AgentScript
 
 import featopt
-from featopt import Feature
+from featopt import Feature, doctor
 from featopt.engines.dialects import as_accepted
 from featopt.modules.adapter import SchemaAdapter
 from featopt.modules.pooled.translator import StatementTranslator
-from featopt.pipeline import doctor
 
 OF_EVERY_TYPE = [
     says("refund"),

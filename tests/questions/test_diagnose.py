@@ -1,4 +1,3 @@
-import json
 import pickle
 from pathlib import Path
 
@@ -6,41 +5,17 @@ import dspy
 import numpy as np
 import pandas as pd
 import pytest
-from scripted import Script, response
-from tickets import sentences
+from failing_program import REFUND, SORRY, Student, is_right, triples
+from scripted import Script
 
 import featopt
 from featopt.errors import InputError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-REFUND, SORRY = "The question mentions the word refund.", "The answer mentions the word sorry."
-
-
-def triples(count=420, seed=0):
-    """A question about a refund fails, and so does an answer that is sorry. Each answer echoes its
-    question, and the gold answer would give every failure away."""
-    random = np.random.default_rng(seed)
-    refund, sorry, noise = random.random((3, count)) < [[0.2], [0.15], [0.05]]
-    questions, answers = (
-        sentences(random, refund=refund),
-        sentences(random, money=refund, sorry=sorry),
-    )
-    return [
-        (
-            dspy.Example(question=x, gold=y if is_right else "wrong").with_inputs("question"),
-            dspy.Prediction(answer=y),
-            bool(is_right),
-        )
-        for x, y, is_right in zip(questions, answers, (refund | sorry) == noise, strict=True)
-    ]
 
 
 def diagnose(*evaluations, script=None, **options):
     return featopt.diagnose(*evaluations, lm=(script or Script()).lm(), effort="quick", **options)
-
-
-def is_right(gold, pred, trace=None):
-    return gold.gold == pred.get("answer")
 
 
 @pytest.fixture(scope="module")
@@ -110,23 +85,6 @@ def test_the_wrapped_metric_adds_findings_only_where_gepa_asks(found):
     assert (plain.score, plain.feedback) == (0.5, "Too short.")
 
 
-class Student:
-    """It answers a question about a refund only once its instruction names those. As the model
-    that reflects, it writes such an instruction only if it is told of them."""
-
-    def __init__(self):
-        self.lm = dspy.LM("student", engine=self, cache=False)
-
-    def complete(self, request):
-        prompt = f"{request.system} {request.messages[-1].text}"
-        if "new_instruction" in request.system:
-            advice = "Mind refunds." if REFUND in prompt else "Try harder."
-            return response(json.dumps({"new_instruction": advice}))
-        is_able = "Mind refunds." in request.system or "refund" not in request.messages[-1].text
-        fields = ("answer", "proposed_instruction", "observations", "summary")
-        return response(json.dumps(dict.fromkeys(fields, "Yes." if is_able else "No.")))
-
-
 @pytest.fixture
 def task():
     examples = [x.copy(gold="Yes.").with_inputs("question") for x, *_ in triples(12, seed=2)]
@@ -177,6 +135,7 @@ def test_a_table_with_graded_scores_and_an_output_of_few_values():
     diagnosis = diagnose(table, inputs="question", outputs="said", score="stars")
     assert diagnosis.inputs.statement.tolist() == [REFUND]
     assert diagnosis.outputs.statement.tolist() == ["The said is empty."]
+    assert 0 < diagnosis.outputs.points_low.item() < diagnosis.outputs.points_high.item() < 15
     assert "Scores are taken to run from 0 to 5." in diagnosis.notes
     assert diagnosis.slices(table)["said_empty"].equals(table[table.said == ""])
 

@@ -166,7 +166,8 @@ class Pool:
         offered = in_each_field(counts, problem.spec.fields)
         offered = [x for x in offered if most and x.name not in taken]
         if most and not self._settings.key_words:
-            offered += strongest_key_words(problem, self.rows, most, taken)
+            words = strongest_key_words(problem, self.rows, most, taken)
+            offered += in_each_field(words, problem.spec.fields)
         for feature in offered:
             self._stand_in_for(Candidate(feature))
             self._raise(feature)
