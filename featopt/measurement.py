@@ -10,8 +10,9 @@ import dspy
 import numpy as np
 import pandas as pd
 
-from featopt.data.columns import index_of
+from featopt.data.columns import aligned, as_cells, index_of
 from featopt.data.covariates import SEGMENTS, TIME, check_covariates
+from featopt.data.dates import as_local
 from featopt.data.fields import quote
 from featopt.data.languages import languages_of
 from featopt.data.notation import Notation
@@ -239,6 +240,8 @@ def slices_of(
 ) -> dict[str, pd.Categorical]:
     if time is None and (period or date_format):
         raise InputError("`period` and `date_format` need `time` (--dates).")
+    if time is not None and not date_format:
+        time = as_local(as_cells(aligned(texts, time, TIME), TIME))
     given = {"texts": texts, TIME: time, SEGMENTS: segments}
     read = Notation(LabelReader(None, False, []), [], date_format).read(given)
     return {

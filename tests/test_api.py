@@ -26,7 +26,7 @@ def no_model_may_load(monkeypatch):
         ({"labels": ["calm"] * 120}, "Every row has the label 'calm'"),
         ({"labels": LABELS[:-1]}, "120 texts and 119 labels"),
         ({"texts": "one text"}, "got one string"),
-        ({"texts": pd.DataFrame({"a": TEXTS, "b": TEXTS})}, "one column"),
+        ({"texts": np.column_stack([TEXTS, TEXTS])}, "one column"),
         ({"texts": [*TEXTS[:-1], 7]}, "Row 119 of `texts` is 7"),
         ({"texts": TEXTS[:10], "labels": LABELS[:10]}, "At least 20 different texts"),
         ({"texts": [f"C:\\My scans\\page {n}.JPG" for n in range(120)]}, "images or their paths"),

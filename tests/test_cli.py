@@ -37,7 +37,7 @@ def test_fit_then_transform_and_predict(featopt, server, tmp_path):
     status, shown, _ = featopt(*FIT, "--lm", server.url, "--effort", "quick", "--test", "test.csv")
     assert status == 0
     assert "says_refund" in shown
-    assert "Holdout macro_f1: 1.00" in shown
+    assert "macro F1 of 1.00" in " ".join(shown.split())
     assert json.loads((tmp_path / "run/summary.json").read_text())["holdout"]["rows"] == 40
 
     (tmp_path / "new.csv").write_text("id;Body\n007;A refund, now\n008;\n009;Hello\n")

@@ -109,3 +109,16 @@ def test_rows_with_no_label_count_in_the_shares_through_edits_and_storage(holdou
         assert row.coverage_low < has_it.mean() < row.coverage_high < row.coverage_low + 0.1
         assert each.importance.coverage[name] == pytest.approx(row.coverage)
     assert "Of your 2,000 rows" in repr(result)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2024-02", "2024-03", "2024-04"],
+        pd.Series(pd.date_range("2024-02-01", periods=3, freq="MS", tz="Europe/Berlin")),
+        [f"2024-0{month}-01T00:00:00+09:00" for month in (2, 3, 4)],
+    ],
+)
+def test_a_month_stays_that_month_in_any_zone(times):
+    measured = featopt.measure(["late", "no", "late"], [LATE], time=times)
+    assert measured.tables()["time"].period.tolist() == ["2024-02", "2024-03", "2024-04"]

@@ -16,6 +16,7 @@ from featopt.targets.cells import is_list, unpacked
 
 _ROLE_KEYS = ("role", "from", "speaker", "sender", "author")
 _USUAL_ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assistant"}
+_CHAT_ROLES = {"user", "assistant", "system", "developer", "tool"}
 # The keys of a turn that hold its words; those of a part that hold a tool's data, or no words.
 _SAID = re.compile(
     r"(?i)(tool|function|reasoning)?_?(content|calls?|results?|output)"
@@ -33,9 +34,28 @@ def as_log(item: Any) -> Sequence[Any] | None:
         return traced
     if isinstance(turns, Mapping):  # a mail, too, has a "from" and a "text"
         turns = [turns] * bool(role_of(turns) and {*turns} & {"role", "value", "speaker"})
+    if is_list(turns):  # a client library's own messages
+        turns = [x.model_dump() if hasattr(x, "model_dump") else x for x in turns]
     if not is_list(turns) or not any(isinstance(turn, Mapping) for turn in turns):
         return None
-    return list(turns) if is_list(item) or all(role_of(x) and len(x) > 1 for x in turns) else None
+    return list(turns) if is_list(item) or _are_turns(turns) else None
+
+
+def _are_turns(items: Sequence[Any]) -> bool:
+    are_known = all((role_of(x) and len(x) > 1) or _role_of_item(x) for x in items)
+    return are_known and any(map(role_of, items))
+
+
+def as_usual_log(item: Any) -> Sequence[Any] | None:
+    """Where other records are as likely, such as documents that have an author and a text."""
+    log = as_log(item)
+    roles = [role_of(turn) or _role_of_item(turn) for turn in log or ()]
+    return log if all(roles) and {*map(role_of, log or ())} & _CHAT_ROLES else None
+
+
+def _role_of_item(item: Any) -> str | None:
+    """OpenAI's Responses list items of many types beside the messages."""
+    return "assistant" if isinstance(item, Mapping) and "type" in item else None
 
 
 def role_of(turn: Any) -> str | None:
@@ -44,8 +64,8 @@ def role_of(turn: Any) -> str | None:
         for role in (turn[key] for key in _ROLE_KEYS if isinstance(turn.get(key), str)):
             role = " ".join(re.findall(r"[^\W_]+", role.lower())) or "speaker"
             return _USUAL_ROLES.get(role, role)
-    if isinstance(turn, Mapping) and (step_of(turn) or turn.get("type") == "reasoning"):
-        return "assistant"  # OpenAI's Responses list these beside the messages
+    if isinstance(turn, Mapping) and step_of(turn):
+        return "assistant"
     return None
 
 
@@ -53,6 +73,8 @@ def transcript(log: Sequence[Any]) -> str:
     """A line for each turn, and for each call, result or error of a tool."""
     lines, calls = [], list[Step]()
     for turn in log:
+        if not role_of(turn) and any(map(role_of, log)) and _role_of_item(turn):
+            turn = {"role": _role_of_item(turn), "content": [turn]}
         if not (role := role_of(turn)):
             raise InputError(
                 f'is a chat, so each turn needs a "role" and a "content", but one is {turn!r:.60}.'

@@ -1,6 +1,8 @@
 """A column of times: dates as people and programs write them, or numbers."""
 
 import re
+from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,12 +24,24 @@ _ORDERS = (
     "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d", "%m/%Y",
     "%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%m", "%m%Y", "%d%m%y", "%m%d%y", "%y%m%d",
 )  # fmt: skip
+_OFFSET = re.compile(r"(\d:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|(?:GMT)?[+-]\d\d(?::?\d\d)?)")
 _YEARS, _DECADE = (1600, 2200), pd.Timedelta(days=3653)
 # Counts that are dates: a spreadsheet's days from 2000 to 2040, and Unix time from 1989 to 2033.
 _COUNTS = [
     ("D", "1899-12-30", 36526, 51136),
     *((x, "unix", 6e8 * 1000**at, 2e9 * 1000**at) for at, x in enumerate(("s", "ms", "us", "ns"))),
 ]
+
+
+def as_local(cells: pd.Series) -> pd.Series:
+    """Without their offsets, so that a time lies in the day that its own clock showed."""
+
+    def local(cell: Any) -> Any:
+        if isinstance(cell, datetime):
+            return cell.replace(tzinfo=None)
+        return _OFFSET.sub(r"\1", cell) if isinstance(cell, str) else cell
+
+    return pd.Series(list(map(local, cells)), cells.index, object, cells.name)
 
 
 def read_times(cells: pd.Series, form: str | None) -> np.ndarray:

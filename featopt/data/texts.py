@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from pydantic_core import to_jsonable_python
 
-from featopt.data.chats import as_log, role_of, transcript
+from featopt.data.chats import as_log, as_usual_log, transcript
 from featopt.data.columns import as_cells, as_table, is_table
 from featopt.data.fields import field_name, field_spans, joined
 from featopt.errors import InputError
@@ -22,13 +23,17 @@ _IMAGE = re.compile(
 _EMBEDDED = re.compile(r"data:(\w+)/[\w.+-]+;base64,[\w+/=]+")
 
 
+class Record(dict[str, Any]):
+    """A row's fields, even if their names are those of a chat's turn."""
+
+
 def as_items(given: Any, name: str = "texts") -> pd.Series:
     """A row of a table with named columns is a dict."""
     table = as_table(given) if is_table(given) else None
     if table is not None and all(isinstance(x, str) for x in table.columns):
         if not table.columns.is_unique:
             raise InputError(f"Two columns of `{name}` have one name.")
-        return pd.Series(table.to_dict("records"), table.index, object)
+        return pd.Series(table.to_dict("records", into=Record), table.index, object)
     return as_cells(given, name)
 
 
@@ -40,6 +45,8 @@ def as_texts(given: Any, name: str = "texts", fields: Sequence[str] | None = Non
     """
     items = as_items(given, name)
     records = list(map(as_record, items))
+    if fields == ():  # as for a pair's texts, which may be single turns of any speaker
+        records = [None if as_log(x) else y for x, y in zip(items, records, strict=True)]
     present = list(dict.fromkeys(key for record in records for key in record or ()))
     if fields is None:
         fields = present
@@ -68,7 +75,7 @@ def as_record(item: Any) -> dict[str, Any] | None:
     """A row's fields, by name. Of a `dspy.Example`, those that are marked as inputs, if any are."""
     if hasattr(item, "with_inputs"):
         item = dict((item.inputs() if getattr(item, "_input_keys", None) else item).items())
-    elif not isinstance(item, Mapping) or as_log(item):
+    elif not isinstance(item, Mapping) or (not isinstance(item, Record) and as_usual_log(item)):
         return None
     record = {field_name(key): value for key, value in item.items()}
     if len(record) < len(item) or "" in record:
@@ -91,19 +98,19 @@ def _row(item: Any, record: dict[str, Any] | None, fields: Sequence[str]) -> str
         if fields[1:]:
             raise InputError(f"is {item!r:.60}, but a row needs the fields {', '.join(fields)}.")
         record = {fields[0]: item}
-    logs = {x: log for x in fields if (log := as_log(record.get(x))) and all(map(role_of, log))}
+    logs = {x: log for x in fields if (log := as_usual_log(record.get(x)))}
     contents = {x: transcript(logs[x]) if x in logs else _content(record.get(x)) for x in fields}
     return joined(contents, list(logs))
 
 
 def _content(value: Any) -> str:
     """A field may hold anything that a program takes or gives."""
-    if hasattr(value, "model_dump"):
-        value = value.model_dump(mode="json")
+    if hasattr(value, "model_dump") or isinstance(value, Mapping):
+        value = to_jsonable_python(value, fallback=str)
     if is_list(value):
         return "\n".join(filter(None, map(_content, value)))
     if isinstance(value, Mapping):
-        value = json.dumps(value, ensure_ascii=False, default=str) if value else ""
+        value = json.dumps(value, ensure_ascii=False) if value else ""
     return _EMBEDDED.sub(r"(\1)", str(as_text(value))).replace("\r\n", "\n").strip()
 
 

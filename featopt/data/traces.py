@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -23,8 +24,12 @@ _SAID = {
     "gen_ai.output.messages": "assistant",
     "output.value": "assistant",
 }
-# They describe the agent and not its run, or repeat `input.value` and `output.value`.
-_NOT_OF_THE_RUN = re.compile(r"description|definitions|stacktrace|^llm\.|^tool\.").search
+# They describe the agent, and not its run.
+_NOT_OF_THE_RUN = re.compile(
+    r"description|definitions|stacktrace|^tool\.|^llm\.(tools|invocation)"
+).search
+_OF_A_SPAN = re.compile(r"(?i)span_?id|gen_ai\..*|openinference\..*|llm\..*").fullmatch
+_FLAT = re.compile(r"llm\.(input|output)_messages\.(\d+)\.message\.(.*)").fullmatch
 
 Message = dict[str, Any]
 
@@ -33,7 +38,8 @@ def messages_of(item: Any) -> list[Message] | None:
     """None for anything but a trajectory or spans."""
     if isinstance(item, Mapping) and item and all(_REACT(str(key)) for key in item):
         return list(_of_trajectory(item))
-    if spans := list(_spans_in(item)):
+    spans = list(_spans_in(item))
+    if any(map(_OF_A_SPAN, (str(x) for each in spans for x in (*each, *_attributes(each))))):
         spans.sort(key=lambda x: next((str(x[y]).zfill(30) for y in _STARTS if y in x), ""))
         return _without_repeats([list(_of_span(each)) for each in spans])
     return None
@@ -54,8 +60,12 @@ def _spans_in(item: Any) -> Iterator[Mapping[str, Any]]:
         yield from (span for each in item for span in _spans_in(each))
     elif isinstance(item, Mapping):
         yield from (span for key in _NESTED for span in _spans_in(item.get(key)))
-        if "name" in item and {*item} & {*_STARTS, "spanId", "span_id", "context"}:
-            yield from [item] * ("attributes" in item or "status" in item)
+        attributes = unpacked(item.get("attributes") if "name" in item else None)
+        is_listed = is_list(attributes) and all(
+            isinstance(x, Mapping) and "key" in x for x in attributes
+        )
+        if is_listed or isinstance(attributes, Mapping) or {*item} & {"spanId", "span_id"}:
+            yield from [item] * ("name" in item)
 
 
 def _of_span(span: Mapping[str, Any]) -> Iterator[Message]:
@@ -64,7 +74,10 @@ def _of_span(span: Mapping[str, Any]) -> Iterator[Message]:
     def taken(*names: str) -> Any:
         return next((x for x in [left.pop(name, None) for name in names] if x is not None), None)
 
-    status = span.get("status") or {}
+    status = span.get("status") or {
+        "code": span.get("status_code"),
+        "message": span.get("status_message"),
+    }
     status = status if isinstance(status, Mapping) else {"code": status}
     code, kind = str(status.get("code", status.get("status_code"))), taken("error.type")
     why = [kind, status.get("message"), status.get("description"), taken("exception.message")]
@@ -76,6 +89,9 @@ def _of_span(span: Mapping[str, Any]) -> Iterator[Message]:
         outcome = {"content": taken(*_RESULT), "error": has_failed and (error or "error")}
         yield call | {"type": "tool_result"} | {x: y for x, y in outcome.items() if y is not False}
     else:
+        if flat := _unflattened(left):
+            taken("input.value", "output.value")  # the same, as the provider's own JSON
+            yield from flat
         for name, role in _SAID.items():
             said = unpacked(taken(name))
             said = said.get("messages", said) if isinstance(said, Mapping) else said
@@ -88,6 +104,22 @@ def _of_span(span: Mapping[str, Any]) -> Iterator[Message]:
         warnings.warn(f"The attribute {name!r} of a trace's spans is not read.", stacklevel=1)
 
 
+def _unflattened(attributes: dict[str, Any]) -> list[Message]:
+    """Takes OpenInference's messages from the `attributes`. Tools have spans of their own."""
+    messages: dict[tuple[str, int], Message] = {}
+    for found in filter(None, map(_FLAT, list(attributes))):
+        message = messages.setdefault(
+            (found[1], int(found[2])), {"role": "assistant", "content": []}
+        )
+        if found[3] == "role":
+            message["role"] = attributes.pop(found[0])
+        elif found[3].endswith(("content", ".text")):
+            message["content"].append(attributes.pop(found[0]))
+        elif found[3].startswith("tool_call"):
+            del attributes[found[0]]
+    return [messages[key] for key in sorted(messages) if messages[key]["role"] != "tool"]
+
+
 def has_prose(content: Any) -> bool:
     return bool(re.search(r"[^\W\d] [^\W\d]", json.dumps(content, ensure_ascii=False, default=str)))
 
@@ -98,7 +130,8 @@ def _attributes(span: Mapping[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for holder in (*(events if is_list(events) else ()), span):
         own = unpacked(holder.get("attributes"))
-        found |= _unwrapped({"kvlistValue": {"values": own}}) if is_list(own) else own or {}
+        own = _unwrapped({"kvlistValue": {"values": own}}) if is_list(own) else own
+        found |= own if isinstance(own, Mapping) else {}
     return found
 
 
@@ -115,21 +148,22 @@ def _without_repeats(spans: list[list[Message]]) -> list[Message]:
     Those spans know of errors, so they count."""
     own = {x.call_id for messages in spans for x in map(step_of, messages) if x}
     tools = {x.tool for messages in spans for x in map(step_of, messages) if x and not x.call_id}
-    found, seen = list[Message](), set[str]()
+    found, seen = list[Message](), Counter[str]()
     for messages in spans:
-        said = []
+        said = Counter[str]()
         for message in messages:
             if "role" not in message:
                 found.append(message)
                 continue
             listed = "parts" if is_list(message.get("parts")) else None
             for part in message[listed] if listed else [message]:
-                said.append(key := json.dumps([message["role"], part], sort_keys=True, default=str))
+                key = json.dumps([message["role"], part], sort_keys=True, default=str)
+                said[key] += 1
                 step = step_of(part)
                 is_known = step and (
                     step.call_id in own - {None} or (tools and step.tool in {*tools, ""})
                 )
-                if key not in seen and not is_known:
+                if said[key] > seen[key] and not is_known:
                     found.append({"role": message["role"], listed: [part]} if listed else part)
-        seen.update(said)
+        seen |= said
     return found

@@ -35,10 +35,12 @@ class Scorer:
     def __init__(self, data: Dataset, metric: Metric, seed: int = 0) -> None:
         self._data, self._metric, self._resamples = data, metric, Resamples(data, seed)
         self._limits = limits_of(metric.name)
-        self._everything, strata = np.ones(len(data)), data.strata
+        everything, strata = np.ones(len(data)), data.strata
+        # A rare class's few groups decide much of a score, however many groups the others have.
+        self._mass = 1 / np.bincount(strata)[strata] if data.target.is_drawn_evenly else everything
         usual = np.zeros(strata.max() + 1)
         for stratum in np.unique(strata):
-            usual[stratum] = self._resamples.usual_weight(strata == stratum, self._everything)
+            usual[stratum] = self._resamples.usual_weight(strata == stratum, everything)
         self._made_up_labels = self._evenly(strata, purpose=2)
         size = self._made_up_labels.shape
         own = self._resamples.random(3).exponential(size=size) * usual[strata[self._made_up_labels]]
@@ -134,7 +136,7 @@ class Scorer:
         )
 
     def _figure(self, scores: _Scores, limits: tuple[float, float] = (-np.inf, np.inf)) -> Figure:
-        spread = (scores.drawn, scores.left_out, self._everything, limits)
+        spread = (scores.drawn, scores.left_out, self._mass, limits)
         return Figure(value=scores.value, interval=self._resamples.interval(scores.value, *spread))
 
     def _evenly(self, strata: np.ndarray, purpose: int) -> np.ndarray:

@@ -29,8 +29,7 @@ def periods_of(times: np.ndarray, period: str | None) -> pd.Categorical:
         names = [f"{each:.12g}" for each in every]
     else:
         dates = pd.DatetimeIndex(times)
-        is_short = dates.max() - dates.min() <= pd.Timedelta(weeks=_MOST_WEEKS)
-        period = (period or ("week" if is_short else "month")).lower()
+        period = (period or _usual_period(dates.dropna().unique())).lower()
         own = dates.to_period(PERIODS[period])
         every = pd.period_range(own.min(), own.max())
         names = [name.partition("/")[0] for name in every.astype(str)]
@@ -40,6 +39,14 @@ def periods_of(times: np.ndarray, period: str | None) -> pd.Categorical:
             f"is {_MOST_PERIODS}. Pass a longer `period`, or check those two."
         )
     return pd.Categorical.from_codes(every.get_indexer(own), names, ordered=True)
+
+
+def _usual_period(dates: pd.DatetimeIndex) -> str:
+    """A date that is given as a month, a quarter or a year is read as its first day."""
+    for period, fewest in (("year", 2), ("quarter", 3), ("month", 1)):
+        if len(dates) >= fewest and (dates.to_period(PERIODS[period]).start_time == dates).all():
+            return period
+    return "week" if dates.max() - dates.min() <= pd.Timedelta(weeks=_MOST_WEEKS) else "month"
 
 
 def slice_table(values: pd.DataFrame, slices: pd.Categorical, shares: list[str]) -> pd.DataFrame:

@@ -102,6 +102,12 @@ _OF_ENGLISH = (
 )  # fmt: skip
 
 
+def is_of_style(code: str) -> bool:
+    """Whether it is one of these, other than the length. Such a one often only follows a topic."""
+    lengths = (_OF_SPACED_TEXT[0], _OF_UNSPACED_TEXT[0])
+    return any(code == each.code for each in TEXT_STATISTICS if each not in lengths)
+
+
 def statistics_for(language: str) -> list[Feature]:
     """The text's length comes first."""
     if language in _UNSPACED_LANGUAGES:

@@ -106,7 +106,10 @@ def _of_outputs(
     if options.get("groups") is None and len(set(rows.inputs)) < len(rows.inputs):
         options = options | {"groups": [text or None for text in rows.inputs]}
     if len(set(map(text_key, rows.outputs))) >= MIN_GROUPS:
-        return searched(rows.outputs, labels, notes, **options)
+        errors = _failing_values(rows.outputs, scale.outcomes, only=EMPTY)[
+            : options.get("n_features")
+        ]
+        return searched(rows.outputs, labels, notes, **options | {"features": errors})
     if not (values := _failing_values(rows.outputs, scale.outcomes)):
         return None
     # So few outputs need no search. Their inputs make the rows distinct, and no feature reads them.
@@ -119,16 +122,18 @@ def _of_outputs(
     )
 
 
-def _failing_values(outputs: list[str], failures: np.ndarray) -> list[Feature]:
+def _failing_values(outputs: list[str], failures: np.ndarray, only: str = "") -> list[Feature]:
     """For a program that gives a class: 'The answer is "refund".' The values that fail less than
     the rest are left out, since an effect needs some to be measured against."""
-    counts, excess = Counter[tuple[str, str]](), defaultdict[tuple[str, str], float](float)
-    for text, failure in zip(outputs, np.nan_to_num(failures - np.nanmean(failures)), strict=True):
-        for key in ((field, value.casefold()) for field, value in contents_of(text).items()):
-            counts[key], excess[key] = counts[key] + 1, excess[key] + failure
+    places, excess = defaultdict(list), np.nan_to_num(failures - np.nanmean(failures))
+    for at, text in enumerate(outputs):
+        for field, value in contents_of(text).items():
+            places[field, value.casefold()] += [at] * (only in ("", value))
+    # An error empties every field at once. The last is usually the answer.
+    distinct = {tuple(rows): key for key, rows in places.items() if len(rows) >= _FEWEST_FAILURES}
     found: list[Feature] = []
-    for (field, value), count in counts.most_common():
-        if count >= _FEWEST_FAILURES and excess[field, value] > 1e-6 and len(found) < _MOST_VALUES:
+    for rows, (field, value) in sorted(distinct.items(), key=lambda each: -len(each[0])):
+        if excess[list(rows)].sum() > 1e-6 and len(found) < _MOST_VALUES:
             feature = Feature(
                 name=name_for(value),
                 description="The text is empty." if value == EMPTY else f'The text is "{value}".',

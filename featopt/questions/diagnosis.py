@@ -10,8 +10,9 @@ import pandas as pd
 
 from featopt.data.columns import as_table, is_table
 from featopt.data.fields import EMPTY, contents_of
-from featopt.data.texts import as_texts
+from featopt.data.texts import Record, as_texts
 from featopt.evaluation.resampling import Figure
+from featopt.features.statistics import is_of_style
 from featopt.modules.prompting import shorten
 from featopt.questions.evaluations import Layout, inputs_of, is_triple, outputs_of
 from featopt.questions.feedback import with_feedback
@@ -105,7 +106,7 @@ class Diagnosis:
 
     @property
     def unlisted(self) -> pd.DataFrame:
-        """What else the searches found: it is unconfirmed, or goes with passing."""
+        """What else the searches found: it is unconfirmed, goes with passing, or is only style."""
         return self._table(SIDES, is_listed=False)
 
     def slices(self, examples: Any) -> dict[str, Any]:
@@ -165,9 +166,7 @@ class Diagnosis:
                 ]
                 lines += [textwrap.indent(textwrap.fill(x, _WIDTH - 5), " " * 5) for x in details]
         if len(unlisted := self.unlisted):
-            lines.append(
-                f"In `unlisted`, as unconfirmed or as going with passing: {len(unlisted)}."
-            )
+            lines.append(f"Unconfirmed or other findings, in `unlisted`: {len(unlisted)}.")
         return printable("\n".join([*lines, *(f"Note: {note}" for note in self.notes)]))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -179,10 +178,13 @@ class Diagnosis:
 
     def _kinds(self, side: str, is_listed: bool) -> list[Reason]:
         def should_be_listed(kind: Reason) -> bool:
-            if not (kind.is_confirmed and (upper := kind.rates[0]) and (lower := kind.rates[1])):
+            if is_of_style(kind.feature.code):
                 return False
-            change = kind.effect.value if kind.effect else 1
-            return self._facts["is_lead"] or (upper.value > lower.value and change > 0)
+            upper, lower = kind.rates
+            # A kind with too few held-out examples has no effect.
+            if not (kind.is_confirmed and upper and lower and kind.effect):
+                return False
+            return self._facts["is_lead"] or (upper.value > lower.value and kind.effect.value > 0)
 
         found = kinds_of(self.results[side]) if side in self.results else []
         return [each for each in found if should_be_listed(each) == is_listed]
@@ -259,10 +261,8 @@ class Diagnosis:
                 rows = [inputs_of(each, self._names("inputs")) for each in given]
             else:
                 said = (outputs_of(each, self._names("outputs")) for each in given)
-                rows = [
-                    dict.fromkeys(fields, EMPTY) | {x: y for x, y in z.items() if not is_missing(y)}
-                    for z in said
-                ]
+                known = ({x: y for x, y in each.items() if not is_missing(y)} for each in said)
+                rows = [Record(dict.fromkeys(fields, EMPTY) | each) for each in known]
             with progress.display(verbose=state.live.verbose):
                 values, _ = state.read(
                     as_texts(rows, f"{side}s", fields), only=[x.feature for x in kinds]
@@ -282,5 +282,5 @@ def _limits(result: Result | None, scale: Scale, outcomes: np.ndarray) -> Iterat
         least = max(odds / (1 + odds), _FEWEST_HELD / result.holdout.rows)
         yield (
             f"{result.holdout.rows:,} held-out examples tested the kinds. One in under "
-            f"{least:.0%} of examples cannot be confirmed, and a weak one needs far more."
+            f"{least:.0%} of examples is seldom confirmed, and a weak one needs far more."
         )

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from featopt.data.chats import as_log
 from featopt.data.columns import as_table, is_table
-from featopt.data.fields import EMPTY
+from featopt.data.fields import EMPTY, field_name
 from featopt.data.numeric import NumericColumn
-from featopt.data.texts import as_record, as_texts
+from featopt.data.texts import Record, as_record, as_texts
 from featopt.errors import InputError
 
 Columns = str | Sequence[str] | None
@@ -55,6 +56,8 @@ def read_evaluation(given: Any, layout: Layout) -> Evaluation:
     else:
         examples, predictions, scores = zip(*triples_of(given), strict=True)
     said = [outputs_of(each, outputs) for each in predictions]
+    if absent := [x for x in outputs if not any(field_name(x) in each for each in said)]:
+        raise InputError(f"No prediction has the field {absent[0]!r}.")
     return Evaluation(
         as_texts([inputs_of(each, inputs) for each in examples], "inputs"),
         as_texts(_filled(said), "outputs") if any(said) else None,
@@ -77,36 +80,45 @@ def is_triple(row: Any) -> bool:
     return isinstance(row, tuple | list) and len(row) == 3 and not isinstance(row[2], Mapping)
 
 
-def inputs_of(example: Any, names: Sequence[str]) -> dict[str, Any]:
-    if not hasattr(example, "items"):
-        return {"input": example}
-    if not (names or getattr(example, "_input_keys", None) or len(example) == 1):
+def inputs_of(example: Any, names: Sequence[str]) -> Record:
+    if (own := _fields(example)) is None:
+        if names or not (isinstance(example, str) or as_log(example)):
+            raise InputError(f"An example needs named fields, but one is {example!r:.80}.")
+        return Record(input=example)
+    marked = getattr(example, "_input_keys", None)
+    if not (names or marked or len(own) == 1):
         raise InputError(
-            f"An example has the fields {', '.join(map(str, example.keys()))}, and one may be the "
-            "gold answer. Mark its inputs with `with_inputs`, or name them with `inputs`."
+            f"An example has the fields {', '.join(map(str, own))}, and one may be the gold "
+            "answer. Mark its inputs with `with_inputs`, or name them with `inputs`."
         )
-    if absent := [name for name in names if name not in example]:
+    if absent := [name for name in names if name not in own]:
         raise InputError(f"An example has no field {absent[0]!r}: {example!r:.80}.")
-    return _fields({x: example[x] for x in names} if names else example)
+    wanted = names or [name for name in own if not marked or name in marked]
+    return Record({field_name(name): own[name] for name in wanted})
 
 
-def outputs_of(prediction: Any, names: Sequence[str]) -> dict[str, Any]:
+def outputs_of(prediction: Any, names: Sequence[str]) -> Record:
     """A program that raised an error has none."""
-    if not hasattr(prediction, "items"):
-        return {} if prediction is None else {"output": prediction}
-    return _fields({x: y for x, y in prediction.items() if x in names or not names})
+    is_trace = isinstance(prediction, Mapping) and as_record(prediction) is None
+    if (own := _fields(prediction)) is None or (is_trace and not names):
+        return Record() if prediction is None else Record(output=prediction)
+    return Record({field_name(x): y for x, y in own.items() if x in names or not names})
 
 
-def _fields(row: Any) -> dict[str, Any]:
-    """A row that looks like a chat's turn or a trajectory is one field."""
-    return record if (record := as_record(row)) is not None else {"trace": row}
+def _fields(row: Any) -> dict[str, Any] | None:
+    """Of a dict, an example, a named tuple, a data class or a model."""
+    if hasattr(row, "items"):
+        return dict(row.items())
+    return row._asdict() if hasattr(row, "_asdict") else getattr(row, "__dict__", None)
 
 
-def _filled(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _filled(rows: list[Record]) -> list[Record]:
     """An output with nothing in it is a kind of output too, and no row to leave out."""
     first = next(name for row in rows for name in row)
     texts = as_texts(rows, "outputs")
-    return [row if text else row | {first: EMPTY} for row, text in zip(rows, texts, strict=True)]
+    return [
+        row if text else Record(row | {first: EMPTY}) for row, text in zip(rows, texts, strict=True)
+    ]
 
 
 def score_of(verdict: Any) -> Any:

@@ -110,3 +110,19 @@ def test_the_commands_take_text_several_times(table, tmp_path, server):
     assert pd.read_csv(out).prediction.tolist() == table.label.tolist()
     with pytest.raises(InputError, match="so name 2, not 1"):
         featopt_command("transform", run, rows, "--text", "answer", "--out", out)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        dspy.Prediction(reasoning="Because", role="user", city="Leeds"),
+        {"role": "nurse", "summary": "Ten years", "city": "Leeds"},
+        {"found": [{"author": "Ann", "text": "A tale", "city": "Leeds"}]},
+        {"name": "Ann", "context": "Leeds", "status": "open"},
+        {"event": {"name": "Leeds", "start_time": "12:00", "attributes": {"size": 2}}},
+        {"grid": {(0, 1): "Leeds"}},
+    ],
+)
+def test_a_record_that_looks_like_a_turn_or_a_span_loses_nothing(row):
+    table = pd.DataFrame([dict(row.items()) | {"other": 1}])
+    assert "Leeds" in as_texts([row])[0] and "Leeds" in as_texts(table)[0]

@@ -19,7 +19,8 @@ def dataset(texts, labels, groups=None):
 @given(st.integers(0, 1000), st.sampled_from(["auto", 0.1, 0.5]), st.booleans())
 def test_no_row_repeat_or_group_is_on_two_sides(seed, holdout, scores):
     random = np.random.default_rng(seed)
-    texts = [f"{random.choice(['Text', 'text '])} {n}" for n in random.integers(900, size=200)]
+    numbers = random.permutation(np.arange(700).repeat(4))[:200]  # a fifth would make a stock text
+    texts = [f"{random.choice(['Text', 'text '])} {n}" for n in numbers]
     groups = random.integers(150, size=200)
     data = dataset(texts, random.random(200) if scores else random.integers(3, size=200), groups)
     parts = split(data, holdout, PLAN, seed, [])

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pydantic
 import pytest
 from scripted import TASK, Script
 
@@ -187,3 +188,46 @@ def test_the_tool_whose_errors_decide_the_label_is_named():
     result = featopt.optimize(traces, labels, task=TASK, lm=Script().lm(), effort="quick")
     assert [x.description for x in result.features] == ["The tool pay gives an error."]
     assert result.holdout.score == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "has_failed"),
+    [
+        ("Error executing tool rebook: timeout", True),
+        ("An error occurred while running the tool.", True),
+        ("requests.HTTPError - 503", True),
+        (np.array([{"type": "text", "text": ERROR}]), True),
+        ("Terror: a novel", False),
+        ('{"error": null, "seat": 4}', False),
+    ],
+)
+def test_an_error_is_told_by_its_opening(content, has_failed):
+    (text,) = as_texts([[*OPENAI[:2], said("tool", content, tool_call_id="a")]])
+    assert ("[The tool rebook fails with]" in text) == has_failed
+
+
+def test_other_items_and_a_librarys_own_messages_leave_the_trace_a_trace():
+    message = pydantic.create_model("Message", role=str, content=str)(
+        role="assistant", content=DONE
+    )
+    hosted = {"type": "web_search_call", "status": "completed", "action": {"query": "flights"}}
+    thought = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]}
+    assert as_texts([{"run": [hosted, thought, message]}])[0].splitlines() == [
+        '[The run reads] [The tool web_search is called with] {"query": "flights"}',
+        "[The run reads] [The assistant says] (reasoning) Hm.",
+        "[The run reads] [The assistant says] Done.",
+    ]
+
+
+def test_openinference_spans_keep_a_repeated_turn_and_an_error():
+    def chat(start, *turns):
+        places = [*(f"input_messages.{at}" for at in range(len(turns) - 1)), "output_messages.0"]
+        own = {f"llm.{x}.message.content": y for x, y in zip(places, turns, strict=True)}
+        own |= {f"llm.{x}.message.role": "user" for x in places[:-1:2]}
+        return {"name": "llm", "start_time": start, "attributes": own}
+
+    tool = {"name": "wipe", "start_time": 3, "attributes": {"openinference.span.kind": "TOOL"}}
+    tool |= {"status_code": "ERROR", "status_message": "denied"}
+    (text,) = as_texts([[chat(1, "yes", "All?"), chat(2, "yes", "All?", "yes", "Well."), tool]])
+    assert text.count("[The user says] yes") == 2 and text.count("All?") == 1
+    assert text.endswith("[The tool wipe fails with] denied")

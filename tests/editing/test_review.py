@@ -109,7 +109,7 @@ def test_a_faulty_sheet_is_refused_with_its_cause(result):
         (sheet.drop(columns="answer"), "no column named 'answer'"),
         (sheet[:4], "needs at least 10"),
         (pd.concat([sheet, sheet.assign(answer="no")]), "both yes and no"),
-        ([1], "got list"),
+        ([1], "got int"),
     ]:
         with pytest.raises(InputError, match=message):
             result.review(faulty)

@@ -180,7 +180,7 @@ def test_figures_are_in_the_datas_own_class_proportions():
     for shown in (repr(result), result._repr_html_()):
         assert "5.0% of texts (" in shown
         assert re.search(r"sent back: 100% with it \(.*\), 5\.\d% without", shown)
-    assert "↑&nbsp;sent back" in result._repr_html_()
+    assert "more often <b>sent back</b>" in result._repr_html_()
     assert result.predict_proba(["hello"], balanced=True)[1][0] == pytest.approx(1 / 3, abs=0.04)
     assert result.predict_proba(["hello"])[1][0] == pytest.approx(1 / 19, abs=0.01)
 

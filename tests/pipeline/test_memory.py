@@ -58,7 +58,7 @@ def test_the_most_similar_task_seeds_autoqual(memory):
         learn(memory, task)
     method = AutoQual(memory=str(memory.folder), personas=0, contrasts=False, reflections=0)
     result = run(AgentScript(), method=method, task="Does this support ticket need haste?")
-    assert result.notes[0] == "Seeded from the memory of: Is this ticket urgent for support?"
+    assert "Seeded from the memory of: Is this ticket urgent for support?" in result.notes
     assert {each.description for each in result.features} == {judged("refund"), judged("broken")}
 
 

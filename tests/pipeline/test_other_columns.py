@@ -31,7 +31,9 @@ def test_a_cause_that_is_a_control_leaves_the_list_and_the_other_stays(tmp_path)
     assert not result.holdout.reader_leaks
     loaded = featopt.load(tmp_path, reader=Script().lm())
     assert loaded.tables()["features"].adjusted.item() == pytest.approx(1)
-    assert "with the controls and the other features held equal: +100%" in loaded._repr_html_()
+    assert (
+        "with the controls and the other features held equal: +100 points" in loaded._repr_html_()
+    )
     assert loaded.predict(TEXTS[:20], controls=controls[:20]).tolist() == LABELS[:20]
     with pytest.warns(UserWarning, match="held at their means"):
         loaded.predict(TEXTS[:1])

@@ -1,5 +1,6 @@
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import dspy
 import numpy as np
@@ -154,7 +155,7 @@ def test_random_failures_give_empty_lists_and_too_few_are_refused():
     scores = np.random.default_rng(1).random(200) < 0.7
     diagnosis = diagnose([(x, y, z) for (x, y, _), z in zip(rows, scores, strict=True)])
     assert diagnosis.inputs.empty and diagnosis.outputs.empty
-    assert "none is confirmed" in repr(diagnosis) and "cannot be confirmed" in diagnosis.notes[-1]
+    assert "none is confirmed" in repr(diagnosis) and "seldom confirmed" in diagnosis.notes[-1]
     with pytest.raises(InputError, match="only 3 of 200 examples"):
         diagnose([(x, y, at > 2) for at, (x, y, _) in enumerate(rows)])
 
@@ -165,3 +166,23 @@ def test_a_pickle_keeps_the_figures_and_no_text(found):
     for each in (stored, (FIXTURES / "diagnosis-v1.pickle").read_bytes()):
         kinds = pickle.loads(each).inputs
         assert kinds.statement.tolist() == [REFUND] and kinds.failure_rate.item() > 0.8
+
+
+def test_objects_give_only_the_named_fields_and_errors_are_a_kind():
+    script, rows = Script(), triples(240)
+    is_error = np.random.default_rng(3).random(240) < 0.2
+    evaluation = [
+        (
+            SimpleNamespace(question=x.question, gold="secret"),
+            dspy.Prediction() if has_raised else dspy.Prediction(reasoning=y.answer, answer="So."),
+            not has_raised,
+        )
+        for (x, y, _), has_raised in zip(rows, is_error, strict=True)
+    ]
+    diagnosis = diagnose(evaluation, script=script, inputs="question")
+    assert diagnosis.outputs.statement.tolist() == ["The answer is empty."]
+    assert not any("secret" in request.messages[-1].text for request in script.requests)
+    with pytest.raises(InputError, match="one may be the gold answer"):
+        diagnose(evaluation)
+    with pytest.raises(InputError, match="No prediction has the field 'anwser'"):
+        diagnose(evaluation, inputs="question", outputs="anwser")

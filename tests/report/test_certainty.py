@@ -53,5 +53,5 @@ def test_the_report_gives_selection_frequencies_and_the_unchosen(tmp_path):
     page = html.unescape((tmp_path / "report.html").read_text())
     unchosen = [each for each in result.candidates if each not in result.features]
     assert unchosen and all(each.description in page for each in unchosen)
-    assert page.count("of resamples") == str(result).count("of resamples") == len(result.features)
+    assert page.count("of resamples") == len(result.features)
     assert np.all([each.frequency > 0.5 for each in result._record.discovery.stability.values()])

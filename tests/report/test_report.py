@@ -10,9 +10,12 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.special import logit
 from scripted import Script, make_rows, run, says
+from tickets import sentences
 
 import featopt
 from featopt.errors import InputError
+from featopt.features.key_words import key_word_feature
+from featopt.features.statistics import TEXT_STATISTICS
 
 ATTACK = "<script>alert(1)</script>"
 FORMULA = '=HYPERLINK("http://x.invalid", "$\\oops$")'
@@ -105,7 +108,7 @@ def test_the_tables_agree_with_the_result():
 )
 def test_each_kind_of_run_has_its_plots(options, plots):
     result = run(**options)
-    assert set(result.plots()) == plots
+    assert set(result.plots()) == plots | {"reasons"}
     assert all(isinstance(plot, Figure) for plot in result.plots().values())
     assert result._repr_html_().count("<img") == len(plots)
 
@@ -149,3 +152,31 @@ def test_an_explanation_adds_up_to_the_prediction():
     assert total == pytest.approx(result.predict([text])[0])
     with pytest.raises(InputError, match="No value could be read"):
         result.explain("")
+
+
+def test_reasons_are_ranked_by_what_they_account_for_in_plain_units():
+    random = np.random.default_rng(0)
+    late, rude, kind, is_long = random.random((4, 4000)) < [[0.4], [0.05], [0.3], [0.3]]
+    chances = 0.2 + 0.25 * late + 0.4 * rude - 0.15 * kind + 0.1 * is_long
+    labels = np.where(random.random(4000) < chances, "urgent", "calm")
+    texts = sentences(random, late=late, rude=rude, kind=kind)
+    texts = [text + " and so on" * 4 * x for text, x in zip(texts, is_long, strict=True)]
+    own = [TEXT_STATISTICS[0], *(key_word_feature([x]) for x in ("rude", "kind", "late"))]
+    result = run(rows=(texts, labels), method="pooled", features=own, n_features=4, holdout=0.5)
+    table, is_urgent = result.tables()["reasons"], labels == "urgent"
+    assert table.index[:2].tolist() == ["word_late", "word_kind"] and set(table.label) == {"urgent"}
+    assert table.statement["word_count"] == "The number of words is over 7."
+    assert table.share["word_count"] == pytest.approx(
+        np.mean(is_long | (late / 1 + rude + kind > 1)), abs=0.02
+    )
+    for name, has_it, effect in (("word_late", late, 0.25), ("word_kind", kind, -0.15)):
+        row = table.loc[name]
+        assert row.accounts_for_low < has_it.mean() * effect < row.accounts_for_high
+        assert row.with_it_low < is_urgent[has_it].mean() < row.with_it_high
+        assert row.covers_low < has_it[is_urgent].mean() < row.covers_high
+    uncovered = result.tables()["uncovered"]
+    assert is_urgent[uncovered.index].all() and not uncovered.text.str.contains("late|rude").any()
+    none = result._record.analysis.cover[1].none.interval
+    assert none[0] < np.mean(~(late | rude | is_long)[is_urgent]) < none[1]
+    titles = [each.get_text() for each in result.plots()["reasons"].axes[0].get_yticklabels()]
+    assert titles[0] == table.statement.iloc[0] == 'The text has the word "late".'

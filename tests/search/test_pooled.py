@@ -175,7 +175,7 @@ def test_with_no_signal_the_list_is_empty_and_the_result_still_works(tmp_path):
     random.Random(0).shuffle(labels)
     result = pooled(rows=(texts, labels), run_dir=tmp_path / "run")
     assert result.features == []
-    assert str(result).startswith("No feature was found")
+    assert str(result).splitlines()[1].startswith("No feature was found")
     result.report(tmp_path / "report.html")
     assert "No feature was found" in (tmp_path / "report.html").read_text()
     for each in (result, featopt.load(tmp_path / "run"), pickle.loads(pickle.dumps(result))):
@@ -632,7 +632,7 @@ def test_a_result_says_when_its_features_are_too_few_for_the_classes():
     labels = [f"c{row % 8}" for row in range(320)]
     printed = str(pooled(rows=(texts, labels), method=Pooled(n_features=2, text_statistics=0)))
     assert "classes (8) far outnumber the features (2)" in printed
-    assert "score clearly below: tfidf" in printed
+    assert "clearly below TF-IDF" in " ".join(printed.split())
     assert not re.search("outnumber|clearly below", str(pooled()))
 
 

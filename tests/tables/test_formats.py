@@ -58,7 +58,7 @@ def test_the_names_of_hugging_face_classes_reach_the_model():
     rows, script = rows.class_encode_column("label"), Script()
     assert run(script, (rows["text"], rows["label"])).classes == [0, 1]
     assert "0 (calm), 1 (urgent)" in script.sent("proposer")[0].messages[-1].text
-    with pytest.raises(InputError, match=r"Pass table\[NAME\]"):
+    with pytest.raises(InputError, match="holds the label"):
         run(script, (rows, rows["label"]))
 
 
@@ -125,7 +125,7 @@ def test_json_as_people_save_it(tmp_path, content):
     ("name", "content", "message"),
     [
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": ', "Line 2 .* is not JSON"),
-        ("a.jsonl", '{"text": {"en": "a"}, "label": 1}', "Line 1 .* must be strings"),
+        ("a.jsonl", '{"text": [1, 2], "label": 1}', "Line 1 .* must be strings"),
         ("a.jsonl", '{"body": "a", "label": 1}', "no column named 'text'.*'body'"),
         ("a.jsonl", '"a"', "must be a JSON object"),
         ("a.jsonl", "", "no rows"),

@@ -119,7 +119,7 @@ def test_the_commands_take_pairs_and_tags(command, server, tmp_path):  # noqa: F
     own += ["--lm", server.url, "--force", "--out", "run"]
     table = pd.DataFrame(PAIRS, columns=["text", "other"]).assign(label=WINNERS)
     table[:60].to_csv("pairs.csv", index=False)
-    assert "Holdout accuracy" in command("fit", "pairs.csv", "--versus", "other", *own)[1]
+    assert "an accuracy of" in command("fit", "pairs.csv", "--versus", "other", *own)[1]
     (tmp_path / "new.csv").write_text("text,other\nA refund,Red\nRed,A refund\n")
     assert command("predict", "run", "new.csv", "--out", "out.csv")[0] == 0
     assert pd.read_csv("out.csv").prediction.tolist() == ["a", "b"]
