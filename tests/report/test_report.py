@@ -160,7 +160,7 @@ def test_reasons_are_ranked_by_what_they_account_for_in_plain_units():
     chances = 0.2 + 0.25 * late + 0.4 * rude - 0.15 * kind + 0.1 * is_long
     labels = np.where(random.random(4000) < chances, "urgent", "calm")
     texts = sentences(random, late=late, rude=rude, kind=kind)
-    texts = [text + " and so on" * 4 * x for text, x in zip(texts, is_long, strict=True)]
+    texts = [text + " and so on" * 4 * int(x) for text, x in zip(texts, is_long, strict=True)]
     own = [TEXT_STATISTICS[0], *(key_word_feature([x]) for x in ("rude", "kind", "late"))]
     result = run(rows=(texts, labels), method="pooled", features=own, n_features=4, holdout=0.5)
     table, is_urgent = result.tables()["reasons"], labels == "urgent"
