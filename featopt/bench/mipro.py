@@ -31,6 +31,9 @@ _LONGEST_TEXT = 2000
 
 
 class MIPRO(Method, frozen=True):
+    """Features are proposed from one text and read from it, and a predictor guesses its label from
+    their values alone. The best proposer then sees one example set, and gives the final list."""
+
     name: ClassVar[str] = "mipro"
     needs_chat_reader: ClassVar[bool] = True
     roles: ClassVar[tuple[str, ...]] = ("proposer", "scorer")

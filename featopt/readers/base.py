@@ -23,7 +23,7 @@ class ReaderRecord(pydantic.BaseModel, frozen=True):
     model: str
     source: str | None  # opens the model again; None for a user's own dspy.LM
     identity: dict[str, Any] | None
-    layout: str = ""  # how its work was arranged; docs/how-to/speed.md has the names
+    layout: str = ""  # how its work was arranged: "sorted", "packed", "ordered" or "joint"
     checked_by: list[str] = []  # the later models of a cascade
     shortlist: Shortlist | None = None
 

@@ -22,7 +22,38 @@ from featopt.targets.labels import Label
 
 
 class APO(Method, frozen=True):
-    """Settings of `method="apo"`; docs/explanation/apo.md explains each."""
+    """Settings of `method="apo"`, the method of Cosma et al.
+
+    A setting that you leave out follows the effort. Four numbers in brackets are its values at
+    quick, standard, thorough and paper. `holdout_rows`, `reasoning_chars`, `windows`, the encoder
+    and each role's model and thinking are settings too, with the meanings that `Pooled` gives.
+
+    It departs from the paper in these ways:
+
+    - Each quality of a feature is marked 0, 0.5 or 1, and a leak gets 0. The paper has no scale.
+    - The summary of the data is computed, and not written by a model.
+    - The select rows are drawn evenly from the classes, and the regression weighs them equally.
+    - What the paper calls coverage is `entropy` in a result's tables.
+    - Performance feedback is not written during the TPE search, which never reads it.
+    - TPE starts with distinct random draws, for a third of the trials (2 to 10).
+    - A numeric label uses ridge regression, and is split by its quartiles.
+
+    Attributes:
+        n_features: The most features in a list (5, 10, 10, 10).
+        example_sets: Sets of examples, the paper's N_d (2, 6, 16, 16).
+        examples_per_set: The paper's l (8, 16, 16, 16).
+        examples_per_class: Rows of each class from which the sets are drawn (16).
+        feedback_rounds: Revisions of the instruction for each set, N_fb (1, 1, 2, 1).
+        trials: Pairs of an instruction and a set that TPE draws, N_iter (3, 24, 128, 256).
+        select_rows: The paper's annotation set (48, 256, 512, 512).
+        fit_rows: Rows that fit the linear model (96, 1,000, 4,000, 512).
+        cross_validate: Score by five folds, or else by one 80/20 split, as effort paper does.
+        score_weight: The weight of the score against interpretability (0.75). The latter runs
+            from 0 to 1, so a `scoring` on a much larger scale drowns it out.
+        reading: "json" reads all features in one reply, and "probabilities" as `Pooled` does.
+        feedback: "reflective", or "scalar" to show the reflection only the objective.
+        interpretability: False optimises the score alone.
+    """
 
     name: ClassVar[str] = "apo"
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(

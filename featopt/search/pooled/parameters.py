@@ -109,7 +109,7 @@ class PooledParameters(RememberingMethod, frozen=True):
         )
 
     def workload(self, splits: Splits, n_labels: int) -> Workload:
-        """The shares are typical of runs at quick, on the data of docs/measurements/truth.md."""
+        """The shares are typical of quick runs on the data of benchmarks/grids/truth.toml."""
         kept = 0.6 * self.places_for_statements()
         lists = n_labels * (1 + self.personas) * (self.signs_per_label and n_labels <= FEW_LABELS)
         # Sources run dry, and those that revise need a list first.
