@@ -18,44 +18,38 @@ plugins:
             merge_init_into_class: true
 nav:
   - index.md
-  - tutorial.md
+  - Tutorials:
+      - tutorials/why-a-label.md
+      - tutorials/why-a-program-fails.md
+      - tutorials/which-model.md
   - How-to guides:
       - how-to/fitting.md
-      - how-to/columns.md
       - how-to/labels.md
+      - how-to/columns.md
       - how-to/texts.md
       - how-to/results.md
+      - how-to/review.md
       - how-to/editing.md
-      - how-to/workbench.md
       - how-to/codebook.md
-      - how-to/diagnose.md
       - how-to/changes.md
+      - how-to/diagnose.md
+      - how-to/integrations.md
       - how-to/models.md
       - vllm.md
       - how-to/long-runs.md
       - how-to/speed.md
-      - how-to/integrations.md
-      - how-to/memory.md
       - how-to/causes.md
       - how-to/benchmarks.md
   - Explanations:
-      - explanation/values.md
       - explanation/evidence.md
-      - explanation/pooled.md
-      - explanation/apo.md
-      - explanation/autoqual.md
+      - explanation/methods.md
+  - measurements.md
   - Reference:
       - reference/api.md
       - reference/cli.md
       - reference/files.md
       - reference/storage.md
       - glossary.md
-  - Measurements:
-      - measurements/truth.md
-      - measurements/quality.md
-      - measurements/questions.md
-      - measurements/speed.md
-      - measurements/comparison.md
   - Contributing:
       - architecture.md
       - development.md

@@ -27,6 +27,7 @@ from featopt.engines.helper_models import DEFAULT_ENCODER
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+TUTORIALS = ROOT / "docs/tutorials"
 TWICE = "The text says that it happened twice."
 
 
@@ -92,7 +93,9 @@ def blocks_of(page):
 
 
 @pytest.mark.parametrize(
-    "page", [x for x in sorted(ROOT.glob("docs/**/*.md")) if blocks_of(x)], ids=lambda x: x.stem
+    "page",
+    [x for x in sorted(ROOT.glob("docs/**/*.md")) if blocks_of(x) and x.parent != TUTORIALS],
+    ids=lambda x: x.stem,
 )
 def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
     monkeypatch.setitem(featopt.Result.distill.__kwdefaults__, "encoder", DEFAULT_ENCODER)
@@ -121,7 +124,6 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
             source=list("abcd") * 15,
             day=pd.date_range("2024-01-01", periods=60),
         ),
-        "own": {"features": own[:1], "n_features": 1},
         "examples": examples[:60],
         "held_out": examples[60:],
         "pd": pd,
@@ -142,13 +144,44 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
             result.save("run")
         code = re.sub(r"http://\w+:8000/v1", server.url, block).replace("~/", "")
         code = code.replace("lm=server)", 'lm=server, effort="quick")')
-        # A person fills the sheet in between these calls.
-        exec(re.sub(r"(?m)^(\w+ = \w+\.review\(\"review)", r"fill()\n\1", code), names)
+        run_block(code, names)
+
+
+def run_block(code, names):
+    # A person fills the sheet in between these calls.
+    exec(re.sub(r"(?m)^(\w+ = \w+\.review\(\"review)", r"fill()\n\1", code), names)
 
 
 def fill_in():
     sheet = pd.read_excel("review.xlsx")
     sheet.assign(answer=sheet.text.str.contains("broken")).to_excel("review.xlsx", index=False)
+
+
+def follow(tutorial):
+    """With no names but the page's own."""
+    run_block("\n".join(blocks_of(TUTORIALS / tutorial)), names := {"fill": fill_in})
+    return names
+
+
+def test_the_tutorial_on_a_label_ends_with_a_reviewed_result(clone):
+    assert len(follow("why-a-label.md")["model"].reviews) == 1
+    assert (clone / "report.html").exists() and (clone / "reasons.png").exists()
+
+
+def test_the_tutorial_on_a_program_raises_its_score(clone):
+    names = follow("why-a-program-fails.md")
+    assert names["evaluate"](names["better"]).score > names["evaluation"].score
+    assert "Kinds of input" in repr(names["diagnosis"])
+
+
+def test_the_tutorial_on_models_lists_its_cells(clone, monkeypatch, capsys):
+    page = (TUTORIALS / "which-model.md").read_text(encoding="utf-8").replace("\\\n", "")
+    dry_run, small, _ = re.findall(r"^featopt bench .*", page, re.MULTILINE)
+    assert dry_run == f"{small} --dry-run"
+    monkeypatch.setattr(sys, "argv", shlex.split(dry_run))
+    with pytest.raises(SystemExit) as ending:
+        main()
+    assert ending.value.code == 0 and "Cells to run: 7 of 7" in capsys.readouterr().out
 
 
 def test_the_readmes_commands_run(clone, monkeypatch):
