@@ -98,12 +98,13 @@ class Scorer:
     def _scores(self, outputs: np.ndarray) -> _Scores:
         """A made-up row has the label of one row, and the outputs of another."""
         data, resamples, score = self._data, self._resamples, self._metric.score
-        predicted = self._evenly(data.target.strata(data.target.predict(outputs)), purpose=4)
+        possible = self._possible(outputs)
+        predicted = self._evenly(data.target.strata(data.target.predict(possible)), purpose=4)
         made_up = zip(self._made_up_labels, predicted, self._made_up_weights, strict=True)
         drawn = [
             score(
                 np.concatenate([data.targets, data.targets[labels]]),
-                np.concatenate([outputs, outputs[rows]]),
+                np.concatenate([outputs, possible[rows]]),
                 np.concatenate([weights, more]),
             )
             for weights, (labels, rows, more) in zip(resamples.drawn, made_up, strict=True)
@@ -113,6 +114,14 @@ class Scorer:
         ]
         value = score(data.targets, outputs, data.weights)
         return _Scores(value, np.array(drawn), np.array(left_out))
+
+    def _possible(self, outputs: np.ndarray) -> np.ndarray:
+        """A model that predicts a class for none of these rows may still do so for others."""
+        target = self._data.target
+        if not target.is_drawn_evenly or (outputs == outputs[0]).all():
+            return outputs
+        absent = np.setdiff1d(self._data.targets, target.predict(outputs))
+        return np.vstack([outputs, (target.ideal_outputs(absent) + outputs.mean(axis=0)) / 2])
 
     def _chance(self, outputs: np.ndarray, own: _Scores) -> Baseline:
         """The same predictions, handed to rows at random."""

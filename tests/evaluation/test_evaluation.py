@@ -116,6 +116,14 @@ def right_in(share, targets, random):
     return np.eye(2)[np.where(random.random(len(targets)) < share, targets, 1 - targets)]
 
 
+def test_a_class_that_no_held_out_row_is_given_still_widens_the_interval(random):
+    targets, chances = (np.arange(1000) < 8) * 1, random.random(1000) * 0.4
+    outputs, constant = np.c_[1 - chances, chances], np.tile([0.99, 0.01], (1000, 1))
+    found = score_holdout(F1, targets, np.arange(1000), outputs, {"majority": constant}, 0)
+    assert found.score == found.baselines["majority"].score and not found.beats_chance
+    assert found.interval[1] > 0.55 > 0.505 > found.baselines["majority"].interval[1]
+
+
 def test_the_interval_has_the_binomial_width_and_repeats_do_not_narrow_it(random):
     targets = np.arange(200) % 2
     outputs = right_in(0.8, targets, random)
