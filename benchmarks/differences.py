@@ -94,11 +94,16 @@ class Words(StandInLM):
 
 def at_random(given):
     texts, listed = rows_of(given)[0].text[:ROWS], []
+    # The stand-in finds nothing in noise, so ten given features keep the held-out test at work.
+    counts = Counter(x for text in texts for x in sorted(set(content_words(text))))
+    features = [f"The question mentions {word}." for word, _ in counts.most_common(10)]
     for seed in range(20):
         log = pd.DataFrame({"question": texts, "score": np.random.default_rng(seed).random(ROWS)})
         log["score"] = log.score < 0.7
         lm = given.lm or Words().lm
-        diagnosis = featopt.diagnose(log, inputs="question", lm=lm, effort="quick", seed=seed)
+        diagnosis = featopt.diagnose(
+            log, inputs="question", features=features, lm=lm, effort="quick", seed=seed
+        )
         listed.append(len(diagnosis.inputs))
         print(f"Seed {seed}: {listed[-1]} listed, {len(diagnosis.unlisted)} unlisted.", flush=True)
     print(f"Empty lists: {listed.count(0)} of {len(listed)}.")
