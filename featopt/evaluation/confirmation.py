@@ -1,7 +1,7 @@
 """Whether each column goes with the label, on rows that did not choose it."""
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import fisher_exact, norm
 
 from featopt.data.dataset import Dataset
 from featopt.evaluation.association import compared_columns, holm, unit_columns
@@ -49,14 +49,30 @@ def _tested(
     variance = max(observed, expected) * inflation
     with np.errstate(all="ignore"):
         left_out = np.nan_to_num(_correlation((resamples.left_out @ terms).T), posinf=0, neginf=0)
-    by_groups = max(
-        variance + resamples.excess(found.value, left_out, variance, mass),
-        expected * inflation * resamples.design_effect(x, y),
-    )
-    statistic = abs(found.value) / np.sqrt(by_groups)
+    excess = resamples.excess(found.value, left_out, variance, mass)
+    design_effect = resamples.design_effect(x, y)
+    by_groups = max(variance + excess, expected * inflation * design_effect)
+    p_value = float(2 * norm.sf(abs(found.value) / np.sqrt(by_groups)))
+    # The score of k rows that agree is at most the root of k, however rare the feature and class.
+    if len(np.unique(x.round(9))) == len(np.unique(y.round(9))) == 2:
+        rows_a_unit = len(x) / (resamples.units.max() + 1)
+        alike = max(1 + excess / variance, design_effect) * rows_a_unit * inflation
+        p_value = min(p_value, _exact(x * np.sign(found.value) > 0, y > 0, weights, alike))
     low, high = found.value + (np.array(found.interval) - found.value) * np.sqrt(inflation)
     widened = Figure(value=found.value, interval=(max(low, -1), min(high, 1)))
-    return widened, float(2 * norm.sf(statistic))
+    return widened, p_value
+
+
+def _exact(x: np.ndarray, y: np.ndarray, weights: np.ndarray, alike: float) -> float:
+    """Fisher's test that `x` goes with `y`, doubled. Each `alike` rows count as one, and unequal
+    weights leave fewer still. Counts are rounded against the finding."""
+    table = []
+    for side, round_has, round_lacks in ((y, np.floor, np.ceil), (~y, np.ceil, np.floor)):
+        own = weights[side]
+        rows, share = own.sum() ** 2 / (own @ own) / alike, np.average(x[side], weights=own)
+        has, lacks = np.round([rows * share, rows * (1 - share)], 1)
+        table.append([round_has(has), round_lacks(lacks)])
+    return min(2 * float(fisher_exact(table, "greater").pvalue), 1)
 
 
 def _correlation(sums: np.ndarray) -> np.ndarray:
