@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from featopt.data.sentences import Span
 from featopt.features.feature import Feature
 
 _STEP = r"\[The tool (\S+) (is called with|returns|fails with)\] (.*)"
 _OPENING = "def measure(text):\n"
 _HAS_STEP = re.compile(
-    re.escape(_OPENING) + r'    return "\[The tool [\w-]+ (is called with|fails with)\]" in text'
+    re.escape(_OPENING)
+    + r'    return "(\[The tool [\w-]+ (?:is called with|fails with)\])" in text'
 )
 _RETRIES = f"""\
     latest, count = {{}}, 0
@@ -53,6 +55,13 @@ def steps_in(texts: Sequence[str]) -> list[Feature]:
         code = f'{_OPENING}    return "[The tool {tool} {verb}]" in text'
         found[name] = Feature(name=name, description=f"The tool {tool} {words}.", code=code)
     return list(found.values())
+
+
+def step_in(text: str, feature: Feature) -> Span | None:
+    """The line of the call or error that the feature looks for, if it looks for one."""
+    step = _HAS_STEP.fullmatch(feature.code or "")
+    found = step and re.search(f"{re.escape(step[1])}.*", text)
+    return found.span() if found else None
 
 
 def is_of_tools(code: str) -> bool:

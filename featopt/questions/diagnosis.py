@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from featopt.data.columns import as_table, is_table
-from featopt.data.fields import EMPTY, contents_of
+from featopt.data.fields import EMPTY, contents_of, quote
+from featopt.data.sentences import Span
 from featopt.data.texts import Record, as_texts
 from featopt.evaluation.resampling import Figure
 from featopt.features.statistics import is_of_style
+from featopt.features.tool_use import step_in
 from featopt.modules.prompting import shorten
 from featopt.questions.evaluations import Layout, inputs_of, is_triple, outputs_of
 from featopt.questions.feedback import with_feedback
@@ -240,10 +242,11 @@ class Diagnosis:
         sign = -1 if kind.effect and kind.effect.value < 0 else 1
         order = np.lexsort((-raw, -sign * outcomes))
         rows = order[kind.holds(state.values_on(state.rows)).to_numpy()[order]]
-        texts = dict.fromkeys(fit.texts[at] for at in rows)
+        spans = state.record.rationales.get(kind.feature.name, {})
+        texts = {fit.texts[at]: spans.get(int(fit.rows[at])) for at in rows}
         return [
-            " | ".join(f"{x}: {shorten(y, _QUOTED_CHARS)}" for x, y in contents_of(text).items())
-            for text in list(texts)[:_EXAMPLES]
+            _quoted(text, span or step_in(text, kind.feature))
+            for text, span in list(texts.items())[:_EXAMPLES]
         ]
 
     def _names(self, which: str) -> list[str]:
@@ -268,6 +271,16 @@ class Diagnosis:
                     as_texts(rows, f"{side}s", fields), only=[x.feature for x in kinds]
                 )
             yield from ((side, kind, kind.holds(values).to_numpy()) for kind in kinds)
+
+
+def _quoted(text: str, evidence: Span | None) -> str:
+    """Each field's start or, of a text that is too long to show, its evidence."""
+    contents = contents_of(text)
+    if evidence and max(map(len, contents.values()), default=0) > _QUOTED_CHARS:
+        pieces = [quote(text, evidence)]
+    else:
+        pieces = [f"{name}: {content}" for name, content in contents.items()]
+    return " | ".join(shorten(each, _QUOTED_CHARS) for each in pieces)
 
 
 def _limits(result: Result | None, scale: Scale, outcomes: np.ndarray) -> Iterator[str]:

@@ -150,6 +150,26 @@ def test_two_evaluations_give_where_one_program_leads():
         diagnose(first, second[1:])
 
 
+def test_an_example_of_a_long_trace_shows_the_step_that_failed():
+    rows, broke = triples(240), np.random.default_rng(2).random(240) < 0.3
+    traces = [
+        {
+            f"{part}_{step}": value
+            for step, tool in enumerate(["find", "pay", "mail"])
+            for part, value in {
+                "thought": answer.answer,
+                "tool_name": tool,
+                "tool_args": {},
+                "observation": "Execution error in pay: late" if is_broken and step == 1 else "Ok",
+            }.items()
+        }
+        for (_, answer, _), is_broken in zip(rows, broke, strict=True)
+    ]
+    log = pd.DataFrame({"ask": [x[0].question for x in rows], "steps": traces, "score": ~broke})
+    kind = diagnose(log, inputs="ask", outputs="steps").outputs.iloc[0]
+    assert kind.examples == ["steps: [The tool pay fails with] Execution error in pay: late"] * 3
+
+
 def test_random_failures_give_empty_lists_and_too_few_are_refused():
     rows = triples(200)
     scores = np.random.default_rng(1).random(200) < 0.7
