@@ -8,10 +8,15 @@ LIBRARY_TESTS := tests/test_api.py tests/test_cli.py tests/targets tests/tables 
 	tests/engines/test_server.py tests/readers/test_sandbox.py
 MODEL_TESTS := tests/engines/test_engine_contract.py tests/engines/test_encoders.py
 
-.PHONY: demo test lint pytest test-live test-versions test-lowest test-newest
+.PHONY: demo picture test lint pytest test-live test-versions test-lowest test-newest
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
+
+# The README's chart.
+picture: .venv/installed
+	$(BIN)/python -c 'import runpy; result = runpy.run_path("examples/demo.py")["result"]; \
+		result.plots()["reasons"].savefig("docs/reasons.png", dpi=110)'
 
 test: .venv/installed
 	$(MAKE) --jobs 2 --output-sync lint pytest
