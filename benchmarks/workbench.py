@@ -25,8 +25,8 @@ featopt.optimize(
 ).explore()"""
 # Until the frame that shows the change is on its way to the screen.
 TIMED = """async ([action, watched]) => {
-    const bench = document.querySelector(".workbench"), shown = bench.querySelector(watched);
-    const before = shown.textContent, start = performance.now();
+    const bench = document.querySelector(".workbench");
+    const before = bench.querySelector(watched).textContent, start = performance.now();
     if (action === "key") {
         bench.querySelector(".texts").dispatchEvent(new KeyboardEvent("keydown", {key: "n"}));
     } else {
@@ -34,7 +34,10 @@ TIMED = """async ([action, watched]) => {
         view.value = view.value === "all" ? "0" : "all";
         view.dispatchEvent(new Event("change"));
     }
-    do await new Promise(requestAnimationFrame); while (shown.textContent === before);
+    do {
+        await new Promise(requestAnimationFrame);
+        if (performance.now() - start > 10000) throw new Error(`${watched} stays "${before}"`);
+    } while (bench.querySelector(watched).textContent === before);
     await new Promise(setTimeout);
     return performance.now() - start;
 }"""
