@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from featopt.data.sentences import Span
 from featopt.features.feature import Feature
 
 _STEP = r"\[The tool (\S+) (is called with|returns|fails with)\] (.*)"
@@ -57,7 +56,7 @@ def steps_in(texts: Sequence[str]) -> list[Feature]:
     return list(found.values())
 
 
-def step_in(text: str, feature: Feature) -> Span | None:
+def step_in(text: str, feature: Feature) -> tuple[int, int] | None:
     """The line of the call or error that the feature looks for, if it looks for one."""
     step = _HAS_STEP.fullmatch(feature.code or "")
     found = step and re.search(f"{re.escape(step[1])}.*", text)
