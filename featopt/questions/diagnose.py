@@ -125,7 +125,8 @@ def _of_outputs(
 def _failing_values(outputs: list[str], failures: np.ndarray, only: str = "") -> list[Feature]:
     """For a program that gives a class: 'The answer is "refund".' The values that fail less than
     the rest are left out, since an effect needs some to be measured against."""
-    places, excess = defaultdict(list), np.nan_to_num(failures - np.nanmean(failures))
+    places: dict[tuple[str, str], list[int]] = defaultdict(list)
+    excess = np.nan_to_num(failures - np.nanmean(failures))
     for at, text in enumerate(outputs):
         for field, value in contents_of(text).items():
             places[field, value.casefold()] += [at] * (only in ("", value))
