@@ -116,9 +116,10 @@ class Scorer:
         return _Scores(value, np.array(drawn), np.array(left_out))
 
     def _possible(self, outputs: np.ndarray) -> np.ndarray:
-        """A model that predicts a class for none of these rows may still do so for others."""
+        """A model that gives all these rows one of two classes may still give others the second.
+        With many classes, such made-up hits would lift the whole interval above the truth."""
         target = self._data.target
-        if not target.is_drawn_evenly or (outputs == outputs[0]).all():
+        if not target.is_two_sided or (outputs == outputs[0]).all():
             return outputs
         absent = np.setdiff1d(self._data.targets, target.predict(outputs))
         return np.vstack([outputs, (target.ideal_outputs(absent) + outputs.mean(axis=0)) / 2])
