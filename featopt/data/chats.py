@@ -71,9 +71,9 @@ def role_of(turn: Any) -> str | None:
 
 def transcript(log: Sequence[Any]) -> str:
     """A line for each turn, and for each call, result or error of a tool."""
-    lines, calls = [], list[Step]()
+    lines, calls, has_turns = [], list[Step](), any(map(role_of, log))
     for turn in log:
-        if not role_of(turn) and any(map(role_of, log)) and _role_of_item(turn):
+        if has_turns and not role_of(turn) and _role_of_item(turn):
             turn = {"role": _role_of_item(turn), "content": [turn]}
         if not (role := role_of(turn)):
             raise InputError(

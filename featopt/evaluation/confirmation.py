@@ -45,7 +45,8 @@ def _tested(
     # A score test. The rows' own variance is too small where a rare feature's few rows happen to
     # agree, so that under independence is its floor.
     observed = np.sum(np.bincount(resamples.units, weights * x * y) ** 2)
-    expected = np.sum((weights * y) ** 2) / weights.sum() * len(x) / (resamples.units.max() + 1)
+    rows_a_unit = len(x) / (resamples.units.max() + 1)
+    expected = np.sum((weights * y) ** 2) / weights.sum() * rows_a_unit
     variance = max(observed, expected) * inflation
     with np.errstate(all="ignore"):
         left_out = np.nan_to_num(_correlation((resamples.left_out @ terms).T), posinf=0, neginf=0)
@@ -55,7 +56,6 @@ def _tested(
     p_value = float(2 * norm.sf(abs(found.value) / np.sqrt(by_groups)))
     # The score of k rows that agree is at most the root of k, however rare the feature and class.
     if len(np.unique(x.round(9))) == len(np.unique(y.round(9))) == 2:
-        rows_a_unit = len(x) / (resamples.units.max() + 1)
         alike = max(1 + excess / variance, design_effect) * rows_a_unit * inflation
         p_value = min(p_value, _exact(x * np.sign(found.value) > 0, y > 0, weights, alike))
     low, high = found.value + (np.array(found.interval) - found.value) * np.sqrt(inflation)

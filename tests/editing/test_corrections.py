@@ -76,7 +76,8 @@ def test_corrected_intervals_cover_the_truth_where_the_readers_do_not():
         widths.append([row.effect_high - row.effect_low for row in rows])
     print(f"With 0, 40 and 160 answers, {[*truths]}:\n{np.mean(covered, 0)}\n{np.mean(widths, 0)}")
     as_read, *corrected = np.mean(covered, axis=0)
-    assert as_read[0] < 0.5 and np.min(corrected) >= (0.9 if RUNS > 100 else 0.8)
+    assert as_read[0] < (0.3 if RUNS > 100 else 0.5)
+    assert np.min(corrected) >= (0.9 if RUNS > 100 else 0.8)
     assert np.mean(widths, axis=0)[2] < 0.5
     assert "corrected by 160 answers" in repr(checked[1])
 
