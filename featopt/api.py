@@ -10,6 +10,7 @@ from featopt.features.feature import Feature
 from featopt.forecast import Estimate, forecast
 from featopt.measurement import Measurement, slices_of, take_measurement
 from featopt.pipeline.config import Config
+from featopt.pipeline.measuring import Options
 from featopt.pipeline.runner import run_pipeline
 from featopt.result import Result
 from featopt.runtime.budget import Budget
@@ -137,6 +138,8 @@ def measure(
     *,
     reader: "ModelSource | None" = None,
     judge: HelperSource = None,
+    embedder: HelperSource = None,
+    read_all: bool = False,
     language: str | None = None,
     time: Any = None,
     period: str | None = None,
@@ -152,6 +155,8 @@ def measure(
         reader: Gives the values. Defaults to DSPy's configured LM, then to an entailment model in
             this process.
         judge: The entailment model that places the cuts of an unsure chat model, or "none".
+        embedder: As for `optimize`. It gives each feature a surrogate and a reliability.
+        read_all: Read every text in full, even where a surrogate is sure of it.
         language: As for `optimize`.
         time: A date for each text. Each feature is then also measured by period, and tested for
             change.
@@ -162,4 +167,5 @@ def measure(
         verbose: Whether to show progress.
     """
     slices = slices_of(texts, time, segments, period, date_format)
-    return take_measurement(texts, as_codebook(features), reader, judge, language, verbose, slices)
+    options = Options(reader, judge, embedder, language, read_all, verbose)
+    return take_measurement(texts, as_codebook(features), options, slices)

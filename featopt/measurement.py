@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
-import dspy
 import numpy as np
 import pandas as pd
 
@@ -14,34 +13,33 @@ from featopt.data.columns import aligned, as_cells, index_of
 from featopt.data.covariates import SEGMENTS, TIME, check_covariates
 from featopt.data.dates import as_local
 from featopt.data.fields import quote
-from featopt.data.languages import languages_of
 from featopt.data.notation import Notation
 from featopt.data.texts import as_texts, check_not_images
 from featopt.editing.human_review import (
     DEFAULT_SIZE,
-    Reviewable,
     check_one_way,
     hand_out,
     take_back,
 )
+from featopt.editing.reviewable import Reviewable
+from featopt.editing.rewording import doubts, rewordings
 from featopt.engines.connect import ModelSource
-from featopt.engines.helper_models import HelperSource, open_helper
 from featopt.errors import InputError
 from featopt.evaluation.slices import periods_of
 from featopt.features.encoding import DEFAULT_CUT, apply_cuts, is_scored
 from featopt.features.feature import Feature
+from featopt.fitted.codebook import codebook_of
 from featopt.fitted.outputs import export_codebook, table_output
-from featopt.pipeline.models import note_languages, reader_for
-from featopt.readers.base import check_readable
+from featopt.pipeline.measuring import Measurer, Options
+from featopt.readers.audit import Audit
 from featopt.readers.calibration import Calibration
 from featopt.readers.code_values import CodeValues, check_code
 from featopt.readers.rationales import find_rationales
-from featopt.readers.value_source import ValueSource
+from featopt.report.reliability import advice, reliability_table
 from featopt.report.slices import Sliced
 from featopt.report.tables import review_table
 from featopt.report.verdict import review_in_words
 from featopt.runtime import progress
-from featopt.runtime.cost import Cost
 from featopt.runtime.files import replacing
 from featopt.runtime.percent import percent
 from featopt.runtime.terminal import printable
@@ -60,7 +58,7 @@ class Measurement:
 
     _read: Reviewable
     _index: pd.Index
-    _source: ValueSource | CodeValues
+    _measurer: Measurer | None  # None if code gives every value
     _verbose: bool
     notes: list[str]
     _slices: dict[str, pd.Categorical]
@@ -83,6 +81,40 @@ class Measurement:
     def reviews(self) -> pd.DataFrame | None:
         """Precision, recall and corrected prevalence, of each feature that a person reviewed."""
         return review_table(self._read.reviews)
+
+    @property
+    def reliability(self) -> pd.DataFrame:
+        """As `Result.reliability`."""
+        return reliability_table(self._read.reliability)
+
+    @property
+    def audit(self) -> pd.DataFrame:
+        """For each feature whose surrogate decided some texts: its `agreement` with a random
+        sample of full reads, and the `share` of texts with it, corrected by those."""
+        figures = {name: each.figures for name, each in self._audits.items()}
+        return pd.DataFrame.from_dict(figures, orient="index").rename_axis("feature")
+
+    @property
+    def _audits(self) -> dict[str, Audit]:
+        audits, values = self._measurer.audits if self._measurer else {}, self.values
+        return {x: replace(y, matches=int(values[x].sum())) for x, y in audits.items() if y.unread}
+
+    @property
+    def _calibration(self) -> Calibration:
+        if self._measurer is None:
+            raise InputError("Code gives all these values, so no model reads them.")
+        return self._measurer.calibration
+
+    def doubts(self, feature: str | Feature, count: int = 10) -> pd.DataFrame:
+        """As `Result.doubts`."""
+        return doubts(self._read, feature, count)
+
+    def rewordings(
+        self, feature: str | Feature, *, lm: "ModelSource | None" = None
+    ) -> pd.DataFrame:
+        """As `Result.rewordings`. By default the reader words them, if it is a chat model."""
+        with progress.display(verbose=self._verbose):
+            return rewordings(self._read, feature, lm, self._calibration)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """With `time` or `segments`: each feature's share or mean in each period and segment, with
@@ -114,26 +146,29 @@ class Measurement:
         out: str | os.PathLike[str] | None = None,
         features: Iterable[str | Feature] | str | None = None,
         size: int = DEFAULT_SIZE,
+        teach: int = 0,
         overwrite: bool = False,
         move_cuts: bool = False,
         encoding: str = "utf-8",
     ) -> Any:
         """As `Result.review`: a table to fill in or, given the `answers`, a new measurement."""
-        check_one_way(answers, out, features, move_cuts)
+        check_one_way(answers, out, features, teach, move_cuts)
         if answers is None:
-            return hand_out(self._read, features, size, out, overwrite)
-        read = self._read
-        reviews, cuts = take_back(read, read_sheets(answers, encoding), move_cuts)
-        return replace(
-            self, _read=replace(read, reviews=read.reviews | reviews, cuts=read.cuts | cuts)
-        )
+            return hand_out(self._read, features, (size, teach), out, overwrite)
+        with progress.display(verbose=self._verbose):
+            read = take_back(self._read, read_sheets(answers, encoding), move_cuts)
+        return replace(self, _read=read)
 
     def codebook(
         self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False
     ) -> pd.DataFrame:
-        """As `Result.codebook`. With it, later texts are measured by the same cuts."""
-        name = self._source.reader.record.name if self._source.reader else ""
-        return export_codebook(Codebook(self.features, self._read.cuts, name), path, overwrite)
+        """As `Result.codebook`. With it, later texts are measured in the same way."""
+        read, reader = (
+            self._read,
+            self._calibration.source.reader.record if self._measurer else None,
+        )
+        book = codebook_of(self.features, read.cuts, reader, read.surrogates, read.reliability)
+        return export_codebook(book, path, overwrite)
 
     def export(
         self, path: str | os.PathLike[str], *, evidence: bool = False, overwrite: bool = False
@@ -149,8 +184,8 @@ class Measurement:
 
     def close(self) -> None:
         """Free the reader's model or stop its managed server. A later call starts it again."""
-        if self._source.reader:
-            self._source.reader.close()
+        if self._measurer:
+            self._calibration.source.reader.close()
 
     def __enter__(self) -> Self:
         return self
@@ -160,21 +195,28 @@ class Measurement:
 
     def __repr__(self) -> str:
         lines, means = [f"Measured on {len(self._index):,} texts:"], self.values.mean()
+        audits, marks = (
+            self._audits,
+            {x: y.mark for x, y in self._read.reliability.items() if y.mark},
+        )
+        means[list(audits)] = [each.share for each in audits.values()]
         for feature in self.features:
             lines.append(f"  {feature.name}: {feature.description}")
             for column in feature.columns:
                 category = f"{column.partition('=')[2]}: " * (feature.type == "literal")
                 is_share, mean = feature.type in ("bool", "literal"), means[column]
                 figure = f"in {percent(mean)} of texts" if is_share else f"mean {mean:.3g}"
-                lines.append(f"      {category}{figure}")
+                mark = f" [{marks[column]}]" if column in marks else ""
+                lines.append(f"      {category}{figure}{mark}")
+                lines += [f"      {audits[column]}"] if column in audits else []
                 if review := self._read.reviews.get(column):
                     lines.append(f"      {category}reviewed, {review_in_words(review)}")
-        lines += self._sliced.findings()
+        lines += [*advice(self._read.reliability), *self._sliced.findings()]
         return printable("\n".join(lines + [f"Note: {note}" for note in self.notes]))
 
     def _evidence(self, feature: Feature, holds: np.ndarray) -> list[str]:
         def score(sentences: list[str]) -> np.ndarray:
-            return self._source.table(sentences, [feature])[feature.name].to_numpy()
+            return self._calibration.source.table(sentences, [feature])[feature.name].to_numpy()
 
         texts = [self._read.texts[at] for at in np.flatnonzero(holds)]
         spans = find_rationales(
@@ -185,13 +227,7 @@ class Measurement:
 
 
 def take_measurement(
-    given: Any,
-    book: Codebook,
-    reader: "ModelSource | None",
-    judge: HelperSource,
-    language: str | None,
-    verbose: bool,
-    slices: dict[str, pd.Categorical],
+    given: Any, book: Codebook, options: Options, slices: dict[str, pd.Categorical]
 ) -> Measurement:
     texts, features, notes = as_texts(given), book.features, list[str]()
     for name, own in slices.items():
@@ -203,21 +239,14 @@ def take_measurement(
         raise InputError(f"There are no {'texts' if features else 'features'} to measure.")
     check_not_images(texts)
     check_code(features, list(filter(None, texts)))
-    source: ValueSource | CodeValues = CodeValues()
-    cuts: dict[str, float] = {}
-    with progress.display(verbose=verbose):
-        if not all(each.code for each in features):
-            languages = languages_of(texts, " ".join(x.description for x in features), language)
-            is_other = not languages.are_english
-            opened = reader_for(reader or dspy.settings.lm, "probabilities", notes, is_other)
-            note_languages(languages, {"reader": opened.record.model}, notes)
-            check_readable(opened, features)
-            source = ValueSource(opened, Cost())
-            helper = open_helper("judge", judge, [] if judge is None else None, is_other)
-            calibration, cuts = Calibration(source, helper, notes), _cuts_for(book, source, notes)
-        raw = source.table(texts, features)
-        if source.reader:
-            cuts |= calibration.cuts([x for x in features if x.name not in cuts], texts, raw)
+    with progress.display(verbose=options.verbose):
+        if all(each.code for each in features):
+            measurer, raw = None, (code := CodeValues()).table(texts, features)
+            notes += code.problems(features)
+        else:
+            measurer = Measurer.of(texts, book, options, notes)
+            raw = measurer.scores(texts, features, options.read_all, notes)
+    cuts = measurer.cuts if measurer else {}
     means = apply_cuts(features, raw, cuts).mean().fillna(0)
     read = Reviewable(
         texts=texts,
@@ -227,12 +256,15 @@ def take_measurement(
         main_columns=[means[each.columns].idxmax() for each in features],
         raw=raw,
         cuts=cuts,
-        is_soft=bool(source.reader and source.reader.record.is_soft),
+        is_soft=bool(measurer and measurer.calibration.source.reader.record.is_soft),
         reviews={},
         seed=0,
+        surrogates=measurer.surrogates if measurer else {},
+        reliability=measurer.reliability if measurer else {},
+        embedder=lambda: cast(Measurer, measurer).embedder(),
     )
     index = index_of(given, len(texts))
-    return Measurement(read, index, source, verbose, notes + source.problems(features), slices)
+    return Measurement(read, index, measurer, options.verbose, notes, slices)
 
 
 def slices_of(
@@ -248,13 +280,3 @@ def slices_of(
         name: periods_of(column, period) if name == TIME else pd.Categorical(column)
         for name, column in check_covariates(read, texts, []).items()
     }
-
-
-def _cuts_for(book: Codebook, source: ValueSource, notes: list[str]) -> dict[str, float]:
-    if book.reader in ("", source.reader.record.name):
-        return dict(book.cuts)
-    notes.append(
-        f"The codebook's cuts suit {book.reader}, so they were set anew on these texts. To keep "
-        "them, name that model as the reader."
-    )
-    return {}

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -17,18 +18,15 @@ from featopt.editing.change_reader import distilled, with_other_reader
 from featopt.editing.continue_search import continue_search
 from featopt.editing.distill import DEFAULT_EPOCHS, DEFAULT_STUDENT, Training
 from featopt.editing.edit_features import refit
-from featopt.editing.human_review import (
-    DEFAULT_SIZE,
-    Reviewable,
-    apply_review,
-    check_one_way,
-    hand_out,
-)
+from featopt.editing.human_review import DEFAULT_SIZE, apply_review, check_one_way, hand_out
+from featopt.editing.reviewable import Reviewable
+from featopt.editing.rewording import doubts, rewordings_of
 from featopt.engines.connect import ModelSource
 from featopt.errors import InputError
 from featopt.evaluation.holdout import Holdout
 from featopt.features.encoding import all_columns, typed_table
 from featopt.features.feature import Feature, Rejection
+from featopt.fitted.codebook import codebook_of
 from featopt.fitted.outputs import export_codebook, report_output, workbook_output
 from featopt.fitted.rationales import evidence_in
 from featopt.fitted.record import RunRecord
@@ -38,6 +36,7 @@ from featopt.inference.ray_cluster import cluster_at, is_ray_dataset, transform_
 from featopt.inference.texts import class_probabilities, outputs_for, read_texts, rows_to_predict
 from featopt.report.explanation import explain_values, shap_explanation
 from featopt.report.methods import methods_of
+from featopt.report.reliability import reliability_table
 from featopt.report.study import as_study
 from featopt.report.tables import agreement_table, all_tables, review_table, trial_table
 from featopt.report.text import describe_run
@@ -46,7 +45,6 @@ from featopt.runtime.budget import Budget
 from featopt.runtime.cost import Cost
 from featopt.runtime.files import replacing
 from featopt.runtime.terminal import printable
-from featopt.tables.codebook import Codebook
 from featopt.tables.dialect import Dialect
 from featopt.tables.review_sheet import Sheets, read_sheets
 from featopt.tables.table import read_table
@@ -184,26 +182,52 @@ class Result:
         """
         return review_table(self._record.reviews)
 
+    @property
+    def reliability(self) -> pd.DataFrame:
+        """How clearly and consistently each yes-or-no feature is read, from 0 to 1, with no labels.
+
+        A `mark` says that people may well disagree with its values.
+        """
+        return reliability_table(self._record.reliability)
+
+    def doubts(self, feature: str | Feature, count: int = 10) -> pd.DataFrame:
+        """The training texts whose value of this feature is least sure."""
+        return doubts(Reviewable.of(self._state), feature, count)
+
+    def rewordings(
+        self, feature: str | Feature, *, lm: "ModelSource | None" = None
+    ) -> pd.DataFrame:
+        """The feature's wording and up to four others, which a model draws from its surest texts.
+
+        Each is read on 200 texts, for its reliability, its share, and its `overlap` (r) with the
+        present values. Pass the one that means what you want to `refit(reword=...)`.
+        """
+        return rewordings_of(self._state, feature, lm)
+
     def transform(
         self,
         texts: Any,
         *,
         typed: bool = False,
         raw: bool = False,
+        read_all: bool = False,
         text: str | Sequence[str] | None = None,
         ray_options: Mapping[str, Any] | None = None,
     ) -> Any:
         """The features' values, as a DataFrame with the input's index. A failed read is NaN.
 
         Columns are numbers: 0 or 1 for a bool, and for each category of a literal. With `typed`,
-        each feature is one column of its own type. `raw` gives the reader's own scores, which
+        each feature is one column of its own type. `raw` gives the scores behind them, which
         rank texts, but also carry their mood: a model fitted on them explains nothing.
         For a preference, a row of two texts gives the second's values less the first's.
+
+        A feature's surrogate decides the texts that it is sure of, and the table's
+        `attrs["audit"]` says how well. `read_all` has every text read in full.
 
         A Ray dataset gives a Ray dataset, with these columns beside its own. `text` names its
         column of texts, and `ray_options` go to `map_batches`.
         """
-        state = self._reading(typed, raw)
+        state = self._reading(read_all, typed, raw)
         if is_ray_dataset(texts):
             return transform_dataset(state, texts, text, typed, ray_options)
         if text is not None or ray_options is not None:
@@ -211,7 +235,7 @@ class Result:
         if typed and self._record.target.is_paired and are_pairs(as_rows(texts, "texts")):
             raise InputError("The values of a pair are differences, which have no types.")
         table = read_texts(state, texts)
-        return typed_table(self.features, table) if typed else table
+        return typed_table(self.features, table).__finalize__(table) if typed else table
 
     def transform_file(
         self,
@@ -223,6 +247,7 @@ class Result:
         raw: bool = False,
         overwrite: bool = False,
         exact: bool = False,
+        read_all: bool = False,
         ray: str | None = None,
         workers: int | None = None,
         **dialect: Any,
@@ -241,7 +266,7 @@ class Result:
             dialect: How to read the file: `encoding`, `sheet`, `sep`, `quote`, `escape`,
                 `no_header` and `skip_rows`, as on the command line.
         """
-        state, how = self._reading(typed, raw), Dialect(**dialect)
+        state, how = self._reading(read_all, typed, raw), Dialect(**dialect)
         more: Any = {"overwrite": overwrite, "exact": exact, "cluster": cluster_at(ray, workers)}
         return FileJob(state, file, out, text, how, **more).transform(typed)
 
@@ -255,6 +280,7 @@ class Result:
         with_encoder: bool = False,
         overwrite: bool = False,
         exact: bool = False,
+        read_all: bool = False,
         ray: str | None = None,
         workers: int | None = None,
         **dialect: Any,
@@ -265,7 +291,14 @@ class Result:
         """
         more: Any = {"overwrite": overwrite, "exact": exact, "cluster": cluster_at(ray, workers)}
         job = FileJob(
-            self._state, file, out, text, Dialect(**dialect), predicts=True, versus=versus, **more
+            self._reading(read_all),
+            file,
+            out,
+            text,
+            Dialect(**dialect),
+            predicts=True,
+            versus=versus,
+            **more,
         )
         return job.predict(with_encoder)
 
@@ -278,7 +311,14 @@ class Result:
             read_table(Path(file).expanduser(), wanted, **dialect)[1], self._record.fields
         )
 
-    def predict(self, texts: Any, *, with_encoder: bool = False, controls: Any = None) -> pd.Series:
+    def predict(
+        self,
+        texts: Any,
+        *,
+        with_encoder: bool = False,
+        controls: Any = None,
+        read_all: bool = False,
+    ) -> pd.Series:
         """The class, the score, the tags or the preferred side. Missing where none of a text's
         values was read, and where the two texts of a pair tie.
 
@@ -288,7 +328,7 @@ class Result:
         A result with `controls` takes those of these texts, or else holds them at their means.
         `with_encoder` uses the stronger, partly opaque model that a method's `encoder` fitted.
         """
-        outputs = outputs_for(self._state, texts, with_encoder, controls)
+        outputs = outputs_for(self._reading(read_all), texts, with_encoder, controls)
         return self._state.predictions(outputs, with_encoder)
 
     def predict_proba(
@@ -298,12 +338,13 @@ class Result:
         with_encoder: bool = False,
         balanced: bool = False,
         controls: Any = None,
+        read_all: bool = False,
     ) -> pd.DataFrame:
         """A column per class, calibrated to the training data's own class proportions.
 
         With `balanced`, they are as if all classes were equally common.
         """
-        return class_probabilities(self._state, texts, with_encoder, balanced, controls)
+        return class_probabilities(self._reading(read_all), texts, with_encoder, balanced, controls)
 
     def explain(self, text: Any) -> pd.DataFrame:
         """Each feature's value, and its contribution to this text's prediction, largest first.
@@ -343,6 +384,7 @@ class Result:
         out: str | os.PathLike[str] | None = None,
         features: Iterable[str | Feature] | str | None = None,
         size: int = DEFAULT_SIZE,
+        teach: int = 0,
         overwrite: bool = False,
     ) -> pd.DataFrame: ...
 
@@ -363,6 +405,7 @@ class Result:
         out: str | os.PathLike[str] | None = None,
         features: Iterable[str | Feature] | str | None = None,
         size: int = DEFAULT_SIZE,
+        teach: int = 0,
         overwrite: bool = False,
         move_cuts: bool = False,
         scoring: str | Callable[..., float] | None = None,
@@ -371,7 +414,7 @@ class Result:
         """Hand out texts for a person to judge or, given their `answers`, take them back.
 
         The table hides the reader's answers. Filled in, it gives a new result, whose `reviews`
-        hold each feature's precision, recall and corrected prevalence. No model is needed.
+        hold each feature's precision, recall and corrected prevalence. No reader is needed.
 
         Args:
             answers: The table, or its file, with yes or no in the column `answer`. Two reviewers'
@@ -379,14 +422,16 @@ class Result:
             out: A new file to write the table to, such as "review.xlsx".
             features: Those to check. By default, every bool and literal that a model reads.
             size: How many texts to hand out for each.
+            teach: How many more to hand out, of those most in doubt. Their answers correct the
+                feature's values, and the others then measure the corrected feature.
             overwrite: Replace `out` if it exists.
-            move_cuts: Move each cut to where the answers put it, and fit the model again.
+            move_cuts: Let all the answers correct the values, and fit the model again.
             scoring: Needed only by a loaded result that was scored with your own function.
             encoding: That of the `answers`, if they are a text file.
         """
-        check_one_way(answers, out, features, move_cuts)
+        check_one_way(answers, out, features, teach, move_cuts)
         if answers is None:
-            return hand_out(Reviewable.of(self._state), features, size, out, overwrite)
+            return hand_out(Reviewable.of(self._state), features, (size, teach), out, overwrite)
         return Result(apply_review(self._state, read_sheets(answers, encoding), move_cuts, scoring))
 
     def explore(
@@ -515,7 +560,9 @@ class Result:
         With a `path`, such as "codebook.xlsx", it is also written there.
         """
         record = self._record
-        book = Codebook(self.features, record.cuts or {}, record.reader.name)
+        book = codebook_of(
+            self.features, record.cuts or {}, record.reader, record.surrogates, record.reliability
+        )
         return export_codebook(book, path, overwrite)
 
     def save(
@@ -555,10 +602,10 @@ class Result:
     def __setstate__(self, stored: dict[str, Any]) -> None:
         self._state = (state_from_json if "record" in stored else state_from_attributes)(stored)
 
-    def _reading(self, typed: bool, raw: bool) -> State:
+    def _reading(self, read_all: bool, typed: bool = False, raw: bool = False) -> State:
         if typed and raw:
             raise InputError("Raw scores have no types. Ask for `typed` or for `raw`.")
-        return self._state.uncut if raw else self._state
+        return replace(self._state.uncut if raw else self._state, read_all=read_all)
 
 
 def load(folder: str | os.PathLike[str], *, reader: "ModelSource | None" = None) -> Result:

@@ -27,6 +27,7 @@ from featopt.engines.connect import connect, name_of
 from featopt.engines.helper_models import reopen_helpers
 from featopt.errors import InputError, NoFeatureError
 from featopt.fitted.run_folder import load_record
+from featopt.fitted.state import State
 from featopt.fitted.task_memory import save_experience
 from featopt.pipeline.config import Config
 from featopt.pipeline.job import prepare
@@ -155,8 +156,8 @@ class CellRun:
         more: dict[str, Any] = {"cpu_seconds": None if is_resumed else cpu_since(started)}
         if self.task.truth or isinstance(contender, Statements):
             scores = Scores.of(state.features, record.reader, record.cuts or {}, state.raw, raw)
-            save_scores(self.folder, scores)
             more |= scores.against_truth(self.task)
+            save_scores(self.folder, self._to_store(scores, state))
         if self.is_traced:
             judge = reopen_helpers(record.helpers, notes).judge
             tracer = Tracer(self.task, example_sets, ValueSource(state.reader(), Cost()), judge)
@@ -175,6 +176,19 @@ class CellRun:
             fitted_rows=record.rows["fit"],
             notes=list(dict.fromkeys(notes)),
             **more,
+        )
+
+    def _to_store(self, scores: Scores, state: State) -> Scores:
+        """The reader tier tunes on the reader's own scores, and no replay may cut any others."""
+        record = state.record
+        if not any(each.changes_values for each in record.surrogates.values()):
+            return scores
+        if not (self.grid.is_for_tuning and isinstance(self.contender, Statements)):
+            return scores.model_copy(update={"reader_kind": "surrogate"})
+        fitted = [self.task.train.texts[row] for row in state.raw.index]
+        own, test = (state.unassisted.uncut.read(x)[0] for x in (fitted, self.task.test.texts))
+        return Scores.of(
+            state.features, record.reader, scores.cuts, own.set_axis(state.raw.index), test
         )
 
     def empty_list(self, tracer: Tracer, cost: Cost, error: NoFeatureError) -> Outcome:

@@ -138,6 +138,10 @@ class Grid(_Table, frozen=True):
     def _load(self, entry: DataEntry, folder: Path) -> Task:
         return load_task(entry, folder, self.train_rows, self.test_rows, self.balanced)
 
+    @property
+    def is_for_tuning(self) -> bool:
+        return False
+
     def more_setup(self, task: Task) -> dict[str, Any]:
         """What else decides a cell's outcome."""
         return {}

@@ -11,6 +11,7 @@ from featopt.cli.shared import (
     OtherReader,
     OutFile,
     RayAddress,
+    ReadAll,
     RunFolder,
     Table,
     TextColumn,
@@ -34,7 +35,8 @@ def transform(
     out: OutFile,
     text: TextColumn = None,
     typed: Annotated[bool, typer.Option("--typed", help="One typed column per feature.")] = False,
-    raw: Annotated[bool, typer.Option("--raw", help="The reader's scores, uncut.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="The raw scores, uncut.")] = False,
+    read_all: ReadAll = False,
     reader: OtherReader = None,
     vllm_flags: VLLMFlags = None,
     ray: RayAddress = None,
@@ -45,6 +47,7 @@ def transform(
 ) -> None:
     """Write the features' values, a row for each row of a file. Repeat it to resume."""
     more: Any = {"overwrite": force, "exact": exact, "ray": ray, "workers": workers, **dialect}
+    more["read_all"] = read_all
     with loaded(run, reader, vllm_flags) as result:
         count = result.transform_file(file, out, text=text, typed=typed, raw=raw, **more)
     print(f"Wrote {count:,} rows to {out}", file=sys.stderr)
@@ -63,6 +66,7 @@ def predict(
     with_encoder: Annotated[
         bool, typer.Option("--with-encoder", help="Use the encoder that `fit --encoder` added.")
     ] = False,
+    read_all: ReadAll = False,
     reader: OtherReader = None,
     vllm_flags: VLLMFlags = None,
     ray: RayAddress = None,
@@ -73,6 +77,7 @@ def predict(
 ) -> None:
     """Write a file's own columns, and a `prediction` for each row."""
     more: Any = {"overwrite": force, "exact": exact, "ray": ray, "workers": workers, **dialect}
+    more["read_all"] = read_all
     with loaded(run, reader, vllm_flags) as result:
         count = result.predict_file(
             file, out, text=text, versus=versus, with_encoder=with_encoder, **more

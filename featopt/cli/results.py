@@ -13,6 +13,7 @@ from featopt.cli.shared import (
     OtherReader,
     RunFolder,
     Table,
+    Teach,
     TextColumn,
     VLLMFlags,
     check_new_run,
@@ -66,23 +67,26 @@ def review(
     ] = None,
     feature: Annotated[list[str] | None, option("Hand out only this one. Repeatable.")] = None,
     size: Annotated[int, option("How many texts to hand out for each feature.")] = 40,
+    teach: Teach = 0,
     move_cuts: Annotated[
-        bool, typer.Option("--move-cuts", help="Move the cuts to suit the answers, and refit.")
+        bool, typer.Option("--move-cuts", help="Let all the answers correct the values.")
     ] = False,
     encoding: Encoding = "utf-8",
     force: Force = False,
 ) -> None:
-    """Hand out texts for a person to judge, or take their answers back. It needs no model."""
+    """Hand out texts for a person to judge, or take their answers back. It needs no reader."""
     result = featopt.load(run)
     if not answers:
         if out is None or move_cuts:
             raise InputError("Name a file for the texts with --out, or give their --answers.")
-        sheet = result.review(out=out, features=feature or None, size=size, overwrite=force)
+        sheet = result.review(
+            out=out, features=feature or None, size=size, teach=teach, overwrite=force
+        )
         print(f"Wrote {len(sheet):,} rows to {out}. Fill in `answer`, and then:", file=sys.stderr)
         print(f"featopt review {run} --answers {out} --out {run}", file=sys.stderr)
         return
-    if feature:
-        raise InputError("--feature hands texts out. Give --answers without it.")
+    if feature or teach:
+        raise InputError("--feature and --teach hand texts out. Give --answers without them.")
     if out:
         check_new_run(out, answers, force or (out.exists() and out.samefile(run)))
     reviewed = result.review([*answers], move_cuts=move_cuts, encoding=encoding)

@@ -59,6 +59,10 @@ Force = Annotated[
 Exact = Annotated[
     bool, typer.Option("--exact", help="In CSV, put no apostrophe before = + - or @.")
 ]
+ReadAll = Annotated[
+    bool, typer.Option("--read-all", help="Read every text, even where a surrogate is sure.")
+]
+Teach = Annotated[int, option("How many more texts to hand out, whose answers correct the values.")]
 TextColumn = Annotated[
     list[str] | None, option("The column of texts, or of each field. Default: as in `fit`.")
 ]

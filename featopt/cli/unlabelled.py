@@ -10,7 +10,9 @@ import typer
 import featopt
 from featopt.cli.shared import (
     Force,
+    ReadAll,
     Table,
+    Teach,
     TextColumns,
     VLLMFlags,
     examples,
@@ -46,12 +48,15 @@ def measure(
         bool, typer.Option("--evidence", help="Also write the sentence behind each yes.")
     ] = False,
     review: Annotated[Path | None, option("A new file of texts for a person to judge.")] = None,
+    teach: Teach = 0,
     answers: Annotated[Path | None, option("That file, with yes or no filled in.")] = None,
     move_cuts: Annotated[
-        bool, typer.Option("--move-cuts", help="Move the cuts to suit the answers.")
+        bool, typer.Option("--move-cuts", help="Let all the answers correct the values.")
     ] = False,
     save_codebook: Annotated[Path | None, option("A new file for the features and cuts.")] = None,
     reader: Annotated[str | None, option("The model that reads, named as for `fit`.")] = None,
+    embedder: Annotated[str | None, option("The sentence encoder, likewise.")] = None,
+    read_all: ReadAll = False,
     language: Annotated[str | None, option("That of the texts. Default: detected.")] = None,
     vllm_flags: VLLMFlags = None,
     force: Force = False,
@@ -62,6 +67,7 @@ def measure(
     from featopt.features.naming import check_features
     from featopt.fitted.outputs import chart_output, check_new_tables, table_output, workbook_output
     from featopt.measurement import slices_of, take_measurement
+    from featopt.pipeline.measuring import Options
     from featopt.runtime.files import replacing
     from featopt.tables.codebook import as_codebook
     from featopt.tables.labelled import read_texts
@@ -70,6 +76,8 @@ def measure(
 
     if (evidence and not out) or (move_cuts and not answers):
         raise InputError("--evidence needs --out, and --move-cuts needs --answers.")
+    if teach and not review:
+        raise InputError("--teach needs --review.")
     if (tables or chart) and not (dates or segments):
         raise InputError("--tables and --chart need --dates or --segments.")
     inputs, encoding = [file, *filter(None, [codebook, answers])], dialect["encoding"]
@@ -86,14 +94,15 @@ def measure(
     texts, (times, kinds) = read_texts(file, text or ["text"], [dates, segments], dialect)
     slices = slices_of(texts, times, kinds, period, date_format)
     (source,) = with_vllm_flags(vllm_flags, reader)
-    with take_measurement(texts, book, source, None, language, True, slices) as measured:
+    options = Options(source, None, embedder, language, read_all)
+    with take_measurement(texts, book, options, slices) as measured:
         if answers:
             measured = measured.review(answers, move_cuts=move_cuts, encoding=encoding)
         print(measured)
         if out:
             measured.export(out, evidence=evidence, overwrite=force)
         if review:
-            measured.review(out=review, overwrite=force)
+            measured.review(out=review, teach=teach, overwrite=force)
         if save_codebook:
             measured.codebook(save_codebook, overwrite=force)
     if tables:

@@ -9,19 +9,21 @@ from typing import Any
 
 import pandas as pd
 
-from featopt.engines.helper_models import open_helper
-from featopt.errors import FeatoptError, InputError
+from featopt.engines.helper_models import NONE, Embedder, open_helper
+from featopt.errors import FeatoptError, InputError, ModelError
 from featopt.evaluation.cuts import cut_from_scores
 from featopt.evaluation.holdout import PLACEBO
 from featopt.evaluation.metrics import Metric, choose_metric
 from featopt.features.encoding import DEFAULT_CUT, all_columns, is_scored
 from featopt.features.feature import Feature
 from featopt.fitted.rationales import with_rationales
+from featopt.fitted.record import RunRecord
 from featopt.fitted.rows import Rows
 from featopt.fitted.run_folder import count_look
 from featopt.fitted.state import State
 from featopt.pipeline.config import METHODS
 from featopt.pipeline.final_model import Fitter, by_position, model_notes
+from featopt.pipeline.surrogates import Scored, with_surrogates
 from featopt.readers.calibration import Calibration, entailment_cut
 from featopt.readers.entailment import EntailmentReader
 from featopt.readers.value_source import ValueSource
@@ -39,6 +41,7 @@ class Change:
     rows: Rows
     notes: list[str]
     newly_read: list[Feature]  # nothing that was known of these still holds
+    source: Any = None  # that read them
 
 
 class Editor:
@@ -82,6 +85,14 @@ class Editor:
         judge = open_helper("judge", self.record.helpers.get("judge"), notes)
         return Calibration(source, judge, notes)
 
+    def embedder(self, notes: list[str]) -> Embedder | None:
+        if (name := self.record.helpers.get("embedder", NONE)) != NONE:
+            try:
+                return self.state.reader.embedder(name)
+            except ModelError as error:
+                notes.append(f"Sentence embeddings are not used. {error}")
+        return None
+
     @contextmanager
     def working(self) -> Iterator[None]:
         with (
@@ -89,14 +100,6 @@ class Editor:
             context.using(meter=self.meter),
         ):
             yield
-
-    def move_cuts(self, reviewed: dict[str, float]) -> State:
-        moved = [f"moved the cut of {x}" for x, y in reviewed.items() if y != self.record.cut_of(x)]
-        change = Change(
-            moved, self.state.raw_on(self.rows), self.cuts | reviewed, self.rows, [], []
-        )
-        with self.working():
-            return self.after(change, self.state)
 
     def cuts_of(self, features: list[Feature]) -> dict[str, float]:
         names = {each.name for each in features}
@@ -112,6 +115,20 @@ class Editor:
         is_weighted = self.rows.fit.weights is not None
         return choose_metric(scoring or self.spec.scoring, self.record.target, is_weighted)
 
+    def _with_surrogates(self, change: Change, record: RunRecord) -> Scored:
+        same = {x.name for x in record.discovery.features if x not in change.newly_read}
+        kept = Scored(
+            change.raw,
+            change.rows,
+            {name: each for name, each in record.surrogates.items() if name in same},
+            # An encoder copies its reader's faults.
+            {x: y for x, y in record.reliability.items() if x in same or record.distilled},
+        )
+        if not (isinstance(change.source, ValueSource) and self.settings.has_surrogates):
+            return kept
+        embed = self.embedder(change.notes)
+        return with_surrogates(kept, change.newly_read, change.cuts, change.source, embed)
+
     def after(self, change: Change, state: State, **updates: Any) -> State:
         """`state` says how the new result reads, and `updates` are fields of its record."""
         record, live = state.record.model_copy(update=updates), state.live
@@ -119,6 +136,8 @@ class Editor:
         fitter = Fitter.of(self.settings, self.metric, record.seed, record.class_shares)
         known = max(live.looks, record.holdout.looks if record.holdout else 0)
         live.looks = count_look(live.folder, record, known) if live.folder else known + 1
+        scored = self._with_surrogates(change, record)
+        change = replace(change, raw=scored.raw, rows=scored.rows)
         fitted, hybrid = fitter(
             features, change.raw, change.cuts, change.rows, live.looks, were_chosen=True
         )
@@ -142,7 +161,7 @@ class Editor:
         }
         state = replace(
             state,
-            record=record.model_copy(update=fitted | changed),
+            record=record.model_copy(update=fitted | changed | scored.fields),
             raw=by_position(change.raw, change.rows),
             rows=change.rows,
             hybrid=hybrid,

@@ -37,7 +37,7 @@ def with_other_reader(editor: Editor, source: "ModelSource | None", layout: str 
             f"The joint layout needs a chat model that gives logprobs, and {reader.record.model} "
             "is none. Name one as `reader`."
         )
-    reader = reader.with_windows(editor.settings.windows)
+    reader = reader.with_windows(editor.settings.windows, editor.embedder(notes))
     check_readable(reader, state.features)
     with editor.working():
         return _read_again(editor, _read_by(state, reader), "changed the reader", notes)
@@ -77,11 +77,14 @@ def _read_again(editor: Editor, new: State, in_words: str, notes: list[str]) -> 
         cuts = calibration.cuts(features, rows.fit.texts, raw)
         if rows.holdout is not None:
             baselines = {name: x for name, x in rows.baselines.items() if name != ASK_LABEL}
+            embed = editor.embedder(notes) if editor.settings.has_surrogates else None
             baselines[PLACEBO] = placebo_outputs(
-                calibration, features, rows, editor.spec.class_shares, editor.metric
+                calibration, features, rows, editor.spec.class_shares, editor.metric, embed
             )
             questions = label_questions(editor.spec.label_wordings)
             baselines |= asked_outputs(calibration.source, questions, rows.fit, rows.holdout)
             rows = replace(rows, baselines=baselines)
-    change = Change([in_words], raw, cuts, rows, notes + source.problems(features), features)
+    change = Change(
+        [in_words], raw, cuts, rows, notes + source.problems(features), features, source
+    )
     return editor.after(change, new, read_together=[])

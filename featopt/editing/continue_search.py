@@ -71,7 +71,7 @@ def continue_search(
         same = [] if is_reread else editor.state.features
         new = [each for each in features if each not in same]
         cuts = found.cuts | editor.cuts_of([each for each in features if each in same])
-        change = Change(in_words, found.raw, cuts, rows, notes, new)
+        change = Change(in_words, found.raw, cuts, rows, notes, new, source)
         still_true = [x for x in editor.record.notes if not x.startswith(STOPPED_EARLY)]
         updates = {"discovery": found.discovery, "read_together": [], "notes": still_true}
         return editor.after(change, editor.state, **updates)

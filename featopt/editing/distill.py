@@ -1,6 +1,6 @@
 """Trains one small encoder to give the values that a result's reader gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ def distill(
     from featopt.engines.embedded.student import Trainer
 
     trainer = Trainer(training.encoder, training.layers)
-    read, notes = state.uncut.read(trained + checked, cost)
+    read, notes = replace(state.uncut, read_all=True).read(trained + checked, cost)
     known = pd.concat([read[: len(trained)], state.raw_on(rows)])[all_columns(asked)]
     soft = [x for x in asked if x.type in ("bool", "literal") and state.record.reader.is_soft]
     cuts = dict.fromkeys(all_columns(soft), DEFAULT_CUT) | (state.record.cuts or {})

@@ -48,13 +48,14 @@ def refit(editor: Editor, drop: Any, add: Any, reword: Mapping[str, str | Featur
         )
 
     with editor.working():
-        raw, cuts, rows, problems = _read(editor, features, new)
+        source = editor.state.source_for(new, editor.cost)
+        raw, cuts, rows, problems = _read(editor, source, features, new)
         _warn_of_duplicates(features, new, apply_cuts(features, raw, cuts))
         gone = [each for each in old.values() if each not in features]
         edits = {"dropped": dropped, "reworded": list(reworded), "added": added}
         in_words = [f"{verb} {each.name}" for verb, own in edits.items() for each in own]
         return editor.after(
-            Change(in_words, raw, cuts, rows, problems, new),
+            Change(in_words, raw, cuts, rows, problems, new, source),
             editor.state,
             brief=_spec_after(editor, features, new, gone),
             discovery=_discovery_after(editor, features, dropped),
@@ -63,10 +64,10 @@ def refit(editor: Editor, drop: Any, add: Any, reword: Mapping[str, str | Featur
 
 
 def _read(
-    editor: Editor, features: list[Feature], new: list[Feature]
+    editor: Editor, source: Any, features: list[Feature], new: list[Feature]
 ) -> tuple[pd.DataFrame, dict[str, float], Rows, list[str]]:
     """Only the `new` features are read."""
-    rows, source, notes = editor.rows, editor.state.source_for(new, editor.cost), list[str]()
+    rows, notes = editor.rows, list[str]()
     unchanged = [each for each in features if each not in new]
 
     def updated(texts: list[str], stored: pd.DataFrame) -> pd.DataFrame:

@@ -2,36 +2,37 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from featopt.data.dataset import Dataset
-from featopt.editing.base import Editor
+from featopt.editing.base import Change, Editor
+from featopt.editing.reviewable import Column, Reviewable, columns_of, weights_for
+from featopt.editing.teaching import most_informative, rescored, taught
 from featopt.errors import InputError
 from featopt.evaluation.association import unit_columns
 from featopt.evaluation.cuts import cut_from_answers
 from featopt.evaluation.debiasing import Shifts, shifts_of
-from featopt.evaluation.importance import main_columns
 from featopt.evaluation.review import (
     Review,
     agreement_of,
     draw_sample,
     estimates,
-    score_bands,
     strata_of,
 )
-from featopt.features.encoding import DEFAULT_CUT, all_columns, apply_cuts, typed_table
+from featopt.features.encoding import apply_cuts
 from featopt.features.feature import Feature
 from featopt.features.words import words_of
 from featopt.fitted.outputs import review_output
 from featopt.fitted.state import State
 from featopt.pipeline.config import whole_number
+from featopt.readers.surrogate import Surrogate
 from featopt.runtime.files import replacing
-from featopt.tables.review_sheet import COLUMNS, write_sheet
+from featopt.tables.review_sheet import CHECK, COLUMNS, TEACH, USE, write_sheet
 
 DEFAULT_SIZE = 40
 
@@ -40,104 +41,44 @@ _UNLIKELY = 0.001
 _WORDS_COMPARED = 8  # a spreadsheet may cut a long text, or change its spaces and quotes
 
 
-@dataclass(frozen=True)
-class Column:
-    """A yes-or-no feature, or one category of a literal."""
-
-    name: str
-    statement: str
-    scores: np.ndarray
-    is_yes: np.ndarray
-    cut: float | None  # None if it cannot move
-    sampled_at: float
-
-    @property
-    def bands(self) -> np.ndarray:
-        as_sampled = self.is_yes if self.cut is None else self.scores > self.sampled_at
-        return score_bands(self.scores, as_sampled)
-
-
-@dataclass(frozen=True)
-class Reviewable:
-    """Texts that were read, with or without labels."""
-
-    texts: list[str]
-    rows: np.ndarray  # positions in the user's input
-    weights: np.ndarray  # make them stand for the data as it came
-    features: list[Feature]
-    main_columns: list[str]  # the one that stands for each feature
-    raw: pd.DataFrame
-    cuts: dict[str, float]
-    is_soft: bool
-    reviews: dict[str, Review]
-    seed: int
-    shares: dict[str, float] = field(default_factory=dict)  # by column, if more rows tell them
-    labelled: Dataset | None = None  # the same texts
-    outputs: dict[str, int] = field(default_factory=dict)  # that each main column's rates are of
-
-    def random_for(self, column: str) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *column.encode()])
-
-    @classmethod
-    def of(cls, state: State) -> "Reviewable":
-        """Training texts only, so that a cut can move without the holdout having been read."""
-        if state.rows is None:
-            raise InputError("This result does not hold its rows, so it has no texts to review.")
-        record, fit, names = state.record, state.rows.fit, all_columns(state.features)
-        main = [names[at] for at in main_columns(state.features, record.model)]
-        weights, shares = (
-            state.rows.weighted_fit(record.class_shares).weights,
-            record.analysis.shares,
-        )
-        assert weights is not None
-        outputs = record.analysis.outputs
-        return cls(
-            texts=fit.texts,
-            rows=fit.rows,
-            weights=weights,
-            features=state.features,
-            main_columns=main,
-            raw=state.raw_on(state.rows),
-            cuts=record.cuts or {},
-            is_soft=record.reader.is_soft,
-            reviews=record.reviews,
-            seed=record.seed,
-            shares={
-                y: shares[x.name].value
-                for x, y in zip(state.features, main, strict=True)
-                if x.name in shares
-            },
-            labelled=None if record.target.is_paired else fit,
-            outputs={
-                y: outputs[x.name]
-                for x, y in zip(state.features, main, strict=True)
-                if x.name in outputs
-            },
-        )
-
-
 def hand_out(
-    read: Reviewable, wanted: Any, size: int, out: str | os.PathLike[str] | None, overwrite: bool
+    read: Reviewable,
+    wanted: Any,
+    sizes: tuple[int, int],
+    out: str | os.PathLike[str] | None,
+    overwrite: bool,
 ) -> pd.DataFrame:
+    """`sizes` count each feature's texts: the sample that checks it, and those that teach it."""
     path, columns = None if out is None else review_output(out, overwrite), columns_of(read)
-    size, rows = whole_number("size", size, MIN_ANSWERS), []
-    for name in _names(read, wanted, columns):
+    size, teach = whole_number("size", sizes[0], MIN_ANSWERS), whole_number("teach", sizes[1], 0)
+    rows = []
+    for column in (columns[name] for name in _names(read, wanted, columns)):
+        random = read.random_for(column.name)
+        asked = checks = draw_sample(column.bands, size, random)
+        if teach and column.cut is not None:
+            earlier = read.reviews[column.name].taught if column.name in read.reviews else {}
+            taken = np.union1d(checks, np.flatnonzero(np.isin(read.rows, list(earlier))))
+            lessons = most_informative(column.scores, column.cut, taken, teach, random)
+            asked = random.permutation(np.r_[checks, lessons])
         rows += [
-            (name, int(read.rows[at]), columns[name].statement, read.texts[at], "")
-            for at in draw_sample(columns[name].bands, size, read.random_for(name))
+            (column.name, int(read.rows[at]), column.statement, read.texts[at], "", use)
+            for at, use in zip(asked, np.where(np.isin(asked, checks), CHECK, TEACH), strict=True)
         ]
-    sheet = pd.DataFrame(rows, columns=COLUMNS).astype({"answer": object})
+    sheet = pd.DataFrame(rows, columns=[*COLUMNS, USE]).astype({"answer": object})
+    sheet = sheet if teach else sheet.drop(columns=USE)
     if path:
         with replacing(path) as staged:
             write_sheet(sheet, staged)
     return sheet
 
 
-def check_one_way(answers: Any, out: Any, features: Any, move_cuts: bool) -> None:
+def check_one_way(answers: Any, out: Any, features: Any, teach: int, move_cuts: bool) -> None:
     if answers is None and move_cuts:
         raise InputError("`move_cuts` needs the `answers`.")
-    if answers is not None and (out is not None or features is not None):
-        raise InputError("`out` and `features` hand a table out. Pass `answers` without them.")
+    if answers is not None and (out is not None or features is not None or teach):
+        raise InputError(
+            "`out`, `features` and `teach` hand a table out. Pass `answers` without them."
+        )
 
 
 def apply_review(
@@ -146,47 +87,106 @@ def apply_review(
     move_cuts: bool,
     scoring: str | Callable[..., float] | None,
 ) -> State:
-    reviews, cuts = take_back(Reviewable.of(state), sheets, move_cuts)
-    if any(cut != state.record.cut_of(name) for name, cut in cuts.items()):
-        state = Editor(state, scoring).move_cuts(cuts)
-        # The new cuts bring new shares, by which the answers are weighted.
-        reviews, _ = take_back(replace(Reviewable.of(state), reviews=reviews), sheets, False)
-    return replace(state, record=state.record.with_reviews(state.record.reviews | reviews))
+    before = Reviewable.of(state)
+    read = take_back(before, sheets, move_cuts)
+    moved = [x for x, cut in read.cuts.items() if cut != state.record.cut_of(x)]
+    if moved:
+        editor = Editor(state, scoring)
+        with editor.working():
+            rows = editor.rows.read_again(partial(_rescored, before, read.surrogates))
+            in_words = [
+                f"{'taught' if x in read.surrogates else 'moved the cut of'} {x}" for x in moved
+            ]
+            change = Change(in_words, read.raw, editor.cuts | read.cuts, rows, [], [])
+            state = editor.after(change, state, surrogates=read.surrogates)
+        # The new values bring new shares, by which the answers are weighted.
+        now = replace(Reviewable.of(state), reviews=read.reviews)
+        read = _checked(now, _answers(now, sheets, CHECK))
+    return replace(state, record=state.record.with_reviews(read.reviews))
 
 
-def take_back(
-    read: Reviewable, sheets: list[pd.DataFrame], move_cuts: bool
-) -> tuple[dict[str, Review], dict[str, float]]:
-    """The reviews of the answered columns and, with `move_cuts`, their cuts. A text on which two
-    reviewers disagree counts as half a yes."""
-    columns, reviews, cuts = columns_of(read), {}, {}
-    given = [_answers_by_column(sheet, read, columns) for sheet in sheets]
-    for name in dict.fromkeys(name for own in given for name in own):
-        column, table = (
-            columns[name],
-            pd.DataFrame([x[name] for x in given if name in x], dtype=float),
+def take_back(read: Reviewable, sheets: list[pd.DataFrame], move_cuts: bool) -> Reviewable:
+    """With the reviews of the answered columns, and what their answers taught. A text on which two
+    reviewers disagree counts as half a yes, and teaches nothing."""
+    checks, lessons = (_answers(read, sheets, use) for use in (CHECK, TEACH))
+    columns = columns_of(read)
+    for name in {**checks, **lessons}:
+        _check_sample(columns[name], checks.get(name, pd.DataFrame()))
+    read = _checked(read, checks)
+    for name in (x for x in checks if columns[x].cut is not None):
+        tables = [*([lessons[name]] if name in lessons else []), *[checks[name]] * move_cuts]
+        given = {at: bool(x) for own in tables for at, x in own.mean().items() if x != 0.5}
+        if given:
+            read = _taught(read, columns[name], given, move_cuts)
+    return _checked(read, checks)
+
+
+def _taught(
+    read: Reviewable, column: Column, given: dict[int, bool], by_checks: bool
+) -> Reviewable:
+    """Earlier answers count again, so that a sheet that is taken back twice teaches once."""
+    name, review = column.name, read.reviews[column.name]
+    answers = {at: review.taught[x] for at, x in enumerate(read.rows) if x in review.taught} | given
+    changed: dict[str, Any] = {"taught": {int(read.rows[at]): x for at, x in answers.items()}}
+    if changed["taught"] == review.taught:
+        return read
+    assert column.cut is not None
+    if name in read.surrogates:
+        feature = next(each for each in read.features if each.name == name)
+        new, cut = taught(
+            feature, read.surrogates[name], read.texts, column.scores, answers, read.embedder()
         )
-        asked, answers = table.columns.to_numpy(), table.mean().to_numpy()
-        _check_fair(column, asked)
-        is_yes, is_clear = column.is_yes, answers != 0.5
-        if move_cuts and column.cut is not None:
-            cut = cut_from_answers(
-                column.scores, asked[is_clear], answers[is_clear] > 0, column.cut
-            )
-            cuts[name] = column.cut
-            if not np.array_equal(column.scores > cut, is_yes):
-                cuts[name], is_yes = cut, column.scores > cut
-        earlier = read.reviews.get(name)
-        weights = weights_for(read, column)
+        surrogates = read.surrogates | {name: new}
+        raw = _rescored(read, surrogates, read.texts, read.raw)
+        read = replace(read, surrogates=surrogates, raw=raw)
+        changed["bands"] = "".join(map(str, column.bands + 1))
+    else:
+        asked, said = np.array(list(answers)), np.array(list(answers.values()))
+        cut = cut_from_answers(column.scores, asked, said, column.cut)
+        if np.array_equal(column.scores > cut, column.is_yes):
+            return read
+    review = review.model_copy(update=changed | {"was_moved": review.was_moved or by_checks})
+    return replace(read, cuts=read.cuts | {name: cut}, reviews=read.reviews | {name: review})
+
+
+def _rescored(
+    read: Reviewable, surrogates: dict[str, Surrogate], texts: list[str], raw: pd.DataFrame
+) -> pd.DataFrame:
+    """From scores under the surrogates of `read` to those under these."""
+    raw = raw.copy()
+    for feature in (
+        x for x in read.features if surrogates.get(x.name) != read.surrogates.get(x.name)
+    ):
+        name = feature.name
+        both = read.surrogates[name], surrogates[name]
+        raw[name] = rescored(feature, both, texts, raw[name].to_numpy(), read.embedder())
+    return raw
+
+
+def _checked(read: Reviewable, checks: dict[str, pd.DataFrame]) -> Reviewable:
+    columns, reviews = columns_of(read), dict(read.reviews)
+    for name, table in checks.items():
+        column, asked, answers = columns[name], table.columns.to_numpy(), table.mean().to_numpy()
+        weights, earlier = weights_for(read, column), reviews.get(name)
         reviews[name] = Review(
             answers=len(asked),
             sampled_at=column.sampled_at,
-            was_moved=is_yes is not column.is_yes or bool(earlier and earlier.was_moved),
             shifts=_shifts(read, column, weights, (asked, answers)),
             agreement=agreement_of(*table.dropna(axis=1).to_numpy()) if len(table) == 2 else None,
-            **estimates(column.bands, is_yes, weights, asked, answers),
+            **estimates(column.bands, column.is_yes, weights, asked, answers),
+            **(earlier.model_dump(include={"was_moved", "taught", "bands"}) if earlier else {}),
         )
-    return reviews, cuts
+    return replace(read, reviews=reviews)
+
+
+def _answers(read: Reviewable, sheets: list[pd.DataFrame], use: str) -> dict[str, pd.DataFrame]:
+    """By column: a row for each reviewer, and a column for each answered place among the texts."""
+    columns = columns_of(read)
+    given = [_answers_by_column(x[x[USE] == use], read, columns, use) for x in sheets]
+    return {
+        name: pd.DataFrame([x[name] for x in given if name in x], dtype=float)
+        for name in dict.fromkeys(name for own in given for name in own)
+    }
 
 
 def _shifts(
@@ -202,52 +202,17 @@ def _shifts(
     return shifts_of(said, label, held, weights * (strata >= 0), strata, answers, output)
 
 
-def weights_for(read: Reviewable, column: Column) -> np.ndarray:
-    """So that the reader's yes is as common in these texts as in all that were read."""
-    weights, share = read.weights, read.shares.get(column.name)
-    own = np.average(column.is_yes, weights=weights * ~np.isnan(column.scores) + 1e-12)
-    if share is None or not (0 < share < 1 and 1e-9 < own < 1 - 1e-9):
-        return weights
-    return weights * np.where(column.is_yes, share / own, (1 - share) / (1 - own))
-
-
-def _check_fair(column: Column, asked: np.ndarray) -> None:
+def _check_sample(column: Column, answers: pd.DataFrame) -> None:
     """Answers for the matches alone would make any reader look perfect."""
-    bands = column.bands
+    bands, asked = column.bands, answers.columns.to_numpy()
+    if answers.empty:
+        raise InputError(f"Answer at least {MIN_ANSWERS} of the rows that check {column.name}.")
     usual = np.mean(bands[draw_sample(bands, len(asked), np.random.default_rng(0))] < 2)
     if binom.cdf(np.sum(bands[asked] < 2), len(asked), usual) < _UNLIKELY:
         raise InputError(
             f"The answered rows of {column.name} are nearly all texts that the reader also took "
             "for matches, so the figures would flatter it. Answer the other rows too."
         )
-
-
-def columns_of(read: Reviewable) -> dict[str, Column]:
-    raw, found = read.raw, {}
-    for feature in (x for x in read.features if not x.code and x.type in ("bool", "literal")):
-        cut = read.cuts.get(feature.name, DEFAULT_CUT)
-        if feature.type == "bool":
-            sides = {feature.name: (feature.description, raw[feature.name] > cut)}
-        else:
-            chosen = typed_table([feature], raw)[feature.name]
-            sides = {
-                name: (f"{feature.description} Is it: {value}?", chosen == value)
-                for name, value in zip(feature.columns, feature.values, strict=True)
-            }
-        can_move = feature.type == "bool" and read.is_soft
-        for name, (statement, is_yes) in sides.items():
-            earlier = read.reviews.get(name)
-            found[name] = Column(
-                name,
-                statement,
-                raw[name].to_numpy(),
-                is_yes.to_numpy(),
-                cut if can_move else None,
-                earlier.sampled_at if earlier else cut,
-            )
-    if not found:
-        raise InputError("A review checks yes-or-no features and categories that a model reads.")
-    return found
 
 
 def _names(read: Reviewable, wanted: Any, columns: dict[str, Column]) -> list[str]:
@@ -268,12 +233,12 @@ def _known(name: str, columns: dict[str, Column]) -> str:
 
 
 def _answers_by_column(
-    sheet: pd.DataFrame, read: Reviewable, columns: dict[str, Column]
+    sheet: pd.DataFrame, read: Reviewable, columns: dict[str, Column], use: str
 ) -> dict[str, dict[int, bool]]:
     """The answers, by their places among the texts."""
     place_of = {row: at for at, row in enumerate(read.rows)}
     given: dict[str, dict[int, bool]] = {}
-    for line, feature, row, statement, text, answer in sheet.itertuples():
+    for line, feature, row, statement, text, answer, _ in sheet.itertuples():
         name, at = _known(feature, columns), place_of.get(row)
         if words_of(statement) != words_of(columns[name].statement):
             raise InputError(
@@ -288,7 +253,7 @@ def _answers_by_column(
         if given.setdefault(name, {}).setdefault(at, answer) != answer:
             raise InputError(f"Text number {row} has both yes and no for {name}. Keep one.")
     for name, own in given.items():
-        if len(own) < min(MIN_ANSWERS, len(read.texts)):
+        if use == CHECK and len(own) < min(MIN_ANSWERS, len(read.texts)):
             raise InputError(
                 f"{name} has {len(own)} answers, and needs at least {MIN_ANSWERS}. Answer more "
                 "of its rows, or none."

@@ -1,9 +1,9 @@
 """Two models that help a run where the `local` extra is installed. It can do without."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -21,8 +21,13 @@ DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 MULTILINGUAL = {"embedder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 NONE = "none"
 
-Embedder = Callable[[Sequence[str]], np.ndarray]
 HelperSource: TypeAlias = str | os.PathLike[str] | None
+
+
+class Embedder(Protocol):
+    name: str  # opens it again
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Review(pydantic.BaseModel, frozen=True):
     recall: Figure | None
     prevalence: Figure
     sampled_at: float  # the cut that the bands lie around, which outlasts a move of the cut
-    was_moved: bool = False
+    was_moved: bool = False  # by these same answers, whose figures then flatter it
+    taught: dict[int, bool] = {}  # the answers that changed the feature, by position in the input
+    bands: str = ""  # a digit for each row, once its scores are no longer those that were sampled
     shifts: Shifts | None = None  # where the texts have labels
     agreement: Agreement | None = None  # where there were two reviewers
 

@@ -1,6 +1,7 @@
 """The definition of one feature."""
 
 import re
+from operator import not_
 from typing import Any, Literal, Self
 
 import pydantic
@@ -22,6 +23,10 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
             name its levels, lowest first, and its value runs from 1 to their number.
         code: Python that defines `measure(text)`. It gives the value, in a sandbox, in place of
             the reader.
+        includes: For a bool, narrower statements that also make it true, such as "The writer has
+            a dog." under "Someone depends on the writer."
+        excludes: Narrower statements that do not count. A text that fits one has the feature only
+            if it also fits one of `includes`.
     """
 
     # The pattern lets a constrained model write no other name; the validator words the error.
@@ -31,6 +36,23 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
     extraction_prompt: str = ""
     values: tuple[str, ...] = ()
     code: str = ""
+    includes: tuple[str, ...] = pydantic.Field(default=(), exclude_if=not_)
+    excludes: tuple[str, ...] = pydantic.Field(default=(), exclude_if=not_)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An older pickle lacks the newer fields."""
+        fields = {"includes": (), "excludes": ()} | state["__dict__"]
+        super().__setstate__(state | {"__dict__": fields})
+
+    @property
+    def wordings(self) -> list[str]:
+        return [self.description, *self.includes, *self.excludes]
+
+    @property
+    def boundaries(self) -> list[str]:
+        """`includes` and `excludes` as lines, for a person or a chat model."""
+        lists = {"It counts if": self.includes, "It does not count if": self.excludes}
+        return [f"{opening}: {each}" for opening, own in lists.items() for each in own]
 
     @property
     def question(self) -> str:
@@ -61,11 +83,19 @@ class Feature(pydantic.BaseModel, frozen=True, extra="forbid", str_strip_whitesp
     def _none_is_empty(cls, given: Any, field: pydantic.ValidationInfo) -> Any:
         return cls.model_fields[str(field.field_name)].default if given is None else given
 
+    @pydantic.field_validator("includes", "excludes", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        listed = [given] if isinstance(given, str) else () if given is None else given
+        return [x for x in listed if str(x).strip()] if isinstance(listed, list | tuple) else listed
+
     @pydantic.model_validator(mode="after")
     def _check_values(self) -> Self:
         distinct = {value.casefold() for value in self.values if value}
         if self.type in ("bool", "float") and self.values:
             raise ValueError(f"only a literal or an int has values, and this is a {self.type}")
+        if self.boundaries and (self.type != "bool" or self.code):
+            raise ValueError("only a bool that a model reads has includes and excludes")
         if self.code and self.type == "literal":
             raise ValueError("code gives a number or a bool, so it cannot measure a literal")
         if (self.type == "literal" or self.values) and not 2 <= len(distinct) == len(self.values):

@@ -48,6 +48,6 @@ def rationales_in(
     state: State, feature: Feature, column: str, texts: list[str], cost: Cost
 ) -> list[Span]:
     def score(sentences: list[str]) -> np.ndarray:
-        return state.uncut.read(sentences, cost, [feature])[0][column].to_numpy()
+        return state.unassisted.uncut.read(sentences, cost, [feature])[0][column].to_numpy()
 
     return find_rationales(texts, feature, score, state.record.cut_of(column))

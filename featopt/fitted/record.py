@@ -15,22 +15,24 @@ from featopt.evaluation.analysis import Analysis
 from featopt.evaluation.holdout import Holdout
 from featopt.evaluation.importance import Contrast, Importance
 from featopt.evaluation.linear import LinearModel
+from featopt.evaluation.reliability import Reliability
 from featopt.evaluation.review import Review
 from featopt.features.encoding import DEFAULT_CUT, all_columns, apply_cuts
 from featopt.features.feature import Feature
 from featopt.readers.base import ReaderRecord
 from featopt.readers.distilled import DistilledRecord
+from featopt.readers.surrogate import Surrogate
 from featopt.runtime.cost import Cost
 from featopt.search.base import Discovery
 from featopt.targets.base import Target
 from featopt.targets.labels import Label
 from featopt.targets.registry import TARGETS
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 _NOT_IN_SUMMARY = (
     "model", "hybrid", "importance", "contrasts", "rationales", "text_column", "brief", "call",
-    "read_together", "versus_column", "earlier_reviews",
+    "read_together", "versus_column", "earlier_reviews", "surrogates",
 )  # fmt: skip
 
 
@@ -74,6 +76,8 @@ class RunRecord(pydantic.BaseModel, frozen=True):
     # The raw score above which a text has a feature. None up to format 3, where that score was
     # itself the value.
     cuts: dict[str, float] | None = None
+    surrogates: dict[str, Surrogate] = {}  # by feature; from format 7
+    reliability: dict[str, Reliability] = {}
     contrasts: dict[str, Contrast] = {}
     rationales: dict[str, dict[int, Span]] = {}  # by feature, and then by position in the input
     reviews: dict[str, Review] = {}  # by column
@@ -135,6 +139,10 @@ class RunRecord(pydantic.BaseModel, frozen=True):
         return self.model_copy(
             update={"discovery": self.discovery.model_copy(update={"examples": []})}
         )
+
+    def mark_of(self, feature: str) -> str:
+        """What stands beside its figures if they are in doubt."""
+        return self.reliability[feature].mark if feature in self.reliability else ""
 
     def cut_of(self, column: str) -> float:
         return (self.cuts or {}).get(column, DEFAULT_CUT)

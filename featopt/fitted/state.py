@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from featopt.engines.connect import ModelSource
-from featopt.errors import InputError
+from featopt.engines.helper_models import Embedder
+from featopt.errors import InputError, ModelError
 from featopt.evaluation.metrics import Metric
 from featopt.features.encoding import all_columns
 from featopt.features.feature import Feature
@@ -22,6 +23,8 @@ from featopt.fitted.record import FORMAT_VERSION, RunRecord
 from featopt.fitted.rows import Rows
 from featopt.fitted.run_folder import DISTILLED_WEIGHTS, HYBRID_WEIGHTS, load_run, save_run
 from featopt.fitted.upgrade import upgraded, upgraded_rows
+from featopt.readers.assisted import AssistedSource
+from featopt.readers.audit import AUDIT
 from featopt.readers.base import check_readable
 from featopt.readers.choose import OpenReader, reopen_reader
 from featopt.readers.code_values import CodeValues
@@ -54,6 +57,7 @@ class State:
     hybrid: Hybrid | None
     live: Live
     distilled: Distilled | None = None
+    read_all: bool = False  # no surrogate decides a text alone
 
     @property
     def features(self) -> list[Feature]:
@@ -71,6 +75,14 @@ class State:
     def uncut(self) -> "State":
         """Reads the raw scores in place of values."""
         return replace(self, record=self.record.model_copy(update={"cuts": None}))
+
+    @property
+    def unassisted(self) -> "State":
+        """Reads with no surrogate, as suits a piece of a text."""
+        return replace(self, record=self.record.model_copy(update={"surrogates": {}}))
+
+    def embedder(self) -> Embedder:
+        return self.reader.embedder(self.record.helpers["embedder"])
 
     def raw_on(self, rows: Rows) -> pd.DataFrame:
         """In the order of `rows.fit`."""
@@ -102,17 +114,35 @@ class State:
     def read(
         self, texts: list[str], cost: Cost | None = None, only: list[Feature] | None = None
     ) -> tuple[pd.DataFrame, list[str]]:
-        """The values of new texts, and what went wrong in reading them."""
-        features, tables = only or self.features, []
-        source = self.source_for(features, cost or Cost())
-        is_joint = source.reader and source.reader.joint
+        """The values of new texts, and what went wrong in reading them. Where a surrogate
+        decided some, the table's `attrs` hold the "audit"."""
+        features, tables, notes = only or self.features, [], list[str]()
+        plain = self.source_for(features, cost or Cost())
+        is_joint = plain.reader and plain.reader.joint
+        assisted = self._assisted(plain, notes) if isinstance(plain, ValueSource) else None
+        source = assisted or plain
         for group in (self.record.read_together or [self.features]) if is_joint else [features]:
             if wanted := all_columns([each for each in group if each in features]):
                 tables.append(source.table(texts, group)[wanted])
         table = pd.concat(tables or [pd.DataFrame(index=range(len(texts)))], axis=1)
         # A feature that was dropped and added again was fitted on the later group's values.
         latest = table.loc[:, ~table.columns.duplicated(keep="last")][all_columns(features)]
-        return self.record.values_of(latest, features), source.problems(features)
+        values = self.record.values_of(latest, features)
+        if assisted and assisted.audits:
+            values.attrs[AUDIT] = {name: each.figures for name, each in assisted.audits.items()}
+        return values, notes + source.problems(features)
+
+    def _assisted(self, source: ValueSource, notes: list[str]) -> AssistedSource:
+        surrogates = self.record.surrogates
+        try:
+            if any(each.changes_values for each in surrogates.values()):
+                self.embedder()
+        except ModelError as error:
+            notes.append(f"The reader reads alone, more slowly, and values may differ. {error}")
+            surrogates = {}
+        return AssistedSource(
+            source, surrogates, self.record.cuts or {}, self.embedder, self.read_all
+        )
 
     def how_it_reads(self) -> Any:
         """All that can change a text's values, as JSON."""
@@ -122,6 +152,7 @@ class State:
             [[x.model_dump() for x in y] for y in groups],
             model or self.reader.record.comparable,
             *([] if cuts is None else [cuts]),
+            *([x.model_dump(), self.read_all] for x in self.record.surrogates.values()),
         ]
 
     def check_has_encoder(self, is_wanted: bool) -> None:

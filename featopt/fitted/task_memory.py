@@ -56,5 +56,5 @@ def save_experience(memory: Memory, task: str, record: RunRecord, data: Dataset)
 
 
 def _quotes_a_row(feature: Feature, data: Dataset) -> bool:
-    written = [feature.description, feature.question, feature.code, *feature.values]
+    written = [*feature.wordings, feature.question, feature.code, *feature.values]
     return quotes(written, data.texts, _SHORTEST_PRIVATE_ROW)

@@ -19,8 +19,10 @@ from featopt.fitted.state import State
 from featopt.inference.checkpoints import Checkpoints, checkpoints_for
 from featopt.inference.ray_cluster import Cluster
 from featopt.inference.texts import differences
+from featopt.readers.audit import AUDIT, Audit, audits_in, summed
 from featopt.runtime import progress
 from featopt.runtime.files import replacing
+from featopt.runtime.percent import percent
 from featopt.tables.dialect import Dialect
 from featopt.tables.table import TableFile
 from featopt.tables.writing import check_fits, write_table
@@ -147,13 +149,16 @@ class FileJob:
                 parts.put(name, values)
 
     def _read(self, chunks: Iterable[tuple[str, list[str]]]) -> Iterator[tuple[str, pd.DataFrame]]:
-        n_problems = 0
+        n_problems, audits = 0, dict[str, Audit]()
         for name, texts in chunks:
             values, problems = self._state.read(texts)
             for problem in problems[: max(_MAX_WARNINGS - n_problems, 0)]:
                 where = f"In {len(texts):,} of the rows: " * (len(texts) < self._source.n_rows)
                 warnings.warn(where + problem, stacklevel=2)
             n_problems += len(problems)
+            audits = summed(audits, audits_in(values.attrs.pop(AUDIT, {})))
             yield name, values
+        for name, audit in (each for each in audits.items() if each[1].unread):
+            progress.say(f"{name}: {audit}. Its corrected share is {percent(audit.share)}.")
         if n_problems > _MAX_WARNINGS:
             warnings.warn(f"{n_problems - _MAX_WARNINGS:,} more such warnings.", stacklevel=2)

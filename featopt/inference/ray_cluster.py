@@ -7,7 +7,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -130,7 +130,8 @@ class _Worker:
         typed: bool,
         make_server: Callable[[], VLLM] | None,
     ) -> None:
-        self._state = state_from_json(stored, make_server() if make_server else None)
+        state = state_from_json(stored, make_server() if make_server else None)
+        self._state = replace(state, read_all=stored["read_all"])
         self._text, self._typed = text, typed
         if self._state.needs_reader:
             allow(self._state.record.reader.source)  # the job's own process has checked it
@@ -159,7 +160,10 @@ def _for_workers(state: State) -> dict[str, Any]:
         )
     if state.needs_reader:
         check_allowed(reader.source, NAMING_A_READER)
-    return stored | {"record": stored["record"] | {"reader": reader.model_dump()}}
+    return stored | {
+        "record": stored["record"] | {"reader": reader.model_dump()},
+        "read_all": state.read_all,
+    }
 
 
 def _managed_server(state: State) -> VLLM | None:

@@ -49,7 +49,7 @@ class Extractor(dspy.Module):
 
 
 def _definition(feature: Feature) -> str:
-    wording = " ".join(dict.fromkeys([feature.description, feature.question]))
+    wording = " ".join(dict.fromkeys([feature.description, feature.question, *feature.boundaries]))
     return f"- {feature.name} ({describe_type(feature)}): {wording}"
 
 

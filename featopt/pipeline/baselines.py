@@ -6,6 +6,7 @@ import pandas as pd
 from featopt.data.covariates import CONTROLS, IS_DOMINANT
 from featopt.data.dataset import Dataset
 from featopt.data.sampling import in_class_shares, weighted
+from featopt.engines.helper_models import Embedder
 from featopt.evaluation.baselines import (
     constant_outputs,
     controls_outputs,
@@ -24,6 +25,7 @@ from featopt.features.feature import Feature
 from featopt.features.placebos import placebos
 from featopt.fitted.hybrid import Hybrid
 from featopt.fitted.rows import Rows
+from featopt.readers.assisted import AssistedSource, learn
 from featopt.readers.calibration import Calibration
 from featopt.readers.value_source import ValueSource
 from featopt.runtime import progress
@@ -71,8 +73,10 @@ def placebo_outputs(
     rows: Rows,
     shares: list[float],
     metric: Metric,
+    embed: Embedder | None,
 ) -> np.ndarray:
-    """The holdout's predictions from off-topic statements, read and fitted as features are."""
+    """The holdout's predictions from off-topic statements, read and fitted as features are: with
+    surrogates, if there is an embedder for them."""
     assert rows.holdout is not None
     source, title = calibration.source, "Reading placebos"
     # With the controls, it would beat chance without any leak.
@@ -82,17 +86,25 @@ def placebo_outputs(
     statements = placebos(max(n_read, 2), rows.fit.texts)  # two, for both moods
     raw = source.table(fit.texts, statements, title)
     cuts = calibration.cuts(statements, fit.texts, raw)
-    values = apply_cuts(statements, raw, cuts)
-    model = fit_on(values.to_numpy(), fit).serving(metric, values.to_numpy(), fit)
     # One that never varied has no weight, and need not be read again.
-    varied = [each for each in statements if values[each.name].nunique() > 1]
+    varied = [x for x in statements if apply_cuts([x], raw, cuts)[x.name].nunique() > 1]
     asked = statements if varied and source.reader.joint else varied
     held = source.table(rows.holdout.texts, asked, title).reindex(columns=raw.columns)
+    if embed and varied:
+        surrogates, _ = learn(varied, fit.texts, raw, cuts, source, embed, with_drafts=False)
+        scored = AssistedSource(source, surrogates, cuts, lambda: embed).with_scores
+        raw, held = scored(fit.texts, varied, raw), scored(rows.holdout.texts, varied, held)
+    values = apply_cuts(statements, raw, cuts).to_numpy()
+    model = fit_on(values, fit).serving(metric, values, fit)
     return model.decided_on(apply_cuts(statements, held, cuts).to_numpy(), rows.holdout)
 
 
 def baseline_outputs(
-    problem: Problem, train: Dataset, rows: Rows, features: list[Feature]
+    problem: Problem,
+    train: Dataset,
+    rows: Rows,
+    features: list[Feature],
+    for_surrogates: Embedder | None,
 ) -> dict[str, np.ndarray]:
     progress.show_activity("fitting the baselines")
     holdout, found, metric = rows.holdout, {}, problem.evaluator.metric
@@ -103,7 +115,7 @@ def baseline_outputs(
         found[MAJORITY if target.classes else MEAN] = constant_outputs(shares, train, holdout)
     try:
         found[PLACEBO] = placebo_outputs(
-            problem.evaluator.calibration, features, rows, shares, metric
+            problem.evaluator.calibration, features, rows, shares, metric, for_surrogates
         )
     except Stop:
         problem.notes.append("The budget left no room for the placebo baseline.")

@@ -93,7 +93,8 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     )
     effort = config.effort or ("quick" if models.on_cpu else "standard")
     settings = settings.at_effort(effort, config.n_features, data.texts, len(data.target.classes))
-    models = replace(models, reader=models.reader.with_windows(settings.windows))
+    reader = models.reader.with_windows(settings.windows, models.helpers.embedder)
+    models = replace(models, reader=reader)
     notes += _idle_settings(config.settings, settings, models)
     if len(required) > settings.n_features:
         settings = settings.model_copy(update={"n_features": len(required)})

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from featopt.data.dataset import Dataset
+from featopt.engines.helper_models import Embedder
 from featopt.fitted.rationales import with_rationales
 from featopt.fitted.record import RunRecord
 from featopt.fitted.rows import Rows
@@ -27,6 +28,7 @@ from featopt.pipeline.first_look import first_look
 from featopt.pipeline.job import Job, preflight, prepare
 from featopt.pipeline.pace import Pace
 from featopt.pipeline.resume import RunFolder, opened
+from featopt.pipeline.surrogates import Scored, with_surrogates
 from featopt.readers.choose import OpenReader
 from featopt.readers.value_source import ValueSource
 from featopt.runtime import context, progress
@@ -90,6 +92,7 @@ class _Run:
             splits.propose, splits.select, splits.fit, splits.holdout, unlabelled=job.unlabelled
         )
         embed = job.models.helpers.embedder
+        self.embed = embed if settings.has_surrogates else None  # for the surrogates
         n_recalled = settings.recalled_tasks if isinstance(settings, RememberingMethod) else 0
         values, judge = ValueSource(job.models.reader, meter.cost), job.models.helpers.judge
         self.problem = Problem(
@@ -110,9 +113,11 @@ class _Run:
             found = search_and_read(job.settings, problem, self.rows, self.meter)
             if found.rows.holdout is not None:
                 features = found.discovery.features
-                baselines = baseline_outputs(found.problem, job.splits.train, found.rows, features)
+                baselines = baseline_outputs(
+                    found.problem, job.splits.train, found.rows, features, self.embed
+                )
                 found = replace(found, rows=replace(found.rows, baselines=baselines))
-            state = self._state(with_unlabelled_read(found), self.fitter)
+            state = self._state(with_unlabelled_read(found), self.fitter, self.embed)
             state = with_rationales(state, state.features, self.meter.cost)
             self._note_seconds()
         except KeyboardInterrupt as interruption:
@@ -134,7 +139,7 @@ class _Run:
         if (found := found_before_interruption(self.problem, self.rows, self.meter)) is None:
             progress.say("Interrupted before any feature was found.")
             return None
-        state = self._state(found, replace(self.fitter, encoder=None))
+        state = self._state(found, replace(self.fitter, encoder=None), None)
         earlier = self.run_dir.earlier
         is_unfinished = earlier and earlier.discovery.stop_reason == "interrupted"
         if self.folder and (earlier is None or (is_unfinished and not earlier.has_users_work)):
@@ -147,17 +152,18 @@ class _Run:
     def _note_seconds(self) -> None:
         self.meter.cost.seconds = round(self.run_dir.earlier_seconds + self.meter.seconds, 1)
 
-    def _state(self, found: SearchOutcome, fitter: Fitter) -> State:
-        job, discovery, rows = self.job, found.discovery, found.rows
+    def _state(self, found: SearchOutcome, fitter: Fitter, embed: Embedder | None) -> State:
+        job, discovery = self.job, found.discovery
         features, source = discovery.features, found.problem.values
-        models = replace(job.models, reader=source.reader)
+        scored = with_surrogates(Scored(found.raw, found.rows), features, found.cuts, source, embed)
+        models, raw, rows = replace(job.models, reader=source.reader), scored.raw, scored.rows
         look, earlier = 1, self.run_dir.earlier
         if earlier and earlier.holdout:
             # A repeat that ends in the same features has learned nothing from the first score.
             look = earlier.holdout.looks
             if self.folder and earlier.discovery.features != features:
                 look = count_look(self.folder, earlier, look)
-        fitted, hybrid = fitter(features, found.raw, found.cuts, rows, look, bool(discovery.trials))
+        fitted, hybrid = fitter(features, raw, found.cuts, rows, look, bool(discovery.trials))
         self._note_seconds()
         notes = [
             *job.notes,
@@ -186,9 +192,10 @@ class _Run:
             text_column=next(iter(self.text_columns), None),
             versus_column=next(iter(self.text_columns[1:]), None),
             **fitted,
+            **scored.fields,
         )
         lms = {f"{role}_lm": source for role, source in models.sources.items()}
         live = Live(job.settings.model_copy(update=lms), job.metric, job.config.verbose)
         live.folder = self.folder and self.folder.absolute()
-        reader = OpenReader(record.reader, models.reader)
-        return State(record, by_position(found.raw, rows), rows, reader, hybrid, live)
+        reader = OpenReader(record.reader, models.reader, embedder=models.helpers.embedder)
+        return State(record, by_position(raw, rows), rows, reader, hybrid, live)

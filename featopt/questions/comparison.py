@@ -83,12 +83,13 @@ class Comparison:
                 **figure_columns("share_a", covers.outside),
                 **figure_columns("share_b", covers.inside),
                 **figure_columns("difference", covers.difference),
+                "mark": reason.mark,
             }
             for reason, covers in self._confirmed
         }
         figures = (y for x in ("share_a", "share_b", "difference") for y in figure_columns(x, None))
         index = pd.Index(list(rows), name="feature")
-        return pd.DataFrame(list(rows.values()), index, ["statement", *figures])
+        return pd.DataFrame(list(rows.values()), index, ["statement", *figures, "mark"])
 
     @property
     def _confirmed(self) -> list[tuple[Reason, Covers]]:
@@ -109,7 +110,7 @@ class Comparison:
                     f"{second}: {points(covers.difference)}"
                 )
                 lines += [
-                    f"  {reason.statement}",
+                    f"  {reason.statement}" + f" [{reason.mark}]" * bool(reason.mark),
                     textwrap.indent(textwrap.fill(shares, _WIDTH - 6), " " * 6),
                 ]
         lines = lines or [f"No difference between {first} and {second} is confirmed."]

@@ -161,7 +161,8 @@ class Diagnosis:
             verb = "on which the lead differs" if facts["is_lead"] else "that fail"
             lines.append(f"Kinds of {side} {verb}:{'' if kinds else ' none is confirmed.'}")
             for number, kind in enumerate(kinds, 1):
-                lines += [f"  {number}. {kind.statement} ({kind.feature.name})"]
+                marks = ", ".join(filter(None, [kind.feature.name, kind.mark]))
+                lines += [f"  {number}. {kind.statement} ({marks})"]
                 details = [
                     self._figures(kind),
                     *(f"e.g. {x}" for x in self._examples(side, kind)[:1]),
@@ -206,12 +207,14 @@ class Diagnosis:
                     "points", (x := kind.accounts_for) and x.mapped(lambda y: 100 * y)
                 ),
                 "examples": self._examples(side, kind),
+                "mark": kind.mark,
             }
             for side in sides
             for kind in self._kinds(side, is_listed)
         }
         columns = ["statement", *(y for x in figures for y in figure_columns(x, None)), "examples"]
-        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="kind"), columns)
+        index = pd.Index(list(rows), name="kind")
+        return pd.DataFrame(list(rows.values()), index, [*columns, "mark"])
 
     def _figures(self, kind: Reason) -> str:
         upper, lower = (

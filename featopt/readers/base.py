@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeAlias
 
 import pydantic
 
+from featopt.engines.helper_models import Embedder
 from featopt.errors import InputError
 from featopt.features.feature import Feature
 
@@ -69,6 +70,7 @@ class Reader(Protocol):
     lm: Any  # its chat model, or None
     models: Sequence[Any]  # the engine or the entailment models that it reads with
     joint: bool  # whether a value depends on which other features are read with it
+    embedder: Embedder | None = None  # chooses the passages of a long text
     cuts_at: str | None = None  # what decides where a long text is cut, if its identity does not
 
     @property
@@ -82,8 +84,9 @@ class Reader(Protocol):
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         """Yield readings that give each value once, in any order, as they are ready."""
 
-    def with_windows(self, windows: int) -> "Reader":
-        """The same, reading at most this many pieces of a long text, if it reads in pieces."""
+    def with_windows(self, windows: int, embedder: Embedder | None) -> "Reader":
+        """The same, reading about this many windows of a long text, if it reads in pieces. The
+        embedder chooses them; with none, they are the first."""
         return self
 
     def check(self) -> None:

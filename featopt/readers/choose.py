@@ -9,7 +9,7 @@ from pathlib import Path
 import dspy
 
 from featopt.engines.connect import ModelSource, connect, engine_of, entailment_model, name_of
-from featopt.engines.helper_models import DEFAULT_JUDGE, open_helper
+from featopt.engines.helper_models import DEFAULT_JUDGE, NONE, Embedder, open_helper
 from featopt.engines.trust import check_allowed
 from featopt.engines.vllm import PREFIX, VLLM
 from featopt.errors import InputError, ModelError, NoLogprobsError, ThinkingError
@@ -111,7 +111,8 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
         fitted.source if source is None else source, kind, [], identity.get("dtype")
     )
     if "windows" in identity:
-        reader = reader.with_windows(identity["windows"])
+        chooser = open_helper("embedder", identity.get("embedder", NONE), None)
+        reader = reader.with_windows(identity["windows"], chooser)
     before, now = ({"later models": x.checked_by} | x.comparable for x in (fitted, reader.record))
     changed = [name for name in before if before[name] != now.get(name)]
     if differences := "; ".join(f"{x} was {before[x]}, is {now.get(x)}" for x in changed):
@@ -134,9 +135,10 @@ class OpenReader:
         fitted: ReaderRecord,
         reader: Reader | None = None,
         source: "ModelSource | None" = None,
+        embedder: Embedder | None = None,
     ) -> None:
         self._fitted, self._reader, self._lock = fitted, reader, threading.Lock()
-        self._source = source
+        self._source, self._embedder = source, embedder
         # The user's own LM was not saved, so the one that DSPy has at each call stands in.
         self._follows_dspy, self._followed = not (reader or source or fitted.source), None
 
@@ -147,6 +149,13 @@ class OpenReader:
                 self._reader = reopen_reader(self._fitted, self._source)
                 self._followed = dspy.settings.lm
             return self._reader
+
+    def embedder(self, name: str) -> Embedder:
+        with self._lock:
+            opened = (self._embedder, self._reader and self._reader.embedder)
+            found = next((each for each in opened if each and each.name == name), None)
+            self._embedder = embedder = found or open_helper("embedder", name, None)
+            return embedder
 
     @property
     def record(self) -> ReaderRecord:

@@ -126,7 +126,7 @@ class ProbabilityReader(JSONReader):
     def _question(self, feature: Feature) -> str:
         if feature.type == "bool":
             lead = "" if feature.question.endswith("?") else "Is this true? "
-            return f"{lead}{feature.question}\nAnswer Yes or No."
+            return "\n".join([lead + feature.question, *feature.boundaries, "Answer Yes or No."])
         choices = "\n".join(f"{mark}. {value}" for mark, value in self._answers(feature).items())
         return f"{feature.question}\n{choices}\nAnswer with one letter."
 

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from featopt.engines.helper_models import Embedder
 from featopt.features.feature import Feature
 from featopt.readers.base import Reader, Reading, Shortlist, Waves
 from featopt.store.cache import digest
-
-if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import SentenceEncoder
 
 NEAREST = 8  # statements to a text
 
@@ -22,7 +19,7 @@ class ShortlistReader(Reader):
     def __init__(
         self,
         reader: Reader,
-        embedder: "SentenceEncoder",
+        embedder: Embedder,
         statements: Sequence[str],
         nearest: int = NEAREST,
     ) -> None:
@@ -46,8 +43,7 @@ class ShortlistReader(Reader):
         )
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
-        with self.models[0].in_use:  # threads may share a result
-            likeness = self._embedder(texts) @ self._vectors.T
+        likeness = self._embedder(texts) @ self._vectors.T
         is_near = likeness >= np.sort(likeness, axis=1)[:, [-self._nearest]]
         near_texts = dict(zip(self._statements, is_near.T, strict=True))
         for feature in features:

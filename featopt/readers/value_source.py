@@ -2,9 +2,10 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from featopt.store.cache import digest
 _RECENT_READINGS = 600
 
 _Keys = dict[str, dict[str, Key]]  # by text, and then by the feature's name
+Wanted = Mapping[str, np.ndarray]  # by feature: a mask of the texts to read, if not all
 
 
 class ValueSource:
@@ -50,7 +52,11 @@ class ValueSource:
         return ValueSource(reader, self._cost)
 
     def table(
-        self, texts: Sequence[str], features: Sequence[Feature], title: str = "Reading"
+        self,
+        texts: Sequence[str],
+        features: Sequence[Feature],
+        title: str = "Reading",
+        wanted: Wanted | None = None,
     ) -> pd.DataFrame:
         """A row per text and the features' columns. An empty text's values are missing."""
         table = self.code.table(texts, [x for x in features if x.code])
@@ -58,7 +64,7 @@ class ValueSource:
         places = dict(zip((x.name for x in asked), column_places(asked), strict=True))
         numbers = np.full((len(texts), len(all_columns(asked))), np.nan)
         for rows, parts, own in by_field(texts, asked):
-            keys = self._keys(parts, own)
+            keys = self._keys(parts, own, {x: y[rows] for x, y in (wanted or {}).items()})
             self._recall(keys)
             self._read(keys, own, title)
             for row, part in zip(rows, parts, strict=True):
@@ -66,6 +72,10 @@ class ValueSource:
                     numbers[row, places[name]] = self._known[key] or np.nan
         read = pd.DataFrame(numbers, columns=all_columns(asked))
         return read if table.columns.empty else read.join(table)[all_columns(features)]
+
+    def forget(self) -> None:
+        """Frees the memory of the values so far. The cache still has them."""
+        self._known.clear()
 
     def take_as_known(
         self, texts: Sequence[str], features: Sequence[Feature], table: pd.DataFrame
@@ -109,7 +119,9 @@ class ValueSource:
             "use a larger reader."
         )
 
-    def _keys(self, texts: Sequence[str], features: Sequence[Feature]) -> _Keys:
+    def _keys(
+        self, texts: Sequence[str], features: Sequence[Feature], wanted: Wanted | None = None
+    ) -> _Keys:
         reader, record = self.reader, self.reader.record
         if reader.joint and features:
             shared = reader.fingerprint(features)
@@ -118,11 +130,12 @@ class ValueSource:
             asked = {feature.name: [reader.fingerprint([feature])] for feature in features}
         models = [("value", record.kind, model) for model in (record.identity, record.model)]
         stems = {name: [digest(x, *parts) for x in models] for name, parts in asked.items()}
-        return {
-            text: {name: Key(*(digest(x, text) for x in own)) for name, own in stems.items()}
-            for text in texts
-            if text.strip()
-        }
+        keys: _Keys = {text: {} for text in texts if text.strip()}
+        for name, (shared, own) in stems.items():
+            for text in compress(texts, wanted[name]) if wanted and name in wanted else keys:
+                if text in keys:
+                    keys[text][name] = Key(digest(shared, text), digest(own, text))
+        return keys
 
     def _recall(self, keys: _Keys) -> None:
         meter = current_meter()
@@ -139,13 +152,18 @@ class ValueSource:
     def _read(self, keys: _Keys, features: Sequence[Feature], title: str) -> None:
         unread: dict[tuple[Feature, ...], list[str]] = defaultdict(list)
         for text, by_name in keys.items():
-            if absent := [each for each in features if by_name[each.name] not in self._known]:
+            lacking = {name for name, key in by_name.items() if key not in self._known}
+            if absent := [each for each in features if each.name in lacking]:
                 unread[tuple(features if self.reader.joint else absent)].append(text)
         if not unread:
             return
+        if len(unread) > len(features):  # a few large batches keep a GPU busier than many small
+            unread = {
+                (x,): [t for own, ts in unread.items() if x in own for t in ts] for x in features
+            }
         meter, total = current_meter(), sum(len(x) * len(texts) for x, texts in unread.items())
         with progress.counter(title, total) as advance:
-            for wanted, texts in unread.items():
+            for wanted, texts in (each for each in unread.items() if each[1]):
                 since = time.monotonic()
                 with closing(self.reader.read(texts, wanted)) as waves:
                     for readings in filter(None, waves):

@@ -67,6 +67,7 @@ class Worded:
     def marks(self) -> list[str]:
         answers = self.reason.answers
         found = ["unconfirmed"] * (self.reason.is_confirmed is False)
+        found += [self.reason.mark] * bool(self.reason.mark and not answers)
         return found + [f"corrected by {answers} answers"] * bool(answers)
 
     def _change(self, change: Figure) -> str:

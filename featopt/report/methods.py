@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib import metadata
 
 from featopt.evaluation.holdout import PLACEBO, Holdout
+from featopt.evaluation.reliability import UNRELIABLE
 from featopt.fitted.record import RunRecord
 from featopt.report.text import describe_rows
 from featopt.report.verdict import comparison, headline, review_in_words, warnings_about
@@ -25,11 +26,20 @@ def _sentences(record: RunRecord) -> Iterator[str]:
         yield f"We supplied {given} of the {len(found.features)} features." * bool(given)
     else:
         yield f"We supplied the features, and measured them with {tool} (seed {record.seed})."
+    is_blended = any(each.blend for each in record.surrogates.values())
     n_code = sum(bool(each.code) for each in found.features)
     if n_code < len(found.features):
         yield f"Each text was read, without its label, by {record.reader.model}."
         checked = " and ".join(record.reader.checked_by)
         yield f"Its likely matches were read again by {checked}." * bool(checked)
+    if n_helped := sum(bool(each.gates) for each in record.surrogates.values()):
+        yield (
+            f"For {n_helped} of the features, a ridge regression on {record.helpers['embedder']} "
+            "embeddings was fitted to the reader's scores. It decided the texts that it was sure "
+            f"of{', and was averaged with the reader on the others' * is_blended}."
+        )
+    if marked := [x.description for x in found.features if record.mark_of(x.name) == UNRELIABLE]:
+        yield f"A check with no labels marked these as unreliable: {' '.join(marked)}"
     yield f"Code computed {n_code} of the features." * bool(n_code)
     yield describe_rows(record).replace("Of your", "Of the")
     if record.controls:

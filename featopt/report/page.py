@@ -115,6 +115,7 @@ def _cards(
             "is_rising": direction >= 0,
             "correlation": (sign * row["correlation"], low, high),
             "review": review and verdict.review_in_words(review),
+            "reliability": record.reliability.get(name),
             "examples": list(own),
         }
 

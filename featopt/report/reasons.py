@@ -36,6 +36,7 @@ class Reason:
     effect: Figure | None  # with the other features and the controls held equal
     covers: Covers | None
     is_confirmed: bool | None  # None with no holdout
+    mark: str = ""  # if its values are in doubt
     answers: int = 0  # of a person, that corrected its figures
 
     @property
@@ -147,6 +148,7 @@ def reason_as_read(record: RunRecord, feature: Feature, place: int) -> Reason:
         effect=(analysis.steps if is_number else analysis.adjusted).get(name),
         covers=analysis.covers.get(name),
         is_confirmed=test.p_value <= SIGNIFICANCE if test else None,
+        mark=record.mark_of(name),
     )
 
 
@@ -166,6 +168,7 @@ def reason_table(record: RunRecord, reasons: list[Reason]) -> pd.DataFrame:
             **figure_columns("accounts_for", each.accounts_for),
             **figure_columns("covers", each.covers.inside if each.covers else None),
             "is_confirmed": each.is_confirmed,
+            "mark": each.mark,
             "answers": each.answers,
         }
         for each in reasons

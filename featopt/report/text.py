@@ -10,6 +10,7 @@ from featopt.features.rubric import anchors_of
 from featopt.fitted.record import RunRecord
 from featopt.report.answer import Worded, lead
 from featopt.report.reasons import reasons_of
+from featopt.report.reliability import advice
 from featopt.report.verdict import comparison, headline, review_in_words, warnings_about
 
 _WIDTH = 100
@@ -37,6 +38,7 @@ def describe_run(record: RunRecord) -> str:
     )
     lines += [*(_more_scores(holdout) if holdout else ()), *_wrapped(describe_rows(record))]
     lines += warnings_about(record)
+    lines += (line for each in advice(record.reliability) for line in _wrapped(each))
     origin = f"Features found by {record.method} at effort {record.effort}. " * bool(
         record.discovery.trials
     )

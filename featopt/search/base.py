@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import dspy
 import numpy as np
@@ -30,9 +30,6 @@ from featopt.search.evaluator import Evaluator
 from featopt.search.exclusions import Exclusions
 from featopt.store.memory import Experience
 from featopt.targets.labels import Label
-
-if TYPE_CHECKING:
-    from featopt.engines.embedded.encoders import SentenceEncoder
 
 _SHORT_TEXT_CHARS = 200
 _MIN_ROWS = {
@@ -125,7 +122,7 @@ class Problem:
             return self
         found = [x.description for x in features if is_scored(x) and x not in self.required]
         if (key := (self.values, *found)) not in self._shortlisted:  # lest a value be read twice
-            reader = ShortlistReader(self.values.reader, cast("SentenceEncoder", self.embed), found)
+            reader = ShortlistReader(self.values.reader, cast(Embedder, self.embed), found)
             self._shortlisted[key] = self.values.beside(reader)
         return replace(self, evaluator=replace(self.evaluator, values=self._shortlisted[key]))
 
@@ -215,6 +212,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     roles: ClassVar[tuple[str, ...]] = ("proposer", "scorer", "reflector")
     needs_chat_reader: ClassVar[bool] = False
     serves_any_rows: ClassVar[bool] = False  # pairs, tags, controls and weights
+    has_surrogates: ClassVar[bool] = False  # a published method's values are its reader's own
     unused: ClassVar[Mapping[str, str]] = {}  # shared settings that it has no use for, and why
 
     reading: str  # the kind of reader that a chat model becomes

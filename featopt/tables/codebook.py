@@ -19,7 +19,12 @@ from featopt.tables.headers import column_named, plain
 from featopt.tables.table import read_table
 from featopt.targets.cells import unpacked
 
-_COLUMNS = ("name", "description", "type", "values", "extraction_prompt", "code", "cut", "reader")
+_COLUMNS = (
+    "name", "description", "includes", "excludes", "type", "values", "extraction_prompt", "code",
+    "cut", "reader", "learned",
+)  # fmt: skip
+_WORDINGS = ("includes", "excludes")
+_BETWEEN_VALUES, _BETWEEN_WORDINGS = "|\n;,", "|\n;"  # the first that a cell holds
 _SUFFIXES = (".csv", ".parquet", ".xlsx", *JSON, *TAB_SEPARATED)
 _PYTHON = re.compile(r"\bdef\s+\w+\s*\(|\blambda\b.*:|\bmeasure\s*=|\(text\b|\btext\.\w+\(")
 
@@ -29,10 +34,14 @@ class Codebook:
     features: list[Feature]
     cuts: dict[str, float] = field(default_factory=dict)
     reader: str = ""  # whose scores the cuts suit
+    learned: dict[str, str] = field(default_factory=dict)  # beside each cut, as JSON
 
     def as_table(self) -> pd.DataFrame:
         rows = [
-            each.model_dump() | {"values": _joined(each.values), "cut": self.cuts.get(each.name)}
+            dict(each)
+            | {name: _joined(getattr(each, name), _BETWEEN_WORDINGS) for name in _WORDINGS}
+            | {"values": _joined(each.values), "cut": self.cuts.get(each.name)}
+            | {"learned": self.learned.get(each.name, "")}
             for each in self.features
         ]
         table = pd.DataFrame(rows, columns=_COLUMNS)
@@ -59,22 +68,24 @@ def _from_table(table: pd.DataFrame, source: str) -> Codebook:
     present = [name for name in _COLUMNS if plain(name) in map(plain, table.columns)]
     columns = [column_named(Path(source), table, name) for name in present]
     features: list[Feature] = []
-    cuts, readers = {}, set()
+    cuts, learned, readers = {}, dict[str, str](), set()
     for line, *row in zip(table.index, *columns, strict=True):
         cells = {name: x for name, x in zip(present, map(_as_text, row), strict=True) if x}
         if not cells:
             continue
         cut, reader = cells.pop("cut", None), cells.pop("reader", "")
+        own = cells.pop("learned", "")
         try:
             features.append(_feature(cells, [each.name for each in features]))
         except pydantic.ValidationError as error:
             raise InputError(f"Row {line} of {source}: {first_problem(error)}") from None
         if cut:
             cuts[features[-1].name] = _cut(cut, f"Row {line} of {source}")
+            learned |= {features[-1].name: own} if own else {}
             readers.add(reader)
     if len(readers) > 1:
         raise InputError(f"The cuts in {source} are of several readers. Keep those of one.")
-    return Codebook(check_features(features), cuts, min(readers, default=""))
+    return Codebook(check_features(features), cuts, min(readers, default=""), learned)
 
 
 def _feature(cells: dict[str, str], taken: list[str]) -> Feature:
@@ -86,7 +97,8 @@ def _feature(cells: dict[str, str], taken: list[str]) -> Feature:
     values = _split(cells.get("values", ""))
     usual = {"type": "literal" if values else "bool"}
     name = name or unused_name(name_for(cells.get("description", "")), taken)
-    return Feature.model_validate(usual | cells | {"name": name, "values": values})
+    wordings = {x: _split(cells.get(x, ""), _BETWEEN_WORDINGS) for x in _WORDINGS}
+    return Feature.model_validate(usual | cells | wordings | {"name": name, "values": values})
 
 
 def _as_text(cell: Any) -> str:
@@ -103,13 +115,14 @@ def _cut(cell: str, where: str) -> float:
     raise InputError(f"{where} has the cut {cell!r:.40}. Write a number from 0 to 1, or nothing.")
 
 
-def _joined(values: tuple[str, ...]) -> str:
+def _joined(values: tuple[str, ...], marks: str = _BETWEEN_VALUES) -> str:
     joined = " | ".join(values)
-    return joined if _split(joined) == list(values) else json.dumps(values, ensure_ascii=False)
+    is_clear = _split(joined, marks) == list(values)
+    return joined if is_clear else json.dumps(values, ensure_ascii=False)
 
 
-def _split(cell: str) -> list[str]:
+def _split(cell: str, marks: str = _BETWEEN_VALUES) -> list[str]:
     if isinstance(listed := unpacked(cell), list):
         return list(map(str, listed))
-    separator = next((mark for mark in "|\n;" if mark in cell), ",")
+    separator = next((mark for mark in marks if mark in cell), "|")
     return [value.strip() for value in cell.split(separator) if value.strip()]

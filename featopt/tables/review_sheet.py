@@ -10,11 +10,12 @@ from openpyxl.styles import Alignment
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from featopt.errors import InputError
-from featopt.tables.headers import column_named
+from featopt.tables.headers import column_named, plain
 from featopt.tables.table import read_table
 from featopt.tables.writing import write_table, write_workbook
 
 COLUMNS = ("feature", "row", "statement", "text", "answer")
+USE, CHECK, TEACH = "use", "check", "teach"  # a further column, and what it can hold
 Sheet: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
 Sheets: TypeAlias = "Sheet | list[Sheet] | tuple[Sheet, Sheet]"
 
@@ -24,7 +25,7 @@ _ANSWERS = {
     **dict.fromkeys(("", "?", "unsure", "n/a", "na"), None),
 }
 _UNLIKELY = 0.002
-_WIDTHS = {"feature": 22, "row": 7, "statement": 40, "text": 80, "answer": 10}
+_WIDTHS = {"feature": 22, "row": 7, "statement": 40, "text": 80, "answer": 10, USE: 8}
 
 
 def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
@@ -59,7 +60,7 @@ def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
     if isinstance(given, str | os.PathLike):
         if not (path := Path(given).expanduser()).exists():
             raise InputError(f"There are no answers at {path}. To hand a table out, pass `out`.")
-        _, columns = read_table(path, COLUMNS, encoding)
+        table, columns = read_table(path, COLUMNS, encoding)
     elif isinstance(given, pd.DataFrame):
         table = given.rename(columns=str).reset_index(drop=True)
         named = (column_named(Path("The table"), table, name) for name in COLUMNS)
@@ -69,6 +70,8 @@ def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
             "`answers` must be the table that `review` handed out, filled in, or its file, but "
             f"got {type(given).__name__}."
         )
+    has_uses = USE in map(plain, table.columns)
+    uses = column_named(Path("The table"), table, USE).map(str) if has_uses else {}
     rows, words = {}, columns[-1].map(lambda answer: answer.strip().rstrip(".").casefold())
     for line in words.index[~words.isin(list(_ANSWERS))][:1]:
         raise InputError(
@@ -85,10 +88,11 @@ def read_sheet(given: Any, encoding: str = "utf-8") -> pd.DataFrame:
             continue
         if not (number := row.strip().removesuffix(".0")).isdecimal():
             raise InputError(f"Row {line} has {row!r:.40} as `row`. Leave that column as it was.")
-        rows[line] = (name, int(number), statement, text, _ANSWERS[word])
+        use = TEACH if uses.get(line, "").strip().casefold() == TEACH else CHECK
+        rows[line] = (name, int(number), statement, text, _ANSWERS[word], use)
     if not rows:
         raise InputError("No row has an answer. Write yes or no in the column `answer`.")
-    return pd.DataFrame.from_dict(rows, orient="index", columns=list(COLUMNS))
+    return pd.DataFrame.from_dict(rows, orient="index", columns=[*COLUMNS, USE])
 
 
 def _with_blanks_settled(words: pd.Series, feature: str) -> pd.Series:

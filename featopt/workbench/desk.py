@@ -9,14 +9,8 @@ import pandas as pd
 
 from featopt.data.covariates import SEGMENTS
 from featopt.data.parts import cut_to
-from featopt.editing.human_review import (
-    MIN_ANSWERS,
-    Column,
-    Reviewable,
-    apply_review,
-    columns_of,
-    weights_for,
-)
+from featopt.editing.human_review import MIN_ANSWERS, apply_review
+from featopt.editing.reviewable import Column, Reviewable, columns_of, weights_for
 from featopt.evaluation.review import estimates, sample_order
 from featopt.features.encoding import is_scored
 from featopt.fitted.rationales import rationales_in
@@ -28,7 +22,7 @@ from featopt.report.verdict import headline
 from featopt.runtime.cost import Cost
 from featopt.store.answer_log import UNSURE, YES, AnswerLog
 from featopt.store.cache import digest
-from featopt.tables.review_sheet import COLUMNS
+from featopt.tables.review_sheet import CHECK, COLUMNS, USE
 
 _SHOWN_CHARS, _KEY_CHARS = 20_000, 16
 
@@ -141,7 +135,8 @@ class Desk:
         sheet = sheet[sheet.groupby("feature").row.transform("size") >= least]
         if sheet.empty:
             return self.state
-        return apply_review(self.state, [sheet.assign(answer=sheet.answer == YES)], False, None)
+        checks = sheet.assign(answer=sheet.answer == YES, **{USE: CHECK})
+        return apply_review(self.state, [checks], False, None)
 
     def evidence(self, name: str, rows: list[int]) -> list[str]:
         """The sentence that makes the feature true of each. This reads."""

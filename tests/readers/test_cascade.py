@@ -121,6 +121,6 @@ def test_a_wave_of_essays_is_no_more_work_than_one_of_messages(models):
         texts = [str(number).ljust(chars, "x") for number in range(300)]
         return max(map(len, reader.read(texts, list(map(says, "abcd")))))
 
-    reader = open_reader("entailment", "probabilities", []).with_windows(2)
+    reader = open_reader("entailment", "probabilities", []).with_windows(2, None)
     # Only two windows of the longest are read.
     assert list(map(largest_wave, (20, 200, 1600, 2000, 50_000))) == [64, 64, 8, 6, 6]

@@ -111,14 +111,14 @@ def test_a_server_without_logprobs_is_read_by_json_and_says_so(server):
 def test_a_long_text_is_read_in_windows_or_cut_with_a_warning(entailment):
     long = ["We had tea and talked about the garden. " * 31 + "It is raining."]
     whole, problems = read(entailment, long, [RAINING])
-    start, (warning,) = read(entailment.with_windows(1), long, [RAINING])
+    start, (warning,) = read(entailment.with_windows(1, None), long, [RAINING])
     assert whole.says_raining[0] > start.says_raining[0]
     assert not problems
     assert "too long" in warning
 
 
 def test_a_saved_reader_keeps_its_windows(entailment):
-    record = entailment.with_windows(1).record
+    record = entailment.with_windows(1, None).record
     assert reopen_reader(record).record == record
 
 

@@ -43,6 +43,10 @@ class CausesGrid(Grid, frozen=True):
     options: dict[str, Any]  # that its cells must share, besides the fields
 
     @property
+    def is_for_tuning(self) -> bool:
+        return self.tune
+
+    @property
     def shared(self) -> dict[str, Any]:
         fields = {"tier", "tune", "shuffle", "train_rows", "test_rows", "effort"}
         return self.model_dump(include=fields) | self.options | {"code": code_hash()}

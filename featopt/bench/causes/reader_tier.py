@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from featopt.bench import machine
 from featopt.bench.causes.embeddings import StoredEmbedder
@@ -18,6 +19,9 @@ from featopt.bench.rows import Task
 from featopt.bench.scores import Scores, load_scores
 from featopt.engines.helper_models import Embedder
 from featopt.errors import InputError
+from featopt.evaluation.linear import to_log_odds
+from featopt.readers.calibration import entailment_cut
+from featopt.readers.surrogate import Lesson
 from featopt.runtime.cost import Cost
 
 
@@ -98,7 +102,20 @@ def _through(rule: Rule, scores: Scores, task: Task, embed: Embedder) -> Scores:
     return scores.model_copy(update=parts | {"cuts": {}})
 
 
+def _with_surrogate(read: Read) -> np.ndarray:
+    """The entailment reader's values with `read_all`."""
+    vectors, odds, own = read.embed(read.texts), to_log_odds(read.scores), slice(read.n_fitted)
+    lengths, cut = np.array(list(map(len, read.texts))), entailment_cut(read.scores[own])
+    statement, zero = read.embed([read.statement])[0], float(to_log_odds(np.array(cut)))
+    lesson = Lesson(vectors[own], lengths[own], statement, odds[own], zero, is_entailment=True)
+    surrogate, _ = lesson.learned(read.embed.name)
+    blended = surrogate.blended(surrogate.predict(vectors), odds)
+    return expit(np.where(surrogate.knows(vectors, lengths), blended, odds) - zero)
+
+
 def _load_rule(name: str) -> Rule:
+    if name == "surrogate":
+        return _with_surrogate
     file, _, function = name.rpartition(":")
     if not Path(file).is_file():
         raise InputError(f"--rule takes FILE:FUNCTION, such as rules.py:averaged, not {name!r}.")

@@ -37,6 +37,8 @@ class EntailmentModel:
 
     def windows(self, text: str, most: int) -> tuple[list[str], bool]:
         """Overlapping pieces that fit the model, and whether a part of the text was left out."""
+        if len(text.encode()) < _WINDOW_TOKENS // 2:  # too short to be worth counting
+            return [text], False
         spans = self._tokenizer(
             text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
         )["offset_mapping"]
@@ -89,7 +91,7 @@ class SentenceEncoder:
     def __init__(self, name: str, trainable: bool = False) -> None:
         self._checkpoint = Checkpoint(name, "float32" if trainable else None)
         self.name, self.model = self._checkpoint.name, self._checkpoint.load(transformers.AutoModel)
-        self._batches = _batches_for(self._checkpoint)
+        self._batches, self._in_use = _batches_for(self._checkpoint), threading.Lock()
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -97,7 +99,7 @@ class SentenceEncoder:
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """A vector of length 1 for the start of each text."""
-        with torch.inference_mode():
+        with self._in_use, torch.inference_mode():
             return self.vectors(texts).cpu().numpy()
 
     def vectors(self, texts: Sequence[str]) -> torch.Tensor:

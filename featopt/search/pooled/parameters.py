@@ -23,6 +23,7 @@ _READS_TO_NAME = 60  # a pattern
 class PooledParameters(RememberingMethod, frozen=True):
     name: ClassVar[str] = "pooled"
     serves_any_rows: ClassVar[bool] = True
+    has_surrogates: ClassVar[bool] = True
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]] = by_effort(
         ("quick", "standard", "thorough"),
         n_features=(10, 10, 10),

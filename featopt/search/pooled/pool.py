@@ -59,7 +59,8 @@ class Pool:
             self._second_reader = in_full.values
         # A chat model may well read better than the judge does, so only its peers are checked.
         elif judge and problem.needs_statements:
-            self._second_reader = problem.values.beside(EntailmentReader(judge, settings.windows))
+            second = EntailmentReader(judge, settings.windows, problem.embed)
+            self._second_reader = problem.values.beside(second)
         self.places = settings.places_for_statements(len(problem.required))
         self.members: list[Feature] = []
         self.chosen: list[Feature] = []  # with the user's own; each was read in full and checked
