@@ -42,6 +42,7 @@ nav:
       - how-to/benchmarks.md
   - Explanations:
       - explanation/evidence.md
+      - explanation/values.md
       - explanation/methods.md
   - measurements.md
   - Reference:

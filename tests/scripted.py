@@ -5,6 +5,7 @@ import math
 import random
 import re
 import threading
+from functools import partial
 
 import dspy
 import numpy as np
@@ -222,10 +223,13 @@ def says(word):
 
 def run(script=None, rows=None, **options):
     # The calm words explain these rows as well as the urgent ones. This seed favours the urgent.
-    defaults = {"task": TASK, "method": "apo", "effort": "quick", "seed": 3}
+    defaults = {"task": TASK, "effort": "quick", "seed": 3}
     if "lm" not in options:
         defaults["lm"] = (script or Script()).lm()
     return featopt.optimize(*(rows or make_rows()), **defaults | options)
+
+
+run_apo = partial(run, method="apo")
 
 
 def moody(true=(0.97, 0.99), false=(0.001, 0.08), to_placebos=None):

@@ -2,7 +2,7 @@ import dspy
 import numpy as np
 import pandas as pd
 import pytest
-from scripted import TASK, Script, make_rows, prompt_of, run, says
+from scripted import TASK, Script, make_rows, prompt_of, run, run_apo, says
 from stub_server import unused_url
 
 import featopt
@@ -74,7 +74,7 @@ def test_a_bad_setting_is_named():
 def test_the_configured_lm_is_the_default_and_dspy_is_left_as_it_was():
     script = Script()
     with dspy.context(lm=script.lm()), dspy.track_usage() as usage:
-        result = run(lm=None, effort=None)
+        result = run_apo(lm=None, effort=None)
         assert dspy.settings.adapter is None
     assert "effort standard" in repr(result)
     assert usage.get_total_tokens()["scripted"]["total_tokens"] == result.cost.tokens
@@ -85,31 +85,31 @@ def test_transform_and_predict_keep_the_index():
     result = run()
     new = pd.Series(["A refund, please.", None, "Hello."], index=["a", "b", "c"])
     table = result.transform(new)
-    assert table.says_refund[["a", "c"]].tolist() == [1, 0]
+    assert table.word_refund[["a", "c"]].tolist() == [1, 0]
     assert table.loc["b"].isna().all()
     assert result.predict(new).dropna().to_dict() == {"a": "urgent", "c": "calm"}
     assert result.predict_proba(new).loc["a", "urgent"] > 0.5
-    assert result.transform([]).shape == (0, 3)
+    assert result.transform([]).shape == (0, len(result.features))
     assert result.predict([]).empty
 
 
 def test_the_fitted_values_point_back_to_the_input():
     result = run(rows=([None, *TEXTS], ["calm", *LABELS]))
     expected = [float("refund" in TEXTS[row - 1]) for row in result.values.index]
-    assert result.values.says_refund.tolist() == expected
+    assert result.values.word_refund.tolist() == expected
     assert "Rows left out for an empty text or label: 1." in result.notes
-    assert result.coefficients.loc["says_refund", "urgent"] > 0
+    assert result.coefficients.loc["word_refund", "urgent"] > 0
 
 
 def test_own_features_are_kept_and_count_towards_the_limit():
-    result = run(features=[says("thanks")], n_features=4)
+    result = run_apo(features=[says("thanks")], n_features=4)
     assert result.features == [says("thanks"), says("refund"), says("broken")]
 
 
 def test_labels_keep_their_type_and_their_descriptions_reach_the_proposer():
     script = Script()
     flags = np.array([label == "urgent" for label in LABELS], dtype=int)
-    result = run(script, (TEXTS, flags), label_descriptions={1: "needs a reply today"})
+    result = run_apo(script, (TEXTS, flags), label_descriptions={1: "needs a reply today"})
     assert result.predict(["refund", "hello"]).tolist() == [1, 0]
     assert "1 (needs a reply today)" in prompt_of(script.requests[0])
     assert any("taken as 2 classes" in note for note in result.notes)
@@ -150,7 +150,7 @@ def test_no_holdout_means_no_score():
 def test_a_warm_cache_changes_nothing_but_the_cost():
     cold_script, warm_script = Script(), Script()
     cold, warm = run(lm=cold_script.lm("same")), run(lm=warm_script.lm("same"))
-    assert not warm_script.requests
+    assert all("The sky is blue" in prompt_of(x) for x in warm_script.requests)  # a probe
     assert warm.trials.equals(cold.trials)
     assert warm.holdout == cold.holdout
     assert (cold.cost.cached_reads, warm.cost.cached_reads) == (0, cold.cost.reads)

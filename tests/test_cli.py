@@ -10,7 +10,7 @@ from stub_server import unused_url
 
 from featopt.cli import main
 
-FIT = ["fit", "train.csv", "--text", "body", "--task", TASK, "--out", "run", "--method", "apo"]
+FIT = ["fit", "train.csv", "--text", "body", "--task", TASK, "--out", "run"]
 
 
 @pytest.fixture
@@ -36,13 +36,13 @@ def test_fit_then_transform_and_predict(featopt, server, tmp_path):
     write_rows("test.csv", make_rows(40, seed=1))
     status, shown, _ = featopt(*FIT, "--lm", server.url, "--effort", "quick", "--test", "test.csv")
     assert status == 0
-    assert "says_refund" in shown
+    assert "word_refund" in shown
     assert "macro F1 of 1.00" in " ".join(shown.split())
     assert json.loads((tmp_path / "run/summary.json").read_text())["holdout"]["rows"] == 40
 
     (tmp_path / "new.csv").write_text("id;Body\n007;A refund, now\n008;\n009;Hello\n")
     assert featopt("transform", "run", "new.csv", "--out", "values.csv")[0] == 0
-    assert pd.read_csv("values.csv").says_refund.fillna(-1).tolist() == [1, -1, 0]
+    assert pd.read_csv("values.csv").word_refund.fillna(-1).tolist() == [1, -1, 0]
     assert featopt("predict", "run", "new.csv", "--out", "out/predictions.csv")[0] == 0
     assert (tmp_path / "out/predictions.csv").read_text().splitlines() == [
         "id,Body,prediction",
@@ -112,31 +112,38 @@ def test_a_dry_run_prints_an_estimate_and_saves_nothing(featopt, server, tmp_pat
 def test_a_workbook_in_a_report_and_inert_predictions_out(featopt, server, tmp_path):
     texts, labels = make_rows()
     pd.DataFrame({"Body": texts, "label": labels}).to_excel("train.xlsx")
-    steered = ["--require", "The text has the word hello.", "--avoid", "red", "--effort", "quick"]
+    steered = [
+        "--require",
+        "The text has the word hello.",
+        "--avoid",
+        "thanks",
+        "--effort",
+        "quick",
+    ]
     _, shown, errors = featopt(
         "fit", "train.xlsx", *FIT[2:], "--lm", server.url, *steered, "--quiet"
     )
-    assert ("word_hello" in shown, "says_red" in shown, len(errors.splitlines())) == (
+    assert ("word_hello" in shown, "word_thanks" in shown, len(errors.splitlines())) == (
         True,
         False,
         1,
     )
     assert featopt("report", "run", "--tables", "tables.xlsx")[0] == 0
     assert "held-out rows" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
-    assert "says_refund" in pd.read_excel("tables.xlsx", "features").feature.tolist()
+    assert "word_hello" in pd.read_excel("tables.xlsx", "features").feature.tolist()
     (tmp_path / "new.jsonl").write_text('{"body": "=refund()"}')
     assert featopt("predict", "run", "new.jsonl", "--out", "out.csv")[0] == 0
     assert (tmp_path / "out.csv").read_text().splitlines()[1] == "'=refund(),urgent"
 
 
 def test_a_memory_is_filled_listed_and_cleared(featopt, server):
-    fit = [*FIT[:-1], "Pooled", "--lm", server.url, "--effort", "quick", "--memory", "tasks"]
+    fit = [*FIT, "--method", "Pooled", "--lm", server.url, "--effort", "quick", "--memory", "tasks"]
     assert featopt(*fit)[0] == 0
     assert f"{TASK} (pooled): " in featopt("memory", "tasks")[1]
     assert featopt("memory", "tasks", "--clear")[1] == "Tasks forgotten: 1\n"
     assert featopt("memory", "tasks")[1] == "Tasks remembered: 0\n"
     assert featopt("memory", "typo")[0] == 2
-    status, _, error = featopt(*FIT, "--memory", "tasks")
+    status, _, error = featopt(*FIT, "--method", "apo", "--memory", "tasks")
     assert (status, "apo does not use a memory" in error) == (2, True)
 
 

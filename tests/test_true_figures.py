@@ -46,7 +46,7 @@ def assert_shown(result, figure, truth, widest):
 def only_the_constant_baseline(monkeypatch):
     """On so many rows the others would take most of the time, and nothing here is about them."""
 
-    def baselines(problem, train, rows, _):
+    def baselines(problem, train, rows, *_):
         return {"majority": constant_outputs(problem.spec.class_shares, train, rows.holdout)}
 
     monkeypatch.setattr("featopt.pipeline.runner.baseline_outputs", baselines)

@@ -12,9 +12,10 @@ from featopt.readers.assisted import Embedded, embedded
 from featopt.readers.surrogate import Surrogate, packed, spread_of, unpacked
 
 # Prior variances, in log-odds: of a move of the cut, and of one along the embeddings.
-_OF_CUT, _OF_MEANING = 1.0, 6.0
+_OF_CUT, _OF_MEANING = 0.3, 6.0
 _USUAL_DISTANCE = 4.0  # of log-odds from the cut; a reader that is surer is trusted no more
 _NEWTON_STEPS = 20
+_SCATTER = 0.4  # log-odds
 
 
 def most_informative(
@@ -23,7 +24,7 @@ def most_informative(
     """Texts near the cut, with enough chance in the draw that they are not all alike."""
     free = np.setdiff1d(np.flatnonzero(~np.isnan(scores)), taken)
     distances = np.abs(to_log_odds(scores[free]) - to_log_odds(np.array(cut)))
-    return free[np.argsort(distances - random.gumbel(size=len(free)))[:count]]
+    return free[np.argsort(distances - random.gumbel(scale=_SCATTER, size=len(free)))[:count]]
 
 
 def taught(

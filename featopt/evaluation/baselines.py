@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, diags_array, hstack, issparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import StandardScaler
 
@@ -62,7 +62,8 @@ def tuned_outputs(
 def best_settings(train: Dataset, vectors: Any, metric: Metric) -> tuple[float, list[float]]:
     """The inverse penalty, and the priors that set the thresholds."""
     sample = np.flatnonzero(np.random.default_rng(0).permutation(len(train)) < _TUNING_ROWS)
-    data, inputs, masks = train.take(sample), vectors[sample], [x[sample] for x in folds(train)]
+    data, masks = train.take(sample), [x[sample] for x in folds(train)]
+    inputs = _narrowed(vectors[sample]) if issparse(vectors) else vectors[sample]
 
     def validated(strength: float) -> tuple[float, float, list[float]]:
         outputs = held_out_outputs(data, inputs, masks, strength)
@@ -71,6 +72,13 @@ def best_settings(train: Dataset, vectors: Any, metric: Metric) -> tuple[float, 
         return metric.score(data.targets, decided, data.weights), strength, priors
 
     return max(map(validated, _STRENGTHS), key=lambda tried: tried[0])[1:]
+
+
+def _narrowed(vectors: Any) -> Any:
+    """Most terms are in one row alone. Under a ridge penalty, those of a row act as one column."""
+    counts = np.bincount(vectors.indices, minlength=vectors.shape[1])
+    own = np.sqrt(np.ravel(vectors[:, counts == 1].power(2).sum(axis=1)))
+    return hstack([vectors[:, counts > 1], diags_array(own)], format="csr")
 
 
 def held_out_outputs(

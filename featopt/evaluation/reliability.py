@@ -8,7 +8,7 @@ from featopt.evaluation.association import correlations
 
 UNRELIABLE, TOO_RARE = "unreliable", "too rare to check"
 
-_RELIABLE = 0.72
+_RELIABLE = 0.75
 _FEWEST_MATCHES = 5
 _TEMPERATURE = 1.5  # log-odds
 

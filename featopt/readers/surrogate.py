@@ -23,7 +23,9 @@ _RIDGE = 1.0
 _STATEMENT_WEIGHT = 3.0  # of a text's likeness to the statement, as one more input
 _ENTAILMENT_BLEND = 0.5  # a capable chat model should not be overruled, so it gets none
 _ODDS_PER_UNIT = 4 * _TEMPERATURE  # the slope of the log-odds at the cut
-_TOLERANCE = 0.05  # of each gate: the texts that it decides wrongly, as a share of the matches
+# The texts that each gate may decide wrongly, as a share of the matches. More is faster, but costs
+# most where the reader is good and texts have several topics.
+_TOLERANCE = 0.03
 _MOST_DOUBT = 0.15  # a gate decides no text with a higher chance of error
 _GATE_STRENGTH = 3.0  # an inverse penalty
 _UNUSUAL = 0.02  # the share of the texts that are farthest from their centre

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exports import checked, saved
-from scripted import TINY_ENTAILMENT_MODEL, Script, make_rows, run
+from scripted import TINY_ENTAILMENT_MODEL, Script, make_rows, run_apo
 
 from featopt.data.pairs import as_pairs
 from featopt.data.sentences import sentences_of
@@ -62,7 +62,7 @@ def test_a_chat_model_reads_both_ends_of_a_long_chat():
 def test_the_proposer_is_asked_who_does_what():
     script, (texts, labels) = Script(), make_rows(60)
     chats = [[{"role": "user", "content": text}] for text in texts]
-    result = run(script, (chats, labels))
+    result = run_apo(script, (chats, labels))
     assert "Say who does what" in script.sent("proposer")[0].messages[-1].text
     assert result.predict(chats[:9]).tolist() == labels[:9]
 

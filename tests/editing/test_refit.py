@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scripted import Script, answer, make_rows, names_in, run, says, text_and_question
+from scripted import Script, answer, make_rows, names_in, run, run_apo, says, text_and_question
 from scripted_agent import AgentScript
 
 import featopt
@@ -63,7 +63,7 @@ def test_an_edit_that_is_undone_gives_the_same_model_but_not_an_untouched_score(
 
 
 def test_values_from_a_shared_prompt_keep_their_siblings_after_an_edit(script):
-    result = run(script)
+    result = run_apo(script)
     siblings = names(result)
     script.requests.clear()
     edited = result.refit(drop="says_red", add=says("hello"))
@@ -168,7 +168,7 @@ def test_a_loaded_search_goes_on_and_keeps_the_edits(tmp_path, method):
 
 
 def test_a_feature_that_was_dropped_and_added_again_has_one_column():
-    edited = run().refit(drop="says_refund").refit(add=says("refund"))
+    edited = run().refit(drop="word_refund").refit(add=says("refund"))
     assert list(edited.transform(["A refund."])) == [each.name for each in edited.features]
 
 

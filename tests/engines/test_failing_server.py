@@ -7,7 +7,7 @@ from email.utils import formatdate
 
 import dspy
 import pytest
-from scripted import Script, make_rows, response, run, says
+from scripted import Script, make_rows, response, run, run_apo, says
 from scripted_agent import AgentScript
 from stub_server import StubServer
 
@@ -93,7 +93,7 @@ def test_a_run_waits_for_a_server_that_restarts():
         return Script().reflector(request)
 
     first.script.reflector = reflector
-    assert run(lm=first.url).holdout.score == 1
+    assert run_apo(lm=first.url).holdout.score == 1
     assert servers[0].bodies
     servers[0].__exit__()
 
@@ -155,7 +155,7 @@ def test_fields_that_a_reasoning_model_refuses_are_renamed_or_dropped(server):
 
 
 def test_a_text_that_always_breaks_the_server_is_missing_and_not_cached(server):
-    result, chat = run(lm=server.url), server.chat
+    result, chat = run_apo(lm=server.url), server.chat
     server.chat = lambda body: (500, {}) if "poison" in str(body) else chat(body)
     with pytest.warns(UserWarning, match="could not be read.*HTTP 500"):
         assert result.predict(["A poison refund.", "A refund."]).isna().tolist() == [True, False]
@@ -169,14 +169,14 @@ def test_too_many_failed_reads_stop_a_run_that_then_resumes(tmp_path):
 
     script, mended = Script(extractor=fails_late), Script()
     with pytest.raises(ModelError, match=r"no valid answer for most.*run this again"):
-        run(script, run_dir=tmp_path)
-    assert run(mended, run_dir=tmp_path).holdout == run().holdout
+        run_apo(script, run_dir=tmp_path)
+    assert run_apo(mended, run_dir=tmp_path).holdout == run_apo().holdout
     assert not mended.sent("reflector")
 
 
 def test_too_many_failed_reads_stop_a_transform_that_then_resumes():
     script, texts = Script(), make_rows(900, seed=1)[0]
-    result = run(lm=script.lm("same"))
+    result = run_apo(lm=script.lm("same"))
     result.transform(texts[:100])
     script.extractor = lambda _: response("")
     with pytest.raises(ModelError, match="no valid answer for most"):

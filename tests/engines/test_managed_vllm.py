@@ -91,7 +91,7 @@ def test_a_run_that_fails_stops_the_server_it_started(starts):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run(Script(reviewer=interrupt), reader="vllm:model")
+        run(Script(reviser=interrupt), reader="vllm:model")
     assert soon(lambda: not running(starts()[0]))
 
 

@@ -1,5 +1,5 @@
 import pytest
-from scripted import make_rows, run, text_and_question
+from scripted import make_rows, run, run_apo, text_and_question
 from stub_server import StubServer
 
 import featopt
@@ -42,7 +42,7 @@ def test_replicas_must_be_servers_of_one_model(pair):
 
 def test_a_saved_result_opens_while_a_replica_is_down(server, tmp_path):
     with StubServer() as other:
-        result = run(lm=[other.url, server.url], run_dir=tmp_path)
+        result = run_apo(lm=[other.url, server.url], run_dir=tmp_path)
     texts = make_rows(seed=1)[0]
     with pytest.warns(UserWarning, match="other replicas do its work") as warned:
         values = featopt.load(tmp_path).transform(texts)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dspy
 import pytest
-from scripted import run, says
+from scripted import run, run_apo, says
 from stub_server import Handler, StubServer
 
 import featopt
@@ -32,7 +32,7 @@ def own_lm(server):
 
 @pytest.mark.parametrize("model", [lambda server: server.url, own_lm])
 def test_only_the_proposer_samples_and_only_the_extractor_does_not_reason(server, model):
-    run(lm=model(server))
+    run_apo(lm=model(server))
     sent = {(reply_keys(body), body["temperature"], body.get("top_p")) for body in server.bodies}
     assert sent == {
         (("reasoning", "features"), 0.75, 0.95),

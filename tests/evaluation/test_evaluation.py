@@ -3,12 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
+from scripted import make_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.preprocessing import scale
 
 from featopt import Feature
 from featopt.data.dataset import Dataset
+from featopt.data.intake import training_data
+from featopt.data.splits import folds
+from featopt.evaluation.baselines import _narrowed, held_out_outputs, tfidf_vectors
 from featopt.evaluation.importance import importance_of
 from featopt.evaluation.linear import fit_linear, out_of_fold
 from featopt.evaluation.metrics import choose_metric
@@ -140,3 +144,13 @@ def test_the_interval_has_the_binomial_width_and_repeats_do_not_narrow_it(random
 def test_a_constant_prediction_does_not_beat_chance():
     scored = score_holdout(F1, np.arange(40) % 2, np.arange(40), np.eye(2)[[0] * 40], {}, 0)
     assert (scored.p_value, scored.beats_chance) == (1, False)
+
+
+def test_merging_the_terms_of_one_row_changes_no_validated_output():
+    texts, labels = make_rows(80)
+    data = training_data(texts, labels, None, None, [])
+    vectors = tfidf_vectors(texts, texts)[0]
+    narrow = _narrowed(vectors)
+    assert narrow.shape[1] < vectors.shape[1]
+    whole, merged = (held_out_outputs(data, each, folds(data), 3) for each in (vectors, narrow))
+    assert np.allclose(whole, merged, atol=1e-3)

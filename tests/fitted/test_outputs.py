@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scripted import TASK, Script, make_rows, run, says
+from scripted import TASK, Script, make_rows, prompt_of, run, says
 
 import featopt
 from featopt.cli import main
@@ -24,7 +24,7 @@ from featopt.fitted.outputs import check_bench_output
 from featopt.fitted.run_folder import JOURNAL, RUN_FILES
 
 OTHER_TASK = "Is it calm?"
-FIT = ["--task", TASK, "--method", "apo", "--effort", "quick", "--quiet"]
+FIT = ["--task", TASK, "--effort", "quick", "--quiet"]
 TABLES = {"new.csv", "old.csv", "old.parquet", "link.csv", "hard.csv", "run/new.csv"}
 FREE = {"empty", "notes", "linked"}
 # Each command, and the outputs that it may write without --force. It must refuse any other.
@@ -114,7 +114,8 @@ def check_only_the_output_changes(home, folder, name, out, force):
     if not force:
         assert (status == 0) == (out in allowed), (name, out)
     if status:
-        assert (status, after, script.requests) == (2, before, []), (name, out)
+        asked = [each for each in script.requests if "The sky is blue" not in prompt_of(each)]
+        assert (status, after, asked) == (2, before, []), (name, out)
     else:
         is_review = name == "review" and (
             out in TABLES or target.name.endswith(("in.csv", "input.csv"))
@@ -178,7 +179,7 @@ def test_a_result_saved_over_another_tasks_run_is_safe_from_that_runs_call(home,
     with pytest.raises(InputError, match="holds another run"):
         run(task=OTHER_TASK, run_dir=folder)
     assert featopt.load(folder)._record.task == TASK
-    result.refit(drop="says_red").save(folder)
+    result.refit(drop="word_broken").save(folder)
     assert run(task=OTHER_TASK, run_dir=folder, overwrite=True).holdout.looks == 1
     assert featopt.load(folder)._record.task == OTHER_TASK
 
@@ -199,7 +200,7 @@ def test_an_output_has_the_format_that_its_name_says(home, tmp_path, name):
 
 def test_each_edit_of_a_loaded_result_counts_a_look(home, tmp_path):
     run(run_dir=tmp_path)
-    looks = [featopt.load(tmp_path).refit(drop="says_red").holdout.looks for _ in range(3)]
+    looks = [featopt.load(tmp_path).refit(drop="word_broken").holdout.looks for _ in range(3)]
     assert looks == [2, 3, 4]
 
 

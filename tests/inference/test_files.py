@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scripted import Script, make_rows, run
+from scripted import Script, make_rows, run, run_apo
 from typer.testing import CliRunner
 
 import featopt
@@ -59,7 +59,11 @@ def test_a_stopped_file_goes_on_from_its_last_whole_chunk(tmp_path):
             raise KeyboardInterrupt
         return Script().extractor(request)
 
-    result, source, out = run(script := Script()), written(tmp_path / "in.csv"), tmp_path / "o.csv"
+    result, source, out = (
+        run_apo(script := Script()),
+        written(tmp_path / "in.csv"),
+        tmp_path / "o.csv",
+    )
     script.extractor = stop_in_the_third_chunk
     with pytest.raises(KeyboardInterrupt):
         result.transform_file(source, out)
@@ -122,7 +126,11 @@ def test_resuming_tries_the_failed_reads_again_and_no_others(tmp_path):
             raise KeyboardInterrupt
         return "no JSON" if "1-13:" in text else Script().extractor(request)
 
-    result, source, out = run(script := Script()), written(tmp_path / "in.csv"), tmp_path / "o.csv"
+    result, source, out = (
+        run_apo(script := Script()),
+        written(tmp_path / "in.csv"),
+        tmp_path / "o.csv",
+    )
     script.extractor = failing
     with pytest.raises(KeyboardInterrupt), pytest.warns(UserWarning, match="could not be read"):
         result.transform_file(source, out)

@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 import psutil
 import pytest
-from scripted import make_rows, run
+from scripted import make_rows, run, run_apo
 
 import featopt
 from featopt.errors import InputError
@@ -45,7 +45,7 @@ def own_workers():
 
 def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, monkeypatch):
     monkeypatch.setattr("featopt.inference.ray_cluster._BLOCK_ROWS", 20)
-    result = run(lm=server.url, run_dir=tmp_path / "run")
+    result = run_apo(lm=server.url, run_dir=tmp_path / "run")
     expected, chat, killed = result.transform(TEXTS), server.chat, []
     rows = pd.DataFrame({"id": range(len(TEXTS)), "text": TEXTS})
 
@@ -71,7 +71,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(cluster, server, tmp_path, mon
     with pytest.raises(InputError, match="no column 'body'"):
         result.transform(ray.data.from_pandas(rows), text="body")
     with pytest.raises(InputError, match="cannot be sent"):
-        run().transform(ray.data.from_pandas(rows))
+        run_apo().transform(ray.data.from_pandas(rows))
 
 
 def test_workers_start_vllm_with_the_flags_that_the_user_gave(cluster, starts, tmp_path):

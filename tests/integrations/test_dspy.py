@@ -4,7 +4,7 @@ import json
 import dspy
 import pytest
 from dspy.utils.callback import BaseCallback
-from scripted import REVISED, TASK, Script, draft, make_rows, run
+from scripted import REVISED, TASK, Script, draft, make_rows, run, run_apo
 
 import featopt
 from featopt.errors import InputError
@@ -121,7 +121,7 @@ def test_callbacks_and_usage_see_every_request_and_no_setting_changes():
 def test_the_extractor_gives_plain_values_under_evaluate_and_async():
     extractor = featopt.FeatureExtractor(run())
     found = extractor(text="A refund.")
-    assert (found.features["says_refund"], found.prediction) == (True, "urgent")
+    assert (found.features["word_refund"], found.prediction) == (True, "urgent")
     assert json.loads(json.dumps(found.toDict())) == found.toDict()
     assert extractor("").prediction is None
 
@@ -151,7 +151,7 @@ def test_a_program_is_saved_and_loaded_with_its_features(server, tmp_path):
 
 
 def test_a_loaded_extractor_of_ones_own_lm_follows_dspys_context(tmp_path):
-    featopt.FeatureExtractor(run()).save(tmp_path / "state.json")
+    featopt.FeatureExtractor(run_apo()).save(tmp_path / "state.json")
     extractor = featopt.FeatureExtractor()
     extractor.load(tmp_path / "state.json")
     for script in (Script(), Script()):

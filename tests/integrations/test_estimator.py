@@ -28,7 +28,7 @@ TABLE = pd.DataFrame({"text": TEXTS, "age": np.arange(60.0)}, index=range(100, 1
 
 
 def discoverer(**options):
-    usual = {"method": "apo", "effort": "quick", "lm": Script().lm()}
+    usual = {"effort": "quick", "lm": Script().lm()}
     return featopt.FeatureDiscoverer(TASK, **usual | options)
 
 
@@ -83,17 +83,17 @@ def test_beside_numeric_columns_with_names_and_index(column):
     table = columns.set_output(transform="pandas").fit_transform(TABLE, LABELS)
     assert table.index.equals(TABLE.index)
     assert list(table) == list(columns.get_feature_names_out())
-    assert table["text__says_refund"].tolist() == TABLE.text.str.contains("refund").tolist()
+    assert table["text__word_refund"].tolist() == TABLE.text.str.contains("refund").tolist()
     assert "age__age" in table
 
 
 def test_polars_output():
     table = discoverer().set_output(transform="polars").fit_transform(TEXTS, LABELS)
-    assert table["says_refund"].to_list() == ["refund" in text for text in TEXTS]
+    assert table["word_refund"].to_list() == ["refund" in text for text in TEXTS]
 
 
 def test_cross_validation_and_a_grid_search():
-    pipeline = make_pipeline(discoverer(), StandardScaler(), LogisticRegression())
+    pipeline = make_pipeline(discoverer(method="apo"), StandardScaler(), LogisticRegression())
     assert cross_val_score(pipeline, TEXTS, LABELS, cv=2).tolist() == [1, 1]
     grid = {"featurediscoverer__avoid": ["refund", None]}
     search = GridSearchCV(pipeline, grid, cv=2).fit(TEXTS, LABELS)

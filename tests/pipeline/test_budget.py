@@ -3,7 +3,7 @@ import types
 
 import pytest
 from dspy import lm15
-from scripted import TASK, Script, make_rows, run
+from scripted import TASK, Script, make_rows, run, run_apo
 from scripted_agent import AgentScript
 
 import featopt
@@ -39,7 +39,7 @@ def few_placebos(monkeypatch):
 
 def test_a_cap_gives_up_the_placebos_before_the_search(monkeypatch):
     monkeypatch.setattr("featopt.pipeline.plan.Planner.expected_reads", lambda *_: 1)
-    result = run(budget=Budget(reads=run().cost.reads - 10))
+    result = run_apo(budget=Budget(reads=run_apo().cost.reads - 10))
     assert (result.stop_reason, "placebo" in result.holdout.baselines) == ("completed", False)
     assert any("no room for the placebo" in note for note in result.notes)
 
@@ -124,8 +124,8 @@ def test_a_budget_too_small_for_a_trial_still_gives_the_key_words():
 
 
 def test_a_raised_budget_takes_the_run_further_and_counts_the_look(tmp_path):
-    short = run(run_dir=tmp_path, budget=Budget(trials=1))
-    longer = run(script := Script(), run_dir=tmp_path)
+    short = run_apo(run_dir=tmp_path, budget=Budget(trials=1))
+    longer = run_apo(script := Script(), run_dir=tmp_path)
     assert (short.stop_reason, longer.stop_reason) == ("trials budget", "completed")
     assert longer.cost.tokens > 10 * len(script.requests)
     assert (longer.holdout.score, longer.holdout.looks) == (1, 2)
@@ -156,7 +156,7 @@ def test_a_reply_that_is_lost_counts_against_the_cap(server):
     passed = 200, {"model": "stub", "choices": [{"message": probe, "finish_reason": "stop"}]}
     server.queue = [passed] * 2 + [(None, None)] * 1000
     with pytest.raises(BudgetError):
-        run(lm=server.url, budget=Budget(tokens=20_000))
+        run_apo(lm=server.url, budget=Budget(tokens=20_000))
     assert 2 < len(server.bodies) < 12
 
 

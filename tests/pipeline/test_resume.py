@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dspy
 import pytest
-from scripted import Script, WordModel, make_rows, response, run, says
+from scripted import Script, WordModel, answer, make_rows, run, run_apo, says
 from scripted_agent import AgentScript
 from stub_server import StubServer
 
@@ -56,9 +56,9 @@ def test_ctrl_c_keeps_the_best_so_far_and_the_same_call_goes_on(tmp_path, method
 
 
 def test_a_server_at_a_new_address_is_not_asked_again(server, tmp_path):
-    first = run(lm=server.url, run_dir=tmp_path)
+    first = run_apo(lm=server.url, run_dir=tmp_path)
     with StubServer() as moved:
-        again = run(lm=moved.url, run_dir=tmp_path)
+        again = run_apo(lm=moved.url, run_dir=tmp_path)
     assert (moved.bodies, again.holdout) == ([], first.holdout)
 
 
@@ -75,8 +75,8 @@ def test_another_call_is_refused_by_its_difference_and_harms_nothing(tmp_path):
         ({"rows": (texts, labels[::-1])}, r"\(other labels\)"),
         ({"seed": 4}, "seed was 3, and is 4"),
         ({"task": "Is it calm?"}, "task was 'Is this message urgent\\?'"),
-        ({"method": "pooled"}, r"\(method was 'apo', and is 'pooled'\)"),
-        ({"method": featopt.APO(trials=9)}, "trials was 3, and is 9"),
+        ({"method": "apo"}, r"\(method was 'pooled', and is 'apo'\)"),
+        ({"method": featopt.Pooled(trials=9)}, "trials was 4, and is 9"),
         ({"features": [says("red")]}, "other features"),
         ({"holdout": 0.3}, "other holdout"),
         ({"lm": dspy.LM("other", engine=Script())}, "proposer model was 'scripted'"),
@@ -89,7 +89,7 @@ def test_another_call_is_refused_by_its_difference_and_harms_nothing(tmp_path):
 def test_a_result_with_no_journal_is_not_overwritten_by_another_run(tmp_path):
     shutil.copytree(TESTS / "fixtures/run-v1", tmp_path / "run")
     with pytest.raises(InputError, match="task was"):
-        run(run_dir=tmp_path / "run", task="Is it calm?")
+        run_apo(run_dir=tmp_path / "run", task="Is it calm?")
 
 
 def test_a_saved_result_is_not_overwritten_by_a_run_on_other_texts(tmp_path):
@@ -107,7 +107,7 @@ def test_other_weights_under_the_same_name_are_refused(tmp_path):
 def test_a_second_ctrl_c_spares_edits_to_an_interrupted_result(tmp_path):
     for is_first in (True, False):
         with pytest.raises(KeyboardInterrupt) as interruption:
-            run(Script(reflector=interrupt), run_dir=tmp_path)
+            run_apo(Script(reflector=interrupt), run_dir=tmp_path)
         if is_first:
             interruption.value.result.refit(add=says("refund")).save(tmp_path)
     assert says("refund") in featopt.load(tmp_path).features
@@ -115,24 +115,24 @@ def test_a_second_ctrl_c_spares_edits_to_an_interrupted_result(tmp_path):
 
 def test_repeating_a_call_spares_the_edits_saved_in_its_folder(tmp_path):
     first = run(run_dir=tmp_path)
-    first.refit(drop="says_red").save(tmp_path)
+    first.refit(drop="word_broken").save(tmp_path)
     again = run(run_dir=tmp_path)
     assert (again.features, again.holdout.is_untouched) == (first.features, False)
-    assert says("red") not in featopt.load(tmp_path).features
+    assert "word_broken" not in featopt.load(tmp_path).values
 
 
 def test_a_second_writer_is_refused(tmp_path):
     other = run()
 
-    def reflector(request):
+    def reviser(request):
         with ThreadPoolExecutor() as pool:
             for second in (pool.submit(run, run_dir=tmp_path), pool.submit(other.save, tmp_path)):
                 assert "Another run is writing" in str(second.exception())
-        return Script().reflector(request)
+        return Script().reviser(request)
 
-    script = Script(reflector=reflector)
+    script = Script(reviser=reviser)
     assert run(script, run_dir=tmp_path).holdout.score == 1
-    assert script.sent("reflector")
+    assert script.sent("reviser")
 
 
 def test_two_processes_share_a_cache(server):
@@ -152,7 +152,7 @@ def test_a_full_disk_spares_the_earlier_result(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(FeatoptError, match="No space left"):
-        first.refit(drop="says_red").save(tmp_path)
+        first.refit(drop="word_broken").save(tmp_path)
     assert featopt.load(tmp_path).features == first.features
     assert set(tmp_path.iterdir()) == files | {tmp_path / "holdout-looks.json"}
 
@@ -171,7 +171,7 @@ def test_a_disk_that_fills_in_mid_run_is_named_and_the_run_resumes(tmp_path, mon
 
 
 def test_a_save_cut_short_opens_as_the_new_result(tmp_path, monkeypatch):
-    edited = run(run_dir=tmp_path).refit(drop="says_red")
+    edited = run(run_dir=tmp_path).refit(drop="word_broken")
     replace = Path.replace
     monkeypatch.setattr(Path, "replace", lambda *paths: (replace(*paths), interrupt(None)))
     with pytest.raises(KeyboardInterrupt):
@@ -190,9 +190,11 @@ def test_a_damaged_journal_is_named_and_the_result_still_opens(tmp_path):
 
 def test_failed_reads_are_tried_again_by_the_next_run(tmp_path):
     def flaky(request):
-        return response("") if "7:" in request.messages[-1].text else Script().extractor(request)
+        return (
+            answer({"Hm": 1}) if "7:" in request.messages[-1].text else Script().answerer(request)
+        )
 
-    assert run(Script(extractor=flaky), run_dir=tmp_path).cost.missing_reads
+    assert run(Script(answerer=flaky), run_dir=tmp_path).cost.missing_reads
     assert run(run_dir=tmp_path).cost.missing_reads == 0
 
 

@@ -9,7 +9,7 @@ import optuna
 import pytest
 from matplotlib.figure import Figure
 from scipy.special import logit
-from scripted import Script, make_rows, run, says
+from scripted import Script, make_rows, run, run_apo, says
 from tickets import sentences
 
 import featopt
@@ -115,7 +115,7 @@ def test_each_kind_of_run_has_its_plots(options, plots):
 
 def test_a_result_no_better_than_chance_says_so():
     texts, _ = make_rows()
-    page = run(rows=(texts, make_rows(seed=5)[1]))._repr_html_()
+    page = run_apo(rows=(texts, make_rows(seed=5)[1]))._repr_html_()
     assert "do not beat chance" in page
     assert "clearly above chance" not in page
 
@@ -140,7 +140,7 @@ def test_an_explanation_adds_up_to_the_prediction():
     text = "A refund for the red one."
     result = run()
     explained = result.explain(text)
-    assert (explained.index[0], explained.attrs["prediction"]) == ("says_refund", "urgent")
+    assert (explained.index[0], explained.attrs["prediction"]) == ("word_refund", "urgent")
     assert explained.value.to_dict() == result.transform([text]).iloc[0].to_dict()
     assert explained.share.abs().sum() == pytest.approx(1)
     total = explained.attrs["base"] + explained.contribution.sum()

@@ -80,12 +80,12 @@ def test_a_quiet_run_and_its_result_show_nothing(screens, capsys):
 
 def test_an_estimate_checks_the_call_and_searches_nothing(tmp_path):
     script = Script()
-    options = {"task": TASK, "lm": script.lm(), "method": "apo", "run_dir": tmp_path / "run"}
+    options = {"task": TASK, "lm": script.lm(), "run_dir": tmp_path / "run"}
     quick, standard = (featopt.estimate(*make_rows(), effort=x, **options) for x in ("quick", None))
     assert 0 < quick.reads < standard.reads
     assert 0 < quick.tokens < standard.tokens
     assert "at effort standard: about" in repr(standard)
-    assert len(script.requests) < 40
+    assert len(script.requests) < quick.reads / 10
     assert not (tmp_path / "run").exists()
     with pytest.raises(InputError, match="Every row has the label"):
         featopt.estimate(make_rows()[0], ["calm"] * 120, **options)

@@ -11,7 +11,7 @@ from scripted import (
     rating,
     response,
     role_of,
-    run,
+    run_apo,
     says,
 )
 
@@ -20,7 +20,7 @@ from featopt.search.tpe import search_pairs
 
 
 def test_reflection_leads_the_search_to_the_causes():
-    result = run()
+    result = run_apo()
     assert result.instruction == REVISED
     assert {says("refund"), says("broken")} <= set(result.features)
     assert result.holdout.score == 1
@@ -39,7 +39,7 @@ def test_the_objective_weighs_score_and_interpretability():
             "feedback": "x",
         }
 
-    trials = run(Script(scorer=scorer)).trials
+    trials = run_apo(Script(scorer=scorer)).trials
     assert trials.objective.tolist() == pytest.approx(0.75 * trials.score + 0.25 * 0.5)
 
 
@@ -52,14 +52,14 @@ def test_the_features_that_were_scored_are_kept_though_the_prompt_would_give_oth
         return {"features": [draft(word) for word in [*words, "red"]]}
 
     script = Script(proposer=proposer)
-    result = run(script, method=APO(example_sets=3, trials=6))
+    result = run_apo(script, method=APO(example_sets=3, trials=6))
     assert result.features == [says("refund"), says("broken"), says("red")]
     assert len(script.sent("proposer")) == len(result.trials)
 
 
 def test_a_repeated_pair_costs_nothing():
     script = Script()
-    result = run(script, method=APO(trials=40))
+    result = run_apo(script, method=APO(trials=40))
     assert len(result.trials) == len(script.sent("proposer")) == 2 + 2
 
 
@@ -81,7 +81,7 @@ def test_tpe_steers_towards_good_pairs():
 def test_each_round_revises_the_last_instruction_and_each_example_set_starts_afresh():
     numbers = itertools.count()
     script = Script(reflector=lambda _: {"new_instruction": f"{REVISED} Version {next(numbers)}."})
-    trials = run(script, method=APO(feedback_rounds=2)).trials
+    trials = run_apo(script, method=APO(feedback_rounds=2)).trials
     endings = [text[-10:] for text in trials.instruction]
     assert endings[0] == endings[2]
     assert (endings[1], endings[3]) == ("Version 0.", "Version 2.")
@@ -90,14 +90,14 @@ def test_each_round_revises_the_last_instruction_and_each_example_set_starts_afr
 
 def test_reflective_feedback_carries_both_texts_and_a_summary_of_the_data():
     script = Script()
-    run(script)
+    run_apo(script)
     prompt = prompt_of(script.sent("reflector")[0])
     assert all(x in prompt for x in ("Clear enough.", "Colours say nothing.", "90 texts"))
 
 
 def test_scalar_feedback_carries_only_the_score():
     script = Script()
-    run(script, method=APO(feedback="scalar"))
+    run_apo(script, method=APO(feedback="scalar"))
     prompt = prompt_of(script.sent("reflector")[0])
     assert "Score:" in prompt
     assert "Clear enough." not in prompt
@@ -106,14 +106,14 @@ def test_scalar_feedback_carries_only_the_score():
 
 def test_without_interpretability_the_objective_is_the_score():
     script = Script()
-    trials = run(script, method=APO(interpretability=False)).trials
+    trials = run_apo(script, method=APO(interpretability=False)).trials
     assert trials.objective.equals(trials.score)
     assert not script.sent("scorer")
 
 
 def test_no_rounds_gives_the_unoptimised_prompt():
     script = Script()
-    assert run(script, method=APO(feedback_rounds=0)).instruction != REVISED
+    assert run_apo(script, method=APO(feedback_rounds=0)).instruction != REVISED
     assert not script.sent("reflector")
 
 
@@ -122,7 +122,7 @@ def test_paper_effort_has_the_published_settings():
     assert (paper.example_sets, paper.examples_per_set, paper.feedback_rounds) == (16, 16, 1)
     assert (paper.score_weight, paper.trials, paper.cross_validate) == (0.75, 256, False)
     script = Script()
-    result = run(script, make_rows(800), effort="paper", holdout=0.05)
+    result = run_apo(script, make_rows(800), effort="paper", holdout=0.05)
     assert (result._record.rows["propose"], result._record.rows["select"]) == (32, 512)
     assert len(result.examples) == 16
     assert len(script.sent("reflector")) == 16
@@ -131,20 +131,20 @@ def test_paper_effort_has_the_published_settings():
 
 
 def test_a_single_split_scores_other_rows_than_cross_validation():
-    scores = [run(method=APO(cross_validate=flag)).trials.score[0] for flag in (True, False)]
+    scores = [run_apo(method=APO(cross_validate=flag)).trials.score[0] for flag in (True, False)]
     assert scores[0] != scores[1]
 
 
 def test_each_role_can_have_its_own_model():
     proposer, scorer, reader, rest = (Script() for _ in range(4))
-    run(rest, method=APO(proposer_lm=proposer.lm(), scorer_lm=scorer.lm()), reader=reader.lm())
+    run_apo(rest, method=APO(proposer_lm=proposer.lm(), scorer_lm=scorer.lm()), reader=reader.lm())
     served = [set(map(role_of, each.requests)) for each in (proposer, scorer, reader, rest)]
     assert served == [{"proposer"}, {"scorer"}, {"extractor"}, {"reviewer", "reflector"}]
 
 
 def test_examples_come_from_rows_that_are_not_scored_and_the_holdout_is_read_last():
     script, held = Script(), make_rows(30, seed=1)
-    result = run(script, holdout=held)
+    result = run_apo(script, holdout=held)
     prompts = list(map(prompt_of, script.requests))
     end_of_search = max(n for n, r in enumerate(script.requests) if role_of(r) != "extractor")
     during_search = "\n".join(prompts[: end_of_search + 1])
@@ -158,14 +158,14 @@ def test_a_bad_reply_fails_its_trial_alone():
     script = Script()
     replies = iter([response("{", finish_reason="length")])
     script.proposer = lambda request: next(replies, None) or Script().proposer(request)
-    result = run(script)
+    result = run_apo(script)
     assert "did not reach its end" in result.trials.failure[0]
     assert any("trials failed" in note for note in result.notes)
     assert result.holdout.score == 1
 
 
 def test_bad_advice_costs_neither_the_trial_nor_the_reflection():
-    result = run(Script(reviewer=lambda _: response("{", finish_reason="length")))
+    result = run_apo(Script(reviewer=lambda _: response("{", finish_reason="length")))
     assert result.trials.score.notna().all()
     assert result.instruction == REVISED
 
@@ -173,4 +173,4 @@ def test_bad_advice_costs_neither_the_trial_nor_the_reflection():
 @pytest.mark.parametrize("role", ["proposer", "extractor"])
 def test_a_model_that_never_answers_properly_is_named_as_the_cause(role):
     with pytest.raises(FeatoptError, match="No trial gave usable features"):
-        run(Script(**{role: lambda _: response("Sorry.")}))
+        run_apo(Script(**{role: lambda _: response("Sorry.")}))

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scripted import Script, make_rows, run
+from scripted import Script, make_rows, run_apo
 
 from featopt.data.texts import as_texts
 from featopt.errors import InputError
@@ -56,10 +56,10 @@ def test_any_kind_of_column_gives_the_same_texts(make):
 def test_the_names_of_hugging_face_classes_reach_the_model():
     rows = datasets.Dataset.from_dict(dict(zip(WANTED, make_rows(), strict=True)))
     rows, script = rows.class_encode_column("label"), Script()
-    assert run(script, (rows["text"], rows["label"])).classes == [0, 1]
+    assert run_apo(script, (rows["text"], rows["label"])).classes == [0, 1]
     assert "0 (calm), 1 (urgent)" in script.sent("proposer")[0].messages[-1].text
     with pytest.raises(InputError, match="holds the label"):
-        run(script, (rows, rows["label"]))
+        run_apo(script, (rows, rows["label"]))
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".parquet", ".XLSX"])

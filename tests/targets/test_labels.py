@@ -107,7 +107,7 @@ def test_ordered_labels_keep_their_order_and_the_model_follows_it(tmp_path, as_c
         result = run(rows=(texts, labels), label_order=SCALE)
     assert result.predict(["A refund.", "It is broken.", "Hello."]).tolist() == SCALE[::-1]
     result.save(tmp_path / "run")
-    edited = featopt.load(tmp_path / "run").refit(drop="says_red")
+    edited = featopt.load(tmp_path / "run").refit(drop="word_broken")
     assert edited.classes == SCALE
     assert np.allclose(np.diff(edited.coefficients, n=2), 0)
     assert SCALE[0] in edited._repr_html_()
