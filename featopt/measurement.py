@@ -246,7 +246,7 @@ def take_measurement(
         else:
             measurer = Measurer.of(texts, book, options, notes)
             raw = measurer.scores(texts, features, options.read_all, notes)
-    cuts = measurer.cuts if measurer else {}
+    cuts, surrogates = (measurer.cuts, measurer.surrogates) if measurer else ({}, {})
     means = apply_cuts(features, raw, cuts).mean().fillna(0)
     read = Reviewable(
         texts=texts,
@@ -259,7 +259,8 @@ def take_measurement(
         is_soft=bool(measurer and measurer.calibration.source.reader.record.is_soft),
         reviews={},
         seed=0,
-        surrogates=measurer.surrogates if measurer else {},
+        surrogates=surrogates,
+        untaught={name: (each, cuts[name]) for name, each in surrogates.items()},
         reliability=measurer.reliability if measurer else {},
         embedder=lambda: cast(Measurer, measurer).embedder(),
     )

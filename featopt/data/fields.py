@@ -49,6 +49,20 @@ def contents_of(text: str) -> dict[str, str]:
 def scope_of(feature: Feature, fields: Sequence[str]) -> tuple[str | None, Feature]:
     """The one field that it is about, and the feature as it is worded for that field's content.
     One that relates two fields, or names none, is about the whole row."""
+    if not (fields and feature.boundaries):
+        return _scope_of_statement(feature, fields)
+    field, worded = _scope_of_statement(feature, fields)
+    narrower = {
+        kind: [_scope_of_statement(Feature(name="narrower", description=x), fields) for x in own]
+        for kind, own in (("includes", feature.includes), ("excludes", feature.excludes))
+    }
+    if field is None or any(x not in (None, field) for own in narrower.values() for x, _ in own):
+        return None, feature
+    changed = {kind: tuple(x.description for _, x in own) for kind, own in narrower.items()}
+    return field, worded.model_copy(update=changed)
+
+
+def _scope_of_statement(feature: Feature, fields: Sequence[str]) -> tuple[str | None, Feature]:
     for name in sorted(fields, key=len, reverse=True):
         spelled = re.escape(name).replace(r"\ ", "[ _]")
         if found := re.fullmatch(rf"(?is)in the {spelled}, (.)(.*)", feature.description):

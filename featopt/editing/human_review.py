@@ -117,13 +117,11 @@ def take_back(read: Reviewable, sheets: list[pd.DataFrame], move_cuts: bool) -> 
         tables = [*([lessons[name]] if name in lessons else []), *[checks[name]] * move_cuts]
         given = {at: bool(x) for own in tables for at, x in own.mean().items() if x != 0.5}
         if given:
-            read = _taught(read, columns[name], given, move_cuts)
+            read = _taught(read, columns[name], given)
     return _checked(read, checks)
 
 
-def _taught(
-    read: Reviewable, column: Column, given: dict[int, bool], by_checks: bool
-) -> Reviewable:
+def _taught(read: Reviewable, column: Column, given: dict[int, bool]) -> Reviewable:
     """Earlier answers count again, so that a sheet that is taken back twice teaches once."""
     name, review = column.name, read.reviews[column.name]
     answers = {at: review.taught[x] for at, x in enumerate(read.rows) if x in review.taught} | given
@@ -133,8 +131,12 @@ def _taught(
     assert column.cut is not None
     if name in read.surrogates:
         feature = next(each for each in read.features if each.name == name)
+        before = _rescored(
+            read, read.surrogates | {name: read.untaught[name][0]}, read.texts, read.raw
+        )
+        scores = before[name].to_numpy()
         new, cut = taught(
-            feature, read.surrogates[name], read.texts, column.scores, answers, read.embedder()
+            feature, read.untaught[name], read.texts, scores, answers, read.embedder()
         )
         surrogates = read.surrogates | {name: new}
         raw = _rescored(read, surrogates, read.texts, read.raw)
@@ -145,7 +147,7 @@ def _taught(
         cut = cut_from_answers(column.scores, asked, said, column.cut)
         if np.array_equal(column.scores > cut, column.is_yes):
             return read
-    review = review.model_copy(update=changed | {"was_moved": review.was_moved or by_checks})
+    review = review.model_copy(update=changed)
     return replace(read, cuts=read.cuts | {name: cut}, reviews=read.reviews | {name: review})
 
 
@@ -174,7 +176,10 @@ def _checked(read: Reviewable, checks: dict[str, pd.DataFrame]) -> Reviewable:
             shifts=_shifts(read, column, weights, (asked, answers)),
             agreement=agreement_of(*table.dropna(axis=1).to_numpy()) if len(table) == 2 else None,
             **estimates(column.bands, column.is_yes, weights, asked, answers),
-            **(earlier.model_dump(include={"was_moved", "taught", "bands"}) if earlier else {}),
+            was_moved=bool(
+                earlier and (earlier.was_moved or {*read.rows[asked]} & {*earlier.taught})
+            ),
+            **(earlier.model_dump(include={"taught", "bands"}) if earlier else {}),
         )
     return replace(read, reviews=reviews)
 

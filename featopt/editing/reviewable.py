@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from featopt.data.dataset import Dataset
 from featopt.engines.helper_models import Embedder
@@ -57,6 +58,8 @@ class Reviewable:
     reliability: dict[str, Reliability]
     embedder: Callable[[], Embedder]
     shares: dict[str, float] = field(default_factory=dict)  # by column, if more rows tell them
+    # Each surrogate and its cut before any answer in `reviews`. A codebook's may have been taught.
+    untaught: dict[str, tuple[Surrogate, float]] = field(default_factory=dict)
     labelled: Dataset | None = None  # the same texts
     outputs: dict[str, int] = field(default_factory=dict)  # that each main column's rates are of
 
@@ -90,6 +93,10 @@ class Reviewable:
             surrogates=record.surrogates,
             reliability=record.reliability,
             embedder=state.embedder,
+            untaught={
+                name: (each.model_copy(update={"correction": ""}), float(expit(each.cut)))
+                for name, each in record.surrogates.items()
+            },
             shares={
                 y: shares[x.name].value
                 for x, y in zip(state.features, main, strict=True)

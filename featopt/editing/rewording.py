@@ -68,7 +68,13 @@ def rewordings(
     names = [x for x in names if not same_meaning(x, feature.description)]
     likeness = embed(names) @ embed([feature.description])[0]
     features = [feature] + [
-        Feature(name=f"{feature.name}_{at}", description=names[at])
+        feature.model_copy(
+            update={
+                "name": f"{feature.name}_{at}",
+                "description": names[at],
+                "extraction_prompt": "",
+            }
+        )
         for at in np.argsort(-likeness)[:_WORDINGS]
     ]
     texts = np.random.default_rng(read.seed).permutation(scores.index.unique())[:_TEXTS_READ]

@@ -29,16 +29,16 @@ def most_informative(
 
 def taught(
     feature: Feature,
-    surrogate: Surrogate,
+    untaught: tuple[Surrogate, float],
     texts: Sequence[str],
     scores: np.ndarray,
     answers: dict[int, bool],
     embed: Embedder,
 ) -> tuple[Surrogate, float]:
-    """The surrogate and the cut after Bayesian logistic regression, whose prior is the reader's
-    word. The `answers`, by place among the texts, replace any that it had learned."""
-    own, asked = _embedded(feature, texts, embed), list(answers)
-    odds = to_log_odds(scores) - surrogate.corrections(own.vectors, own.lengths) - surrogate.cut
+    """A surrogate and its cut after Bayesian logistic regression, whose prior is their own
+    `scores`. The `answers` are by place among the texts."""
+    surrogate, zero = untaught[0], float(to_log_odds(np.array(untaught[1])))
+    own, asked, odds = _embedded(feature, texts, embed), list(answers), to_log_odds(scores) - zero
     trust = _USUAL_DISTANCE / max(_USUAL_DISTANCE, float(np.nanmedian(np.abs(odds))))
     centred = (own.vectors - unpacked(surrogate.centre)) * np.isfinite(own.lengths)[:, None]
     inputs = centred[asked] / (spread := spread_of(centred))
@@ -50,7 +50,8 @@ def taught(
         system = np.eye(len(asked)) + curvature[:, None] * kernel
         duals += (np.linalg.solve(system, curvature * moves + said - chances) - duals) / 2
     weights = _OF_MEANING * duals @ inputs / spread / trust
-    cut = expit(surrogate.cut - _OF_CUT * duals.sum() / trust)
+    weights += unpacked(surrogate.correction) if surrogate.correction else 0
+    cut = expit(zero - _OF_CUT * duals.sum() / trust)
     return surrogate.model_copy(update={"correction": packed(weights)}), float(cut)
 
 

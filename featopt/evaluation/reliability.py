@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from featopt.evaluation.association import correlations
 
-UNRELIABLE, TOO_RARE = "unreliable", "too rare to check"
+UNRELIABLE = "unreliable"
 
 _RELIABLE = 0.75
 _FEWEST_MATCHES = 5
@@ -15,7 +15,8 @@ _TEMPERATURE = 1.5  # log-odds
 
 class Reliability(pydantic.BaseModel, frozen=True):
     value: float  # from 0 to 1
-    matches: int  # among the texts that it rests on
+    texts: int
+    matches: int
 
     @classmethod
     def of(cls, odds: np.ndarray, predicted: np.ndarray) -> "Reliability":
@@ -26,11 +27,11 @@ class Reliability(pydantic.BaseModel, frozen=True):
         """
         is_yes, both = odds > 0, np.column_stack([expit(odds / _TEMPERATURE), predicted])
         clarity, consistency = correlations(is_yes[:, None].astype(float), both)[0].clip(0)
-        return cls(value=clarity**2 * consistency**0.25, matches=is_yes.sum())
+        return cls(value=clarity**2 * consistency**0.25, texts=len(odds), matches=is_yes.sum())
 
     @property
     def mark(self) -> str:
         """Empty if it needs none."""
-        if self.matches < _FEWEST_MATCHES:
-            return TOO_RARE
+        if min(self.matches, self.texts - self.matches) < _FEWEST_MATCHES:
+            return f"too {'rare' if self.matches < _FEWEST_MATCHES else 'common'} to check"
         return UNRELIABLE if self.value < _RELIABLE else ""

@@ -29,6 +29,7 @@ from featopt.readers.base import check_readable
 from featopt.readers.choose import OpenReader, reopen_reader
 from featopt.readers.code_values import CodeValues
 from featopt.readers.distilled import Distilled, DistilledValues
+from featopt.readers.surrogate import Surrogate
 from featopt.readers.value_source import ValueSource
 from featopt.runtime.cost import Cost
 from featopt.search.base import Method
@@ -80,6 +81,12 @@ class State:
     def unassisted(self) -> "State":
         """Reads with no surrogate, as suits a piece of a text."""
         return replace(self, record=self.record.model_copy(update={"surrogates": {}}))
+
+    @property
+    def surrogates(self) -> dict[str, Surrogate]:
+        """They stand for the reader that they learned from, and for no other."""
+        now, fitted = self.reader.record, self.record.reader
+        return self.record.surrogates if (now.kind, now.name) == (fitted.kind, fitted.name) else {}
 
     def embedder(self) -> Embedder:
         return self.reader.embedder(self.record.helpers["embedder"])
@@ -133,7 +140,7 @@ class State:
         return values, notes + source.problems(features)
 
     def _assisted(self, source: ValueSource, notes: list[str]) -> AssistedSource:
-        surrogates = self.record.surrogates
+        surrogates = self.surrogates
         try:
             if any(each.changes_values for each in surrogates.values()):
                 self.embedder()

@@ -142,23 +142,25 @@ class FileJob:
             read = (
                 self._cluster.read(self._state, unread()) if self._cluster else self._read(unread())
             )
+            audits: dict[str, Audit] = {}
             for name, values in read:
                 advance(len(values))
+                audits = summed(audits, audits_in(values.attrs.pop(AUDIT, {})))
                 if name in gaps:
                     values = parts.get(name).fillna(values.set_axis(gaps[name]))
                 parts.put(name, values)
+        for name, audit in (each for each in audits.items() if each[1].unread):
+            share = f" Its corrected share is {percent(audit.share)}." * (not gaps)
+            progress.say(f"{name}{', in the rows read now' * bool(gaps)}: {audit}.{share}")
 
     def _read(self, chunks: Iterable[tuple[str, list[str]]]) -> Iterator[tuple[str, pd.DataFrame]]:
-        n_problems, audits = 0, dict[str, Audit]()
+        n_problems = 0
         for name, texts in chunks:
             values, problems = self._state.read(texts)
             for problem in problems[: max(_MAX_WARNINGS - n_problems, 0)]:
                 where = f"In {len(texts):,} of the rows: " * (len(texts) < self._source.n_rows)
                 warnings.warn(where + problem, stacklevel=2)
             n_problems += len(problems)
-            audits = summed(audits, audits_in(values.attrs.pop(AUDIT, {})))
             yield name, values
-        for name, audit in (each for each in audits.items() if each[1].unread):
-            progress.say(f"{name}: {audit}. Its corrected share is {percent(audit.share)}.")
         if n_problems > _MAX_WARNINGS:
             warnings.warn(f"{n_problems - _MAX_WARNINGS:,} more such warnings.", stacklevel=2)

@@ -160,10 +160,10 @@ def _for_workers(state: State) -> dict[str, Any]:
         )
     if state.needs_reader:
         check_allowed(reader.source, NAMING_A_READER)
-    return stored | {
-        "record": stored["record"] | {"reader": reader.model_dump()},
-        "read_all": state.read_all,
-    }
+    changed: Any = {"reader": reader.model_dump()} | (
+        {} if state.surrogates else {"surrogates": {}}
+    )
+    return stored | {"record": stored["record"] | changed, "read_all": state.read_all}
 
 
 def _managed_server(state: State) -> VLLM | None:

@@ -178,7 +178,7 @@ class _Guess:
     """What one feature's surrogate makes of some texts."""
 
     def __init__(self, surrogate: Surrogate, texts: Embedded, audited: np.ndarray) -> None:
-        self.surrogate, self._is_audited = surrogate, audited
+        self.surrogate, self._parts, self._is_audited = surrogate, texts.parts, audited
         self._is_known = surrogate.knows(texts.vectors, texts.lengths)
         self._predicted = surrogate.predict(texts.vectors)
         self._corrections = surrogate.corrections(texts.vectors, texts.lengths)
@@ -206,7 +206,9 @@ class _Guess:
 
     def audit(self, scores: np.ndarray, cut: float) -> Audit:
         is_yes, was_given = scores > cut, ~np.isnan(scores)
-        checked = ~np.isnan(self._decided) & self._is_audited & was_given
+        # All the copies of a text are audited or none is, so they are no random sample.
+        is_single = ~pd.Series(self._parts, dtype=object).duplicated(keep=False).to_numpy()
+        checked = ~np.isnan(self._decided) & self._is_audited & was_given & is_single
         guessed = expit(self._decided + self._corrections) > cut
         masks = (was_given, is_yes, ~self.needs_read, checked)
         errors = (checked & is_yes & ~guessed, checked & ~is_yes & guessed)

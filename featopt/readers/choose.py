@@ -111,7 +111,7 @@ def reopen_reader(fitted: ReaderRecord, source: "ModelSource | None" = None) -> 
         fitted.source if source is None else source, kind, [], identity.get("dtype")
     )
     if "windows" in identity:
-        chooser = open_helper("embedder", identity.get("embedder", NONE), None)
+        chooser = open_helper("embedder", identity.get("embedder", NONE), [])  # or a warning below
         reader = reader.with_windows(identity["windows"], chooser)
     before, now = ({"later models": x.checked_by} | x.comparable for x in (fitted, reader.record))
     changed = [name for name in before if before[name] != now.get(name)]

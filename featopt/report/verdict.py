@@ -40,7 +40,7 @@ def review_in_words(review: Review) -> str:
     def share(found: Figure | None) -> str:
         return in_words(found) if found else "unknown"
 
-    moved = ". The cut was moved to suit them, which flatters precision and recall"
+    moved = ". Some of them also corrected its values, which flatters precision and recall"
     agreed = ""
     if both := review.agreement:
         kappa = "" if both.kappa is None else f" (Cohen's kappa {both.kappa:.2f})"

@@ -97,7 +97,8 @@ def _feature(cells: dict[str, str], taken: list[str]) -> Feature:
     values = _split(cells.get("values", ""))
     usual = {"type": "literal" if values else "bool"}
     name = name or unused_name(name_for(cells.get("description", "")), taken)
-    wordings = {x: _split(cells.get(x, ""), _BETWEEN_WORDINGS) for x in _WORDINGS}
+    is_read_bool = (usual | cells)["type"].lower() == "bool" and "code" not in cells
+    wordings = {x: _split(cells.get(x, "") * is_read_bool, _BETWEEN_WORDINGS) for x in _WORDINGS}
     return Feature.model_validate(usual | cells | wordings | {"name": name, "values": values})
 
 

@@ -71,3 +71,17 @@ def test_a_measurement_is_taught_too(models):
     measured = featopt.measure(NEW, [archive.REFUND])
     taught = measured.review(answered(measured.review(teach=60)))
     assert n_errors(taught.values) < 0.75 * n_errors(measured.values)
+
+
+def test_a_few_more_answers_keep_what_a_codebook_was_taught(models):
+    result = fitted(count=900)
+    book = result.review(answered(result.review(teach=100))).codebook()
+    measured = featopt.measure(NEW, book)
+    again = measured.review(answered(measured.review(teach=2)))
+    assert n_errors(again.values) <= n_errors(measured.values) + 2
+
+
+def test_a_later_check_of_texts_that_taught_says_that_it_flatters(models):
+    result = fitted()
+    taught = result.review(answered(result.review(size=10, teach=100)))
+    assert "flatters" in repr(taught.review(answered(taught.review(size=100))))

@@ -13,6 +13,7 @@ from scripted import Script, says
 import featopt
 from featopt.engines.helper_models import DEFAULT_ENCODER
 from featopt.errors import InputError, ModelError
+from featopt.fitted.state import State
 from featopt.readers.audit import is_audited
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -150,15 +151,16 @@ def test_a_file_has_the_same_values_with_either_setting(models, tmp_path):
         assert np.allclose(pd.read_parquet(out), result.transform(NEW, raw=True, read_all=read_all))
 
 
+@pytest.mark.filterwarnings("ignore:This result was fitted with another reader")
 def test_without_its_embedder_a_result_reads_in_full_and_says_so(models, monkeypatch, tmp_path):
-    fitted([says("refund")], reader=None, run_dir=tmp_path / "run")
+    fitted([says("refund")], run_dir=tmp_path / "run")
 
     def lacking(name):
         raise ModelError(f"Cannot load {name}.")
 
     monkeypatch.setattr("featopt.engines.embedded.encoders.SentenceEncoder", lacking)
     with pytest.warns(UserWarning, match="reads alone"):
-        values = featopt.load(tmp_path / "run", reader=Script().lm()).transform(NEW[:40])
+        values = featopt.load(tmp_path / "run").transform(NEW[:40])
     assert (values.says_refund == TRUTH[:40]).all()
 
 
@@ -211,3 +213,47 @@ def test_the_default_embedder_spares_reads_of_real_sentences(monkeypatch):
     values = featopt.measure(texts[200:], book, reader=(script := Script()).lm()).values
     assert values.says_refund.tolist() == ["refund" in text for text in texts[200:]]
     assert len(script.requests) < 40
+
+
+def test_the_copies_of_one_audited_text_do_not_sway_the_corrected_share(models):
+    result = fitted()
+    result.transform(NEW)
+    stock = next(x for x in messages(900, seed=9) if "refund" not in x and is_audited([x])[0])
+    for model in models.values():  # the reader says yes to it, and the surrogate no
+        model.mistakes["refund"] = stock
+    values = result.transform([*NEW, *[stock] * 100])
+    audit = values.attrs["audit"]["refund"]
+    assert values.refund.iloc[-1] == 1
+    assert audit["share"] == pytest.approx(values.refund.mean(), abs=0.01)
+
+
+def test_a_resumed_file_claims_no_share_of_the_whole(models, monkeypatch, tmp_path):
+    for module in ("chunks", "records"):
+        monkeypatch.setattr(f"featopt.tables.{module}.MAX_ROWS", 500)
+    result, said, read = fitted(), [], State.read
+    monkeypatch.setattr("featopt.runtime.progress.say", said.append)
+    pd.DataFrame({"text": NEW}).to_csv(file := tmp_path / "in.csv", index=False)
+
+    def stopping(state, texts):
+        if texts[-1] == NEW[-1]:
+            raise KeyboardInterrupt
+        return read(state, texts)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(State, "read", stopping)
+        result.transform_file(file, tmp_path / "out.csv")
+    for _ in range(2):
+        result.transform_file(file, tmp_path / "out.csv")
+    assert ["corrected share" in line for line in said] == [False, True]
+
+
+def test_another_reader_reads_every_text_alone(models, tmp_path):
+    fitted(run_dir=tmp_path / "run")
+    with pytest.warns(UserWarning, match="another reader"):
+        loaded = featopt.load(tmp_path / "run", reader=Script().lm())
+    assert set(loaded.transform(NEW[:50], raw=True).refund.round(6)) == {0.1, 0.9}
+
+
+def test_a_feature_of_every_text_is_not_called_unreliable(models):
+    measured = featopt.measure([f"{text} refund" for text in NEW[:150]], [REFUND])
+    assert measured.reliability.mark.refund == "too common to check"

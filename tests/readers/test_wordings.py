@@ -54,3 +54,16 @@ def test_quick_finds_a_cause_at_the_end_of_a_long_text(monkeypatch, recwarn, end
         texts, result.codebook(), reader=TINY_ENTAILMENT_MODEL
     ).values.raining.tolist() == [1, 0]
     assert not [each for each in recwarn if "too long" in str(each.message)]
+
+
+def test_wordings_of_two_fields_are_read_on_the_whole_row(monkeypatch):
+    archive.install(monkeypatch)
+    rows = [{"question": "late", "answer": "no"}, {"question": "refund", "answer": "no"}]
+    own, both = (
+        featopt.Feature(
+            name=field, description="The answer says refund.", includes=f"The {field} says late."
+        )
+        for field in ("answer", "question")
+    )
+    values = featopt.measure(rows, [own, both]).values
+    assert (values.answer.tolist(), values.question[0]) == ([0, 0], 1)
