@@ -23,7 +23,7 @@ import featopt
 from featopt.bench.sets.catalogue import sets_with_causes
 from featopt.bench.stand_in_lm import StandInLM
 
-ANSWERS, LONG_WORDS, LONG_TEXTS = 40, 2000, 5
+ANSWERS, LONG_WORDS, LONG_TEXTS, FILLER = 40, 2000, 5, "articles"
 
 
 def load(given, name):
@@ -101,15 +101,17 @@ def fitted(features, train, **options):
 
 
 def long(given, name):
-    """The filler is the set's own texts that lack the cause, so it is much like it."""
+    """A short text with the cause ends 2,000 words of another set, or of its own that lack it."""
     features, train, test = load(given, name)
     random, book = np.random.default_rng(0), fitted(features, train).codebook()
+    other = pd.read_csv(given.data / FILLER / "train.csv").text
     for at, cause in enumerate(each.name for each in features):
-        short = test.text[test[cause] == 1][:LONG_TEXTS].tolist()
-        fillers = []
+        short, fillers = test.text[test[cause] == 1][:LONG_TEXTS].tolist(), []
         for _ in short:
-            others = pd.Series(random.permutation(test.text[test[cause] == 0]))
-            fillers.append("\n\n".join(others[others.str.split().str.len().cumsum() < LONG_WORDS]))
+            lacking = pd.Series(
+                random.permutation(test.text[test[cause] == 0] if given.like else other)
+            )
+            fillers.append(" ".join(lacking[lacking.str.split().str.len().cumsum() < LONG_WORDS]))
         kinds = {"short": short, "long": map("\n\n".join, zip(fillers, short, strict=True))}
         kinds["filler alone"] = fillers
         yield {"set": name} | {
@@ -141,6 +143,7 @@ def main():
     parser.add_argument("--train-rows", type=int, default=400)
     parser.add_argument("--test-rows", type=int, default=200)
     parser.add_argument("--tune", action="store_true")
+    parser.add_argument("--like", action="store_true", help="fill long texts from the same set")
     given = parser.parse_args()
     table = pd.DataFrame(
         x for y in given.set or sets_with_causes() for x in cases[given.case](given, y)

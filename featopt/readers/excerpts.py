@@ -40,8 +40,9 @@ class Excerpts:
     def _embedded(self, text: str) -> tuple[list[str], list[int], np.ndarray]:
         """Its passages, the place of each one's first sentence, and the sentences' vectors."""
         spans, starts = list(_sentences(text)), [0]
-        for at, (_, end) in enumerate(spans[1:], start=1):
-            if end - spans[starts[-1]][0] > _PASSAGE_CHARS:
+        for at, (start, end) in enumerate(spans[1:], start=1):
+            opens_paragraph = text.count("\n", spans[at - 1][1], start) > 1
+            if opens_paragraph or end - spans[starts[-1]][0] > _PASSAGE_CHARS:
                 starts.append(at)
         edges = zip(starts, [*starts[1:], len(spans)], strict=True)
         passages = [with_opening(text, spans[x][0], spans[y - 1][1]) for x, y in edges]

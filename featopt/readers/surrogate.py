@@ -21,7 +21,7 @@ MIN_MATCHES = 8
 _TEMPERATURE = 3.0  # of the reader's log-odds, so that its near misses teach too
 _RIDGE = 1.0
 _STATEMENT_WEIGHT = 3.0  # of a text's likeness to the statement, as one more input
-_ENTAILMENT_BLEND = 0.5  # a capable chat model should not be overruled, so it gets none
+_ENTAILMENT_BLEND = 0.3  # a capable chat model should not be overruled, so it gets none
 _ODDS_PER_UNIT = 4 * _TEMPERATURE  # the slope of the log-odds at the cut
 # The texts that each gate may decide wrongly, as a share of the matches. More is faster, but costs
 # most where the reader is good and texts have several topics.
