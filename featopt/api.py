@@ -32,6 +32,7 @@ def optimize(
     n_features: int | None = None,
     features: Iterable[Feature | dict[str, Any] | str] | os.PathLike[str] | None = None,
     avoid: Iterable[str] | str | None = None,
+    focus: Any = None,
     label_descriptions: Mapping[Any, str] | None = None,
     kind: str | None = None,
     label_order: Sequence[Any] | None = None,
@@ -78,6 +79,8 @@ def optimize(
         features: Your own features, which are always kept: a list, in which a statement stands for
             a bool, or a codebook or its file.
         avoid: Topics that no feature may be about, such as "the writer's age".
+        focus: A class or a tag, or "low" or "high" for a score. Only reasons for it are sought
+            and listed, so that they cover as many of its texts as they can.
         label_descriptions: What each class means, or "low" and "high" for a score. Defaults to
             the names of a Hugging Face `ClassLabel`.
         kind: "classification", "regression", "ordinal", "multilabel" or "preference". All but the

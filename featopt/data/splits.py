@@ -17,7 +17,6 @@ _FOLDS = 5
 _MIN_GROUPS = 30
 _MIN_TESTED = 10  # groups in the holdout
 _MIN_SCORED = 4  # rows of each class to select on, however low the effort
-_ENOUGH_TO_MINE = 400  # rows
 
 
 @dataclass(frozen=True)
@@ -125,11 +124,11 @@ def _for_search(
         free = apart_from(propose, places[:n_fitted])
         return propose, free[_draw(rows.take(free), plan.select, seed, balanced=True)]
     select = _draw(rows, plan.select, seed, balanced=True, largest_share=1 / 2, only=n_fitted)
-    # A pattern must be confirmed on fitted rows that it was not mined from, so those come last.
+    # The search sees the fitted rows anyway, so those come last.
     free = apart_from(select, np.roll(places, -n_fitted))
-    size = min(plan.propose, max(_ENOUGH_TO_MINE, len(rows) - n_fitted))
     unfitted = int(np.sum(free >= n_fitted))
-    return free[_draw(rows.take(free), size, seed, balanced=True, preferred=unfitted)], select
+    drawn = _draw(rows.take(free), plan.propose, seed, balanced=True, preferred=unfitted)
+    return free[drawn], select
 
 
 def folds(data: Dataset) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from featopt.data.parts import has_parts
 from featopt.data.texts import fields_in
 from featopt.errors import InputError
 from featopt.features.feature import Feature
-from featopt.targets.labels import label_key
+from featopt.targets.labels import label_key, name_some
 
 FEW_LABELS = 8  # with more, a step that asks a model about each label costs too much
 
@@ -34,6 +34,7 @@ class TaskSpec(pydantic.BaseModel, frozen=True):
     controls: list[Control] = []
     fields: list[str] = []  # of each row, if it has any
     hints: list[str] = []  # what else whoever proposes should know of the data
+    focus: int | None = None  # the place of the one pole whose reasons are wanted
 
     @property
     def steering(self) -> str:
@@ -53,6 +54,15 @@ def describe_task(task: str, data: Dataset, label_descriptions: Mapping[Any, str
 
 def label_wordings(data: Dataset, label_descriptions: Mapping[Any, str] | None) -> list[list[str]]:
     return data.target.wordings(_by_key(label_descriptions))
+
+
+def place_of_focus(data: Dataset, focus: Any) -> int | None:
+    if focus is None:
+        return None
+    keys = list(map(label_key, poles := data.target.poles))
+    if label_key(focus) not in keys:
+        raise InputError(f"`focus` must be one of {name_some(poles)}, not {focus!r:.60}.")
+    return keys.index(label_key(focus))
 
 
 def label_questions(wordings: list[list[str]]) -> list[Feature]:

@@ -1,7 +1,7 @@
 """What a list of features leaves unexplained, by least squares, which is quick for thousands."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,13 +25,21 @@ class Outcomes:
     controls: np.ndarray
     weights: np.ndarray | None
     pair_ids: np.ndarray | None
+    is_one_sided: bool = False  # whether only what raises its one column counts
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Outcomes":
         weights, pair_ids = (x if x is None else x[rows] for x in (self.weights, self.pair_ids))
-        return Outcomes(self.columns[rows], self.controls[rows], weights, pair_ids)
+        columns, controls = self.columns[rows], self.controls[rows]
+        return Outcomes(columns, controls, weights, pair_ids, self.is_one_sided)
+
+    def toward(self, pole: int) -> "Outcomes":
+        """Of one class, or of one end of a score, by its place among the target's poles."""
+        has_two_ends = self.columns.shape[1] == 1
+        column = self.columns * (1 if pole else -1) if has_two_ends else self.columns[:, [pole]]
+        return replace(self, columns=column, is_one_sided=True)
 
     def weighed(self, columns: Any) -> Any:
         """In the form on which plain least squares gives the right fit."""
@@ -97,7 +105,8 @@ class Residual:
     def z_scores(self, columns: Any) -> np.ndarray:
         """Signed, of each column (dense or sparse, from 0 to 1) with each of the label's."""
         shared, own = self._sums(columns)
-        return shared / self._spread / np.sqrt(own)
+        scores = shared / self._spread / np.sqrt(own)
+        return scores.clip(0) if self._outcomes.is_one_sided else scores
 
     def slopes(self, columns: np.ndarray) -> np.ndarray:
         shared, own = self._sums(columns)
@@ -106,15 +115,31 @@ class Residual:
     def strengths(self, blocks: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Of each scaled block: its gain over all the label's columns, and its evidence. That is
         its highest z-score, less what luck gives to the best of several."""
-        squares = self.z_scores(np.hstack(blocks)) ** 2
+        scores = self.z_scores(columns := np.hstack(blocks))
         widths = np.array([block.shape[1] for block in blocks])
         starts = np.cumsum(widths) - widths
-        highest = np.maximum.reduceat(squares.max(axis=1), starts)
-        evidence = np.sqrt((highest - 2 * np.log(widths * squares.shape[1])).clip(0))
-        return np.maximum.reduceat(squares.sum(axis=1), starts), evidence
+        evidence = np.maximum.reduceat(
+            self._evidence(scores, columns, widths.repeat(widths)), starts
+        )
+        return np.maximum.reduceat(np.sum(scores**2, axis=1), starts), evidence
+
+    def evidence_of_each(self, columns: Any) -> np.ndarray:
+        return self._evidence(self.z_scores(columns), columns, 1)
 
     def evidence(self, block: np.ndarray) -> float:
         return float(self.strengths([scaled(block)])[1][0])
+
+    def _evidence(self, scores: np.ndarray, columns: Any, widths: np.ndarray | int) -> np.ndarray:
+        """A few rows of a rare class have a high z-score by luck. So it is put on the normal
+        scale, as the root of the deviance of a Poisson count with the same skew."""
+        columns, count = self._outcomes.weighed(columns), len(self.left)
+        sums, squares, cubes = ((columns**power).sum(axis=0) for power in (1, 2, 3))
+        third = cubes - 3 * sums * squares / count + 2 * sums**3 / count**2
+        own = third / (squares - sums**2 / count + _PRIOR_ROWS) ** 1.5
+        labels = np.mean((self.left / self.left.std(axis=0).clip(_NOTHING)) ** 3, axis=0)
+        excess = (np.outer(own, labels) * scores).clip(1e-4)
+        shrunk = scores**2 * 2 * ((1 + excess) * np.log1p(excess) - excess) / excess**2
+        return np.sqrt((shrunk.max(axis=1) - 2 * np.log(widths * scores.shape[1])).clip(0))
 
     def _sums(self, columns: Any) -> tuple[np.ndarray, np.ndarray]:
         """Of products with the labels, and of squares, in the part of each column that is new."""

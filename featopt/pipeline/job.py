@@ -12,7 +12,14 @@ from featopt.data.holdout import apart_from, check_holdout
 from featopt.data.intake import training_data
 from featopt.data.languages import languages_of
 from featopt.data.splits import Splits
-from featopt.data.task import TaskSpec, describe_task, hints_about, label_wordings, summarise_data
+from featopt.data.task import (
+    TaskSpec,
+    describe_task,
+    hints_about,
+    label_wordings,
+    place_of_focus,
+    summarise_data,
+)
 from featopt.data.texts import fields_in
 from featopt.data.unlabelled import sample_beside, unlabelled_rows
 from featopt.engines.connect import is_served
@@ -77,6 +84,8 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
     apart, held = apart_from(held, data, notes) if isinstance(held, Dataset) else (data, held)
     meanings = config.label_descriptions or class_names(labels, data.target.classes)
     described_task = describe_task(config.task, data, meanings)
+    if (focus := place_of_focus(data, config.focus)) is not None and not settings.serves_any_rows:
+        raise InputError(f'The method {settings.name} takes no `focus`. Use "pooled".')
     metric = choose_metric(config.scoring, data.target, data.weights is not None)
     check_code(required, data.texts)
     folder = settings.memory if isinstance(settings, RememberingMethod) else None
@@ -92,7 +101,8 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         settings, config.lm, config.reader, helpers, notes, multilingual=not languages.are_english
     )
     effort = config.effort or ("quick" if models.on_cpu else "standard")
-    settings = settings.at_effort(effort, config.n_features, data.texts, len(data.target.classes))
+    n_to_explain = len(data.target.classes) if focus is None else 1
+    settings = settings.at_effort(effort, config.n_features, data.texts, n_to_explain)
     reader = models.reader.with_windows(settings.windows, models.helpers.embedder)
     models = replace(models, reader=reader)
     notes += _idle_settings(config.settings, settings, models)
@@ -126,6 +136,7 @@ def prepare(texts: Any, labels: Any, config: Config) -> Job:
         fields=fields_in(data.texts),
         hints=list(hints_about(data, languages)),
         languages=languages,
+        focus=focus,
     )
     return Job(
         config=config,

@@ -32,6 +32,7 @@ class Options:
     n_features: int | None = _flag(int | None, "The most features to keep.")
     features: "Iterable[Feature | dict[str, Any] | str] | os.PathLike[str] | None" = None
     avoid: Iterable[str] | str | None = _flag(list[str] | None, "A topic to keep out. Repeatable.")
+    focus: Any = _flag(str | None, "List only reasons for this class, or for low or high.")
     label_descriptions: Mapping[Any, str] | None = None
     kind: str | None = _flag(
         str | None, "classification, regression, ordinal, multilabel or preference."

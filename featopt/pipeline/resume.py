@@ -26,8 +26,9 @@ _OF_THE_WEIGHTS = ("root", "revision", "model_id")
 # The options that count in a resolved form, or not at all. Any other counts as it was given.
 _RESOLVED = {
     "task", "method", "effort", "lm", "reader", "judge", "embedder", "n_features", "features",
-    "avoid", "label_descriptions", "kind", "scoring", "groups", "holdout", "budget", "run_dir",
-    "verbose", "overwrite", "label_order", "tag_sep", "missing", "date_format", *COVARIATES,
+    "avoid", "focus", "label_descriptions", "kind", "scoring", "groups", "holdout", "budget",
+    "run_dir", "verbose", "overwrite", "label_order", "tag_sep", "missing", "date_format",
+    *COVARIATES,
 }  # fmt: skip
 _HASHED = (
     "texts",
@@ -100,6 +101,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "label_descriptions": spec.label_wordings,
         "features": digest([each.model_dump() for each in spec.required]),
         "avoid": spec.avoid,
+        "focus": None if spec.focus is None else data.target.poles[spec.focus],
         "scoring": spec.scoring or job.metric.name,
         **{x.name: getattr(job.config, x.name) for x in fields(Config) if x.name not in _RESOLVED},
         "method": settings.name,

@@ -11,7 +11,7 @@ from featopt.result import Result
 
 _SET_BY_THE_QUESTION = (
     "label_descriptions", "kind", "label_order", "tag_sep", "missing", "scoring", "controls",
-    "time", "date_format",
+    "time", "date_format", "focus",
 )  # fmt: skip
 
 

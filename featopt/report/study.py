@@ -17,6 +17,7 @@ def as_study(discovery: Discovery) -> optuna.Study | None:
         "example_set": CategoricalDistribution(range(n_sets)),
     }
     if sources := list(dict.fromkeys(filter(None, (x.source for x in discovery.trials)))):
+        del choices["example_set"]  # each trial's source makes a new one
         choices["source"] = CategoricalDistribution([*sources, ""])  # an older trial has none
     with quiet_optuna():
         study = optuna.create_study(study_name="featopt", direction="maximize")

@@ -18,6 +18,7 @@ from featopt.report.analysis import analysis_tables, figure_columns
 from featopt.report.reasons import Reason, reason_as_read, reason_table, reasons_of
 from featopt.report.unexplained import unexplained_table
 from featopt.report.verdict import label_in_words
+from featopt.search.base import Standing
 
 _NEAR_THE_CUT = 2  # texts on each side
 _UNCOVERED = 5
@@ -219,16 +220,18 @@ def trial_table(record: RunRecord) -> pd.DataFrame:
 
 
 def unchosen_table(record: RunRecord) -> pd.DataFrame:
-    """With the feature on the list that has much the same values, if one does."""
+    """Why each lost, and its rough figures. An older result has only `equivalent_to`."""
     found = record.discovery
     listed = {x.name: found.stability[x.name] for x in found.features if x.name in found.stability}
     like = {words: name for name, each in listed.items() for words in each.equivalents}
-    rows = [
-        (each.name, each.description, like.get(each.description, ""))
-        for each in found.candidates
-        if each not in found.features
-    ]
-    return pd.DataFrame(rows, columns=["feature", "description", "equivalent_to"])
+    rows = []
+    for each in (x for x in found.candidates if x not in found.features):
+        twin, own = like.get(each.description, ""), found.standings.get(each.name)
+        own = own or Standing(reason=twin and f"much like {twin}")
+        label = "" if own.output is None else label_in_words(record, own.output)
+        rows.append((each.name, each.description, twin, own.share, label, own.effect, own.reason))
+    columns = ["feature", "description", "equivalent_to", "share", "label", "effect", "reason"]
+    return pd.DataFrame(rows, columns=columns).astype({"share": float, "effect": float})
 
 
 def rejection_table(record: RunRecord) -> pd.DataFrame:

@@ -169,17 +169,29 @@ class Stability(pydantic.BaseModel, frozen=True):
     equivalents: list[str]  # the definitions of candidates with much the same values
 
 
+class Standing(pydantic.BaseModel, frozen=True):
+    """Of a candidate that is not on the list. Its figures are rough, since few texts were read."""
+
+    reason: str
+    share: float | None = None
+    output: int | None = None
+    effect: float | None = None  # on that output, in its own points
+
+
 class Discovery(pydantic.BaseModel, frozen=True):
     features: list[Feature]
     candidates: list[Feature] = []  # all that the features were chosen from
     instruction: str = ""
     examples: list[tuple[str, Label]] = []
     instructions: list[str] = [""]
-    example_sets: list[list[int]] = []  # places among the propose rows
+    example_sets: list[
+        list[int]
+    ] = []  # places among the propose rows, and then the other searched ones
     trials: list[Trial]
     rejected: list[Rejection]
     stop_reason: str = "completed"
     stability: dict[str, Stability] = {}  # by feature name
+    standings: dict[str, Standing] = {}  # likewise
 
 
 def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, dict[str, Any]]:
@@ -211,7 +223,7 @@ class Method(pydantic.BaseModel, ABC, frozen=True, extra="forbid"):
     efforts: ClassVar[Mapping[str, Mapping[str, Any]]]
     roles: ClassVar[tuple[str, ...]] = ("proposer", "scorer", "reflector")
     needs_chat_reader: ClassVar[bool] = False
-    serves_any_rows: ClassVar[bool] = False  # pairs, tags, controls and weights
+    serves_any_rows: ClassVar[bool] = False  # pairs, tags, controls, weights and a focus
     has_surrogates: ClassVar[bool] = False  # a published method's values are its reader's own
     unused: ClassVar[Mapping[str, str]] = {}  # shared settings that it has no use for, and why
 

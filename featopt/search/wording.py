@@ -23,7 +23,6 @@ _ANYTHING = re.compile(
     r"|entity|entities|phenomenon|phenomena)\b",
     re.IGNORECASE,
 )
-_CUT_SHORT = re.compile(r"\b(a|an|the|of|and|or|that|with|as)\W*$|[,:;(]\W*$", re.IGNORECASE)
 _WORD_OR_LETTER = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W_{UNSPACED_LETTERS}]+")
 _CITING = re.compile(
     r"\b(?:uses|contains|includes|has|mentions) (?:(?=['\"\u2018\u201c])|the "
@@ -47,8 +46,6 @@ def wording_fault(
         return "it says nothing"
     if _FILLER.search(description):
         return "it is filler about the examples, and no property of a text"
-    if _CUT_SHORT.search(description):
-        return "it is cut short"
     if len(words) > _LONGEST_SENTENCE or description.count(",") > 2:
         return "it is not one short sentence about one property"
     return "it copies a training text" if quotes([description], training_texts) else None

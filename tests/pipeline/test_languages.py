@@ -14,7 +14,7 @@ from featopt.pipeline.config import Config
 from featopt.pipeline.job import prepare
 from featopt.pipeline.models import note_languages, reader_for
 from featopt.readers.sandbox import measure
-from featopt.search.pooled.passages import passages_of
+from featopt.search.pooled.passages import clauses_of
 
 ENGLISH, LABELS = make_rows(120)
 GERMAN = [f"Ich schreibe Ihnen wegen meiner Bestellung Nummer {x[8:]}" for x in ENGLISH]
@@ -118,6 +118,6 @@ def test_statistics_and_passages_assume_no_english_and_no_spaces():
     values = {x.name: measure(x.code, [CHINESE])[0].value for x in statistics_for("zh")}
     assert "word_count" not in values
     assert values["sentence_ends"] > values["questions"] == values["pauses"] > 0
-    assert passages_of(CHINESE, 9)[:2] == ["包裹已经坏了", "我想要退款。"]
+    assert clauses_of(CHINESE)[:2] == ["包裹已经坏了", "我想要退款。"]
     (chat,) = as_texts([[{"role": "user", "content": "Sehr gut, aber zu teuer."}]])
-    assert passages_of(chat, 9) == ["[The user says] Sehr gut", "[The user says] zu teuer."]
+    assert clauses_of(chat) == ["[The user says] Sehr gut", "[The user says] zu teuer."]

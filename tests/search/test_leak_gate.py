@@ -34,7 +34,7 @@ def fault(
 @pytest.mark.parametrize(
     "feature",
     [
-        Feature(name="junk", description="The text is clearly SPAM."),
+        Feature(name="junk", description="The text is SPAM."),
         Feature(name="late", description="It has a deadline.", extraction_prompt="Is it spam?"),
         Feature(name="kind", type="literal", values=["Spam", "ham"], description="Its kind."),
     ],
@@ -47,6 +47,14 @@ def test_a_label_that_is_a_degree_may_be_used_of_something_else():
     gate = LeakGate("What is its priority?", [["high"], ["low"]], None, None)
     assert gate.fault(Feature(name="a", description="The text reports a high fever.")) is None
     assert gate.fault(Feature(name="b", description="The text has a high priority."))
+
+
+def test_sharing_a_word_with_a_label_is_a_leak_only_with_the_labels_values():
+    gate = LeakGate("Which team should get it?", [["billing"], ["shipping"]], None, None)
+    cause = Feature(name="a", description="The text mentions a wrong billing address.")
+    assert gate.fault(cause, agreement=0.6) is None
+    assert "the label 'billing'" in gate.fault(cause, agreement=0.9)
+    assert gate.fault(Feature(name="b", description="The text is about billing."))
 
 
 def test_a_definition_that_follows_from_the_label_is_rejected():
@@ -149,7 +157,6 @@ def test_without_a_judge_the_scorer_decides_unless_it_flags_everything():
     ("description", "reason"),
     [
         ("The text shares the concept of money.", "filler"),
-        ("The text mentions the price of the.", "cut short"),
         ("The text mentions lamps, rugs, sofas, and beds.", "one property"),
         ("The text says that my new lamp came with no plug.", "copies a training text"),
         ("The text says that it is.", "says nothing"),
@@ -175,6 +182,8 @@ def test_a_definition_unfit_to_show_is_turned_away(description, reason):
         {"description": "The text is about legal action."},
         {"description": "The text is about acting."},
         {"description": "The text mentions a human."},
+        {"description": "The text mentions vitamin A."},
+        {"description": "The writer asks what it comes with."},
         {"description": "The topic of the text.", "type": "literal", "values": ["lamps", "rugs"]},
     ],
 )

@@ -3,28 +3,33 @@
 from itertools import islice
 
 import numpy as np
+import pytest
 from scripted import make_rows
 
 from featopt.data.intake import training_data
 from featopt.evaluation.residual import Residual, outcomes
 from featopt.search.pooled.mining import Miner
-from featopt.search.pooled.passages import Passages, passages_of
+from featopt.search.pooled.passages import Passages, clauses_of
 
 
 def mine(texts, labels, count=4, embed=None, given=()):
     data, passages = training_data(texts, labels, None, None, []), Passages(texts, embed)
     columns = (np.array([[word in x] for x in texts], dtype=float) for word in given)
-    found = Miner(passages, len(texts), data.target.classes, 0).patterns(
+    found = Miner(passages, data.target.classes, 0).patterns(
         Residual(outcomes(data), *columns), np.zeros(len(passages), dtype=bool)
     )
     return list(islice(found, count))
 
 
-def test_a_text_is_cut_into_clauses_and_long_ones_are_joined_again():
+def test_a_text_is_cut_into_clauses_and_long_ones_are_joined_again(monkeypatch):
     text = "The soup was cold, but the waiter was kind. Salt and pepper were missing."
     clauses = ["The soup was cold", "the waiter was kind.", "Salt and pepper were missing."]
-    assert passages_of(text, 5) == clauses
-    assert passages_of(text, 1) == [" ".join(clauses)]
+    assert clauses_of(text) == clauses
+    monkeypatch.setattr("featopt.search.pooled.passages._MAX_PASSAGES", 6)
+    long = " ".join(f"Dish {number} came." for number in range(8))
+    assert Passages([text, "Fine.", "Good.", "Bad."], None).texts[:3] == clauses
+    assert len(Passages([text, long], None)) == 6
+    assert Passages([text, *"abcde"], None).texts[0] == " ".join(clauses)
 
 
 def test_a_labels_own_name_is_not_mined():
@@ -89,14 +94,32 @@ def test_a_pattern_shows_different_passages_unless_one_is_stock_wording():
     }
 
 
-def test_weak_patterns_against_the_side_of_the_whole_list_are_not_mined():
+def test_with_a_focus_only_patterns_of_that_class_are_mined():
     kinds = ["refund"] * 20 + ["hello"] * 14 + ["mixed"] * 100
     texts = [f"Case {row} {kind}" for row, kind in enumerate(kinds)]
-    data = training_data(texts, [1] * 20 + [0] * 14 + [0, 1] * 50, None, None, [])
+    labels = outcomes(training_data(texts, [1] * 20 + [0] * 14 + [0, 1] * 50, None, None, []))
     passages, none = Passages(texts, None), np.zeros(len(texts), dtype=bool)
-    for side, terms in ((0, {"refund", "hello"}), (1, {"refund"}), (-1, {"hello"})):
-        found = Miner(passages, len(texts), [], 0).patterns(Residual(outcomes(data)), none, side)
-        assert {each.term for each in found} - {"mixed"} == terms
+    wanted = {"refund hello": labels, "refund": labels.toward(1), "hello": labels.toward(0)}
+    for terms, own in wanted.items():
+        found = Miner(passages, [], 0).patterns(Residual(own), none)
+        assert {each.term for each in found} - {"mixed"} == set(terms.split())
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05], [1 / 40] * 40])
+def test_lucky_groups_seldom_pass_the_first_bar_however_rare_the_classes(shares):
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("bcfhjkmpq"), 6)) for _ in range(500)]
+    texts = [" ".join(random.choice(words, 6)) for _ in range(600)]
+    passages = Passages(texts, None)
+    holds = (passages.terms.holds @ passages.rows).T.astype(float)
+    holds = holds[:, holds.sum(axis=0) >= 3]
+    labels = outcomes(
+        training_data(texts, random.choice(len(shares), 600, p=shares), None, "classification", [])
+    )
+    bars = Miner(passages, [], 0).bars(labels, 0)
+    shuffled = (Residual(labels[random.permutation(600)]) for _ in range(200))
+    assert 0 < np.mean([x.evidence_of_each(holds).max() >= bars[0] for x in shuffled]) < 0.12
+    assert bars[9] < bars[0] < 4.5
 
 
 def test_among_many_classes_themes_come_first_and_a_passage_may_have_several():
@@ -118,7 +141,7 @@ def test_among_many_classes_a_listed_theme_is_not_named_again():
         f"{row} {'abcde'[int(x[0])] * 3} {'yz'[int(x[2])] * 3}" for row, x in enumerate(labels)
     ]
     data, passages = training_data(texts, labels, None, None, []), Passages(texts, None)
-    miner = Miner(passages, len(texts), data.target.classes, 0)
+    miner = Miner(passages, data.target.classes, 0)
     miner.skip_like([listed := np.array(["aaa" in text for text in texts])])
     terms = {x.term for x in islice(miner.patterns(Residual(outcomes(data)), listed), 20)}
     assert any("bbb" in term for term in terms)

@@ -99,12 +99,14 @@ def test_each_feature_has_a_direction_and_a_corrected_p_value(plain):
     }
 
 
-def test_the_namer_sees_no_label_and_no_row_that_is_scored():
+def test_the_namer_sees_any_training_row_but_no_label_and_no_row_that_is_scored():
     script, (texts, labels) = Script(), make_rows()
     result = pooled(script, method=Pooled(select_rows=40, fit_rows=40), holdout=make_rows(20, 1))
     shown = "\n".join(map(prompt_of, script.sent("namer")))
-    assert any(text in shown for text in texts)
-    assert not any(texts[row] in shown for row in result.values.index)
+    assert {row in result.values.index for row, x in enumerate(texts) if x in shown} == {
+        True,
+        False,
+    }
     assert "Message 1-" not in shown
     assert not any(label in shown for label in labels)
 
@@ -229,7 +231,7 @@ def test_a_scorer_that_needs_an_absent_class_is_refused_before_any_request():
 def test_a_leak_is_rejected_fed_back_and_can_be_overruled():
     leak = "The text mentions an urgent refund."
     script = Script(namer=naming(refund=leak))
-    result = pooled(script, method=Pooled(reflect=True))
+    result = pooled(script, task="Is this refund urgent?", method=Pooled(reflect=True))
     assert "restates the label" in reasons(result)[leak]
     assert leak not in [feature.description for feature in result.features]
     assert leak in prompt_of(script.sent("reflector")[0])
@@ -324,15 +326,76 @@ def test_a_general_mood_does_not_crowd_out_its_causes():
     assert result.holdout.score == 1
 
 
-def test_a_pattern_is_not_rewarded_on_the_rows_that_it_was_mined_from():
-    texts, labels = make_rows(400)
-    texts = [text.replace("broken", "hello") for text in texts]
-    mined = set(pooled(rows=(texts, labels))._state.rows.propose.rows)
-    loud = [x + "!" * (at in mined and labels[at] == "urgent") for at, x in enumerate(texts)]
-    result = pooled(rows=(loud, labels), features=[says("refund")], method=Pooled(mined_sets=0))
-    assert set(result._state.rows.propose.rows) == mined
-    assert any("not mined from" in each.reason for each in result.rejected)
-    assert "exclamation_marks" not in [each.name for each in result.features]
+@pytest.mark.parametrize(
+    ("focus", "reasons"), [("urgent", {"refund", "broken"}), ("Calm", {"hello", "thanks"})]
+)
+def test_a_focus_lists_the_reasons_for_one_class(focus, reasons, tmp_path):
+    result = pooled(focus=focus, run_dir=tmp_path)
+    assert words(result.features) == reasons
+    assert set(result.tables()["reasons"].label) == {focus.lower()}
+    assert f'reasons for "{focus.lower()}"' in result.methods()
+    loaded = featopt.load(tmp_path, reader=(lm := Script().lm()))
+    assert words(loaded.continue_search(lm=lm).features) == reasons
+    with pytest.raises(featopt.FeatoptError, match="focus was"):
+        pooled(run_dir=tmp_path)
+
+
+def test_a_focus_is_one_of_several_classes_or_an_end_of_a_score():
+    texts, _ = make_rows(200)
+    said = [text.split()[2] for text in texts]
+    classes = [{"refund": "a", "broken": "b"}.get(x, "c") for x in said]
+    assert words(pooled(rows=(texts, classes), focus="b").features) == {"broken"}
+    scores = [{"refund": 9, "broken": 1}.get(x, 5) + row / 999 for row, x in enumerate(said)]
+    assert words(pooled(rows=(texts, scores), focus="low").features) == {"broken"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"focus": "high"}, "one of 'calm', 'urgent'"),
+        ({"focus": "calm", "method": "apo"}, "pooled"),
+    ],
+)
+def test_a_focus_that_cannot_be_served_is_refused(options, message):
+    with pytest.raises(featopt.FeatoptError, match=message):
+        pooled(**options)
+
+
+def test_a_statement_that_only_tells_the_segments_apart_is_not_listed():
+    chance = random.Random(0)
+    facts = [(chance.choice(["north", "south"]), chance.random() < 0.3) for _ in range(400)]
+    texts = [f"Case {row} {x}{' refund' * y}" for row, (x, y) in enumerate(facts)]
+    scores = [(x == "north") + y + chance.gauss(0, 0.3) for x, y in facts]
+    assert words(pooled(rows=(texts, scores)).features) & {"north", "south"}
+    assert words(pooled(rows=(texts, scores), segments=[x for x, _ in facts]).features) == {
+        "refund"
+    }
+
+
+def test_each_unchosen_candidate_has_its_share_and_effect_in_all_rows_and_a_reason(tmp_path):
+    said = random.Random(0).choices(["refund", "broken", "hello"], [10, 5, 85], k=3000)
+    rows = [f"Case {at}: {x}" for at, x in enumerate(said)], [x != "hello" for x in said]
+    result = pooled(rows=rows, n_features=1, focus=True)
+    assert words(result.features) == {"refund"}
+    assert len({each.name for each in result.candidates}) == len(result.candidates)
+    lost = (
+        result.tables()["unchosen"]
+        .set_index("description")
+        .loc["The text mentions the word broken."]
+    )
+    assert (lost.label, lost.reason) == ("True", "the list is full")
+    assert (lost.share, lost.effect) == pytest.approx((0.05, 0.9), abs=0.02)
+    assert "the list is full" in result.report(tmp_path / "report.html").read_text()
+
+
+def test_a_count_of_marks_that_explains_little_is_not_listed():
+    texts, labels = make_rows(2000)
+    commas, noise = np.arange(2000) % 2, np.random.default_rng(0).normal(size=2000)
+    scores = np.equal(labels, "urgent") + 0.4 * commas + noise
+    assert np.corrcoef(commas, scores)[0, 1] > 6 / np.sqrt(2000)
+    result = pooled(rows=([x + "," * y for x, y in zip(texts, commas, strict=True)], scores))
+    assert result.features
+    assert not any(each.code for each in result.features)
 
 
 def test_an_honest_cause_that_agrees_with_the_label_is_kept(monkeypatch):
@@ -613,7 +676,7 @@ def test_a_feature_that_means_what_the_model_says_the_label_means_is_rejected(mo
     script = Script(restater=lambda _: {"restatements": ["The text wants a refund."] * 3})
     texts, labels = make_rows(200)
     mostly_refunds = [text.replace("broken red", "refund red") for text in texts]
-    result = pooled(script, (mostly_refunds, labels))
+    result = pooled(script, (mostly_refunds, labels), focus="urgent")
     assert "wants a refund" in reasons(result)["The text mentions the word refund."]
     assert "broken" in words(result.features)
 
@@ -641,7 +704,7 @@ def test_each_of_many_classes_gets_rows_unless_the_user_sets_them():
     assert Pooled(fit_rows=100).at_effort("quick", None, ["Hi."], n_classes=77).fit_rows == 100
 
 
-def test_a_renaming_may_be_narrower_than_the_name_that_it_replaces():
+def test_a_name_that_fits_only_a_part_of_its_pattern_is_a_candidate_too():
     def namer(_):
         return named("The text mentions a refund.") | {"act": "The writer says late."}
 
@@ -655,11 +718,8 @@ def test_a_renaming_may_be_narrower_than_the_name_that_it_replaces():
     texts = [f"Case {row}{' refund' * (row % 2)}" for row in range(200)]
     method = Pooled(mined_sets=1, patterns_per_set=1, opposites=0, trials=2, rounds=1)
     script = Script(namer=namer, answerer=answerer)
-    mined, renamed = pooled(
-        script, (texts, ["calm", "urgent"] * 100), method=method
-    ).trials.features
-    assert "late" not in mined
-    assert "late" in renamed
+    result = pooled(script, (texts, ["calm", "urgent"] * 100), method=method)
+    assert result.trials.features[0] == ["refund", "late"]
 
 
 class Loose(WordModel):

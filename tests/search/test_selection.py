@@ -1,11 +1,12 @@
 """Which of the pool's features are listed, given their values."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scripted import says
 
 from featopt.evaluation.residual import Outcomes
-from featopt.search.pooled.final_selection import _support
 from featopt.search.pooled.selection import Selector
 from featopt.search.pooled.stability import stability_of
 
@@ -99,15 +100,19 @@ def test_a_cause_that_is_found_only_where_a_control_holds_is_listed():
     assert controlled(KINDS == "broken", having("broken", "gift"), having("broken")) == [says("it")]
 
 
-def test_a_part_of_a_cause_needs_more_support_on_the_unmined_rows_than_a_cause_does():
-    rows = np.arange(ROWS)
-    whole, weak = rows % 4 == 0, rows % 8 == 1
-    part = rows % 8 == 0
-    labels = 2 * whole + 0.15 * part + 0.15 * weak + np.resize([0.5, -0.5, 0], ROWS)
-    blocks = {"whole": whole, "part": part, "weak": weak}
-    pool = Selector(
-        Outcomes(labels[:, None], np.zeros((ROWS, 0)), None, None),
-        {says(name): values[:, None] * 1.0 for name, values in blocks.items()},
-    )
-    kept = {x for x in blocks if _support(says(x), list(pool.blocks), pool, ROWS // 2) >= 1}
-    assert kept == {"whole", "weak"}
+def test_a_list_needs_more_evidence_for_its_first_feature_than_for_a_later_one():
+    pool, causes = selector(), [says("locked"), says("leaving"), says("broken")]
+    strongest = max(pool.residual([]).evidence(pool.blocks[x]) for x in causes)
+    assert replace(pool, bars=[strongest + 0.1, 3]).choose([], causes, 10) == []
+    assert len(replace(pool, bars=[strongest - 0.1, 3]).choose([], causes, 10)) == 3
+    assert len(replace(pool, bars=[3, 99]).choose([], causes, 10)) == 1
+
+
+def test_causes_are_listed_though_three_stronger_features_lean_the_other_way():
+    kinds = np.random.default_rng(3).choice(8, (ROWS, 1))
+    effects = np.array([-1, -1, -1, 0.33, 0, 0, 0, 0])
+    labels = effects[kinds] + np.random.default_rng(4).normal(0, 0.55, (ROWS, 1))
+    blocks = {says(f"kind{at}"): (kinds == at) * 1.0 for at in range(4)}
+    pool = Selector(Outcomes(labels, np.zeros((ROWS, 0)), None, None), blocks)
+    assert 3 < pool.residual(list(blocks)[:3]).evidence(blocks[says("kind3")]) < 6
+    assert set(pool.choose([], list(blocks), 10)) == set(blocks)

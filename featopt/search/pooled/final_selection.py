@@ -9,7 +9,6 @@ from statistics import fmean
 import numpy as np
 
 from featopt.data.task import TaskSpec
-from featopt.evaluation.residual import scaled
 from featopt.features.encoding import is_scored
 from featopt.features.feature import Feature
 from featopt.features.key_words import key_word_feature
@@ -18,32 +17,26 @@ from featopt.runtime.budget import Stop
 from featopt.search.base import Problem, Stability, Trial
 from featopt.search.pooled.key_words import KeyWords
 from featopt.search.pooled.pool import Pool
-from featopt.search.pooled.selection import MIN_EVIDENCE, Selector
+from featopt.search.pooled.selection import Selector
 from featopt.search.pooled.stability import resamples
 from featopt.search.pooled.synonyms import Group
 from featopt.search.pooled.training_rows import TrainingRows
 
-_MIN_Z_UNMINED = 1.0
 _WIDER = 1.3  # times as many texts
 
 
-def final_selection(problem: Problem, pool: Pool, finalists: list[Feature]) -> list[Feature]:
-    """On the values of the whole reader, where it reads, in place of the stand-ins'."""
+def final_selection(
+    problem: Problem, pool: Pool, finalists: list[Feature]
+) -> tuple[list[Feature], Selector]:
+    """On the values of the whole reader, where it reads, in place of the stand-ins'. The selector
+    has those values."""
     progress.show_activity("choosing the final list")
     rows, selector = pool.rows, pool.selector
     if not problem.shortlists(finalists):  # those values depend on the list, so they wait for it
         selector = _read_in_full(problem, rows, selector, problem.required + finalists)
         with suppress(Stop):
             finalists, selector = _narrowed(problem, pool, finalists, selector)
-    while True:
-        chosen = selector.choose(problem.required, finalists, pool.places)
-        own = chosen[len(problem.required) :]
-        support = {each: _support(each, chosen, selector, rows.n_mined) for each in own}
-        if min(support.values(), default=np.inf) >= 1:
-            return chosen
-        weakest = min(own, key=lambda each: support[each])
-        pool.admission.passes(weakest, "it does not predict on rows that it was not mined from")
-        finalists = [each for each in finalists if each != weakest]
+    return selector.choose(problem.required, finalists, pool.places), selector
 
 
 def _narrowed(
@@ -105,20 +98,6 @@ def _read_in_full(
         read = problem.evaluator.inputs([feature], problem.final.texts)
         blocks[feature][rows.places(problem.final)] = read
     return replace(selector, blocks=blocks)
-
-
-def _support(feature: Feature, chosen: list[Feature], selector: Selector, n_mined: int) -> float:
-    """On the rows that nothing was mined from, as a share of what it needs. On the others, a
-    pattern predicts even if that was luck, and a part of a cause mends a stand-in's misses."""
-    others = [each for each in chosen if each != feature]
-    mined, unmined = (selector.on_rows(x, chosen) for x in (slice(n_mined), slice(n_mined, None)))
-    found, again = (
-        x.residual(others).z_scores(scaled(x.blocks[feature])).ravel() for x in (mined, unmined)
-    )
-    # Picked on the mined rows alone, since among many classes the others would favour one by luck.
-    strongest = np.abs(found).argmax()
-    needed = MIN_EVIDENCE if any(unmined.overlaps(feature, x) for x in others) else _MIN_Z_UNMINED
-    return float(again[strongest] * np.sign(found[strongest]) / needed)
 
 
 def caveats(

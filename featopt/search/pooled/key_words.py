@@ -18,6 +18,7 @@ from featopt.features.feature import Feature
 from featopt.features.key_words import WORD_END, key_word_feature
 from featopt.features.words import stem, stems
 from featopt.search.base import Problem
+from featopt.search.pooled.luck import bars_of_luck
 from featopt.search.pooled.synonyms import Group, Synonyms, any_of
 from featopt.search.pooled.terms import EMPTY_WORDS
 from featopt.search.pooled.training_rows import TrainingRows
@@ -27,7 +28,7 @@ _CONTRACTED = {"ll", "ve"}
 _MIN_ROWS, _MIN_ROWS_TO_JOIN = 3, 2  # a word of one text may be a person's name
 _MOST_FAMILIES, _MOST_SPELLINGS = 3000, 6
 _SAME_AS_LISTED = 0.8  # a correlation. Below it, a word still splits a theme's classes
-_SHUFFLES, _FALSE_DISCOVERIES = 20, 0.05
+_SHUFFLES = 20
 
 
 class KeyWords:
@@ -87,28 +88,22 @@ class KeyWords:
 def strongest_key_words(
     problem: Problem, rows: TrainingRows, most: int, taken_names: set[str]
 ) -> list[Feature]:
-    """From the mined rows alone, so that the others can confirm them. None is a label's name."""
-    mined, names = slice(rows.n_mined), set(taken_names)
-    nothing = np.zeros((rows.n_mined, 0))
+    """None is a label's name."""
+    texts, names = rows.data.texts, set(taken_names)
     labels = stems(" ".join(chain.from_iterable(problem.spec.label_wordings)))
-    miner = KeyWords(
-        rows.data.texts[mined], rows.labels[mined], nothing, problem.embed, problem.seed, labels
-    )
+    nothing = np.zeros((len(texts), 0))
+    miner = KeyWords(texts, rows.labels, nothing, problem.embed, problem.seed, labels)
     found = []
-    for group in islice(miner.groups(np.arange(rows.n_mined)), most):
+    for group in islice(miner.groups(np.arange(len(texts))), most):
         found.append(key_word_feature(miner.words(group), names))
         names.add(found[-1].name)
     return found
 
 
 def _bar(residual: Residual, holds: csc_array, seed: int) -> float:
-    """The gain above which few families are lucky, as told by shuffling the texts."""
-    gains, random = np.sort(_gains(residual, holds))[::-1], np.random.default_rng(seed)
-    shuffled = (holds[random.permutation(holds.shape[0])] for _ in range(_SHUFFLES))
-    by_luck = np.sort(np.concatenate([_gains(residual, each) for each in shuffled]))[::-1]
-    # With so many families above it, so many shuffled ones may be above it too.
-    allowed = _FALSE_DISCOVERIES * _SHUFFLES * np.arange(len(gains))
-    bars = by_luck[allowed.astype(int)] + 1e-6
+    """The gain above which few families are lucky."""
+    gains = np.sort(_gains(residual, holds))[::-1]
+    bars = bars_of_luck(partial(_gains, residual), holds, _SHUFFLES, seed)
     return bars[gains >= bars].min(initial=np.inf)
 
 

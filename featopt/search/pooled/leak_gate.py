@@ -33,7 +33,6 @@ _FOLLOWS_FROM_EVERY_LABEL = -3.0
 _SURELY_FOLLOWS = 0.0
 CLOSE_AGREEMENT = 0.85
 _SHARE_OF_THEME = 0.3  # of a second class's texts
-_DEGREES = {"high", "medium", "low", "large", "small", "long", "short", "new", "old", "other"}
 # Rated beside the candidates. A small model calls everything a leak, and this gives it away.
 _CONTROL = Feature(name="names_a_weekday", description="The text names a day of the week.")
 _OTHER_TASK = [f"Does this song have a chorus? {answer}" for answer in ("Yes.", "No.")]
@@ -96,6 +95,8 @@ class LeakGate:
         """`agreement` is the correlation of its values with asking the reader for the label."""
         if label := self.label_named(feature):
             return f"it restates the label {label!r}"
+        if agreement >= CLOSE_AGREEMENT and (label := self._label_within(feature)):
+            return f"it restates the label {label!r}, and has much the same values"
         flagged = feature.name in self._flagged
         if self._judge is None:
             return "the scorer judged that it restates the label" if flagged else None
@@ -116,6 +117,11 @@ class LeakGate:
         """The mean rating of admitted features. An unrated one counts in full."""
         ratings = (self._ratings.get(feature.name) for feature in features)
         return fmean(1.0 if rating is None else rating.quality for rating in ratings)
+
+    def _label_within(self, feature: Feature) -> str | None:
+        """That alone is no fault: "a wrong billing address" is one cause of the label billing."""
+        said = stems(" ".join(_wordings(feature)))
+        return next((x for x in self._labels if stems(x) and stems(x) <= said), None)
 
     def _ask_judge(self, judge: Judge, features: Sequence[Feature]) -> None:
         said = [(feature, words) for feature in features for words in _wordings(feature)]
@@ -183,12 +189,9 @@ class LeakGate:
         return judge(_OTHER_TASK, [words] * len(_OTHER_TASK)).max() >= bar
 
     def label_named(self, feature: Feature) -> str | None:
-        """A label that is among the categories, or is most of what the definition says."""
+        """A label that is among the categories, or is all that the definition adds to the task."""
         for said, label in product(map(stems, _wordings(feature)), self._labels):
-            words = stems(label)
-            # "A high fever" is not the label "high", but "a high priority" is, if that is asked.
-            is_other_use = label.casefold() in _DEGREES and not said - words <= self._task_words
-            if words and words <= said and len(said - words) <= 2 and not is_other_use:
+            if (words := stems(label)) and words <= said <= words | self._task_words:
                 return label
         categories = list(map(stems, feature.values))
         named = [label for label in self._labels if stems(label) in categories]

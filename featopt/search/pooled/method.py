@@ -30,7 +30,7 @@ class Pooled(PooledParameters, frozen=True):
             with over 8 classes.
         text_statistics: How many built-in measures of length and style may compete (8).
         code_tools: Code features that the LM writes (0, 0, 8).
-        propose_rows: Rows that patterns are mined from (1,000, 3,000, 5,000).
+        propose_rows: Rows that the search sees beside the fitted ones (1,000, 3,000, 5,000).
         screen_rows: A candidate's first reads (48, 96, 192).
         select_rows: Rows that score candidates, and the reads of a listed one (192, 512, 1,024).
         error_rows: The worst explained rows, from which examples are drawn (60, 256, 512).

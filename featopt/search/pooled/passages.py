@@ -1,6 +1,7 @@
 """Texts cut into clauses. A property often lives in one, and the others mislead a small model."""
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -31,13 +32,13 @@ class Passages:
     """The distinct passages of some texts, and how alike they are."""
 
     def __init__(self, texts: Sequence[str], embed: Embedder | None) -> None:
-        most = max(_MAX_PASSAGES // len(texts), 1)
-        found = [
-            (row, (field, passage))
+        parts = [
+            (row, field, clauses_of(content))
             for row, text in enumerate(texts)
             for field, content in (contents_of(text) or {"": text}).items()
-            for passage in passages_of(content, most)
         ]
+        most = _most_for_each([len(clauses) for _, _, clauses in parts])
+        found = [(row, (field, x)) for row, field, clauses in parts for x in joined(clauses, most)]
         numbers: dict[tuple[str, str], int] = {}
         own = [numbers.setdefault(passage, len(numbers)) for _, passage in found]
         self.texts, self.embed = [passage for _, passage in numbers], embed
@@ -71,9 +72,18 @@ class Passages:
         return self.rows.multiply(values[:, None]).max(axis=0).toarray().ravel()
 
 
-def passages_of(text: str, most: int) -> list[str]:
+def clauses_of(text: str) -> list[str]:
     sentences = sentences_of(_LINK.sub(" ", text) if _LINK.sub("", text).strip() else text)
-    clauses = [" ".join(x.split()) for sentence in sentences for x in _clauses(sentence)]
+    return [" ".join(x.split()) for sentence in sentences for x in _clauses(sentence)]
+
+
+def _most_for_each(counts: list[int]) -> int:
+    """The longest texts are the first to have their clauses joined."""
+    limits = range(1, max(counts) + 1)
+    return max(bisect(limits, _MAX_PASSAGES, key=lambda x: np.minimum(counts, x).sum()), 1)
+
+
+def joined(clauses: list[str], most: int) -> list[str]:
     edges = np.linspace(0, len(clauses), min(most, len(clauses)) + 1).round().astype(int)
     return [" ".join(clauses[start:end]) for start, end in pairwise(edges)]
 

@@ -27,15 +27,15 @@ class Pattern:
 def pattern_of(
     passages: Passages, own: np.ndarray, leaning: np.ndarray, terms: Sequence[str] = ()
 ) -> Pattern:
-    """Of the `own` passages. `leaning` says how far each propose row's label leans their way."""
-    rows = passages.rows[:, : len(leaning)].astype(float)
+    """Of the `own` passages. `leaning` says how far each row's label leans their way."""
+    rows = passages.rows.astype(float)
     leans = rows @ leaning > 0
     # Of a mixed group, the passages that matter are those whose texts lean its way.
     core = own[leans[own]] if leans[own].sum() >= FEWEST else own
     central = passages.likeness(_spread(core, _MAX_COMPARED)).mean(axis=1)
     typical = core[np.argsort(-central[core], kind="stable")][: max(len(core) * 2 // 3, SHOWN)]
     shown = _spread(typical, SHOWN)
-    others = np.setdiff1d(np.flatnonzero((rows.sum(axis=1) > 0) & ~leans), own)
+    others = np.setdiff1d(np.flatnonzero(~leans), own)
     nearest = others[np.argsort(-central[others], kind="stable")]
     outside = _spread(nearest[: len(others) // 4 + _TESTED], _TESTED)
     # Only passages that lean the same way can show that a name is no more than a mood.

@@ -1,6 +1,6 @@
 """Every trial's features in one place: how far each is read, and which are on the list."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,14 +39,21 @@ _MOODS = [
     Feature(name="is_pleased", description="The writer is pleased."),
 ]
 
-Pruner = Callable[[int, float], bool]  # from a rung and the best promise over its bar: stop?
-
 
 class Pool:
-    def __init__(self, in_full: Problem, settings: PooledParameters, gate: LeakGate) -> None:
+    def __init__(
+        self,
+        in_full: Problem,
+        settings: PooledParameters,
+        gate: LeakGate,
+        rows: TrainingRows,
+        bars: np.ndarray,
+    ) -> None:
         problem = in_full.drafted
         self._problem, self._settings, self.gate = problem, settings, gate
-        self.rows, self.admission = TrainingRows(problem), Admission(problem)
+        self.rows, self.admission = rows, Admission(problem)
+        # The user's own features come first on the list, and are no discoveries.
+        self._bars = [*bars[:1]] * len(problem.required) + [*bars[: settings.n_features]]
         n_screened = min(
             max(settings.screen_rows, 2 * len(problem.select.target.poles)), len(problem.select)
         )
@@ -85,7 +92,7 @@ class Pool:
             merits[feature] *= _MERIT_UNSEEN
         names = stems(" ".join(each.name for each in self._problem.spec.controls))
         namesakes = {x for x in blocks if names and names & stems(x.description)}
-        return Selector(self.rows.labels, blocks, set(self.broad), merits, namesakes)
+        return Selector(self.rows.labels, blocks, set(self.broad), merits, namesakes, self._bars)
 
     @property
     def narrow(self) -> list[Feature]:
@@ -100,7 +107,7 @@ class Pool:
         rare = [x for x in self.members if np.nanmean(self.stand_ins[x].values) < _RARE]
         evidence = {x: left.evidence(selector.blocks[x]) for x in rare if x not in self.chosen}
         near = [
-            x for x in evidence if evidence[x] >= _NEARLY and not selector.mends_others(x, narrow)
+            x for x in evidence if evidence[x] >= _NEARLY and not selector.lies_within(x, narrow)
         ]
         return sorted(near, key=lambda each: -evidence[each])
 
@@ -129,19 +136,19 @@ class Pool:
                 )
             self.settle()
 
-    def offer(self, candidates: Sequence[Candidate], prune: Pruner | None = None) -> list[Feature]:
+    def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
         """The members that these became. Each is read for as long as it shows promise."""
-        admitted = self.admission.admit(candidates, self.members)
+        admitted = self.admission.admit(candidates, self.members, {x.name for x in self.stand_ins})
         for candidate in admitted:
             self._add(candidate)
-        self._climb([each.feature for each in admitted], prune)
+        self._climb([each.feature for each in admitted])
         self._choose()
         return [each.feature for each in admitted if each.feature in self.members]
 
     def settle(self) -> None:
         """Look again at those that were read little: a weak cause shows once the strong are in."""
         self._choose()
-        self._climb(list(self.members), None)
+        self._climb(list(self.members))
         self._choose()
 
     def choose_unchecked(self) -> None:
@@ -167,6 +174,8 @@ class Pool:
         offered = in_each_field(counts, problem.spec.fields)
         offered = [x for x in offered if most and x.name not in taken]
         if most and not self._settings.key_words:
+            earlier = problem.earlier.candidates if problem.earlier else []
+            taken |= {each.name for each in earlier if not is_built_in(each.code)}
             words = strongest_key_words(problem, self.rows, most, taken)
             offered += in_each_field(words, problem.spec.fields)
         for feature in offered:
@@ -217,15 +226,13 @@ class Pool:
         on_its_side = labels @ (labels.T @ unit_columns(values)) > 0
         return feature.type != "bool" or np.nanmean(values) >= share * on_its_side.mean()
 
-    def _climb(self, features: list[Feature], prune: Pruner | None) -> None:
+    def _climb(self, features: list[Feature]) -> None:
         for rung, bar in enumerate(_BARS, 1):
             selector = self.selector
             waiting = [
                 each for each in features if self._climbed[each] == rung and each in self.members
             ]
             promises = {each: selector.promise(each, self.narrow) / bar for each in waiting}
-            if prune and prune(rung, max(promises.values(), default=0)):
-                return
             for feature in self._honest([each for each in waiting if promises[each] >= 1]):
                 self._raise(feature)
 

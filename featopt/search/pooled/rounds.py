@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 from featopt.errors import BadReplyError, NoFeatureError
-from featopt.evaluation.residual import Residual
 from featopt.features.feature import Feature
 from featopt.modules import InterpretabilityScorer
 from featopt.modules.interpretability import Rating
@@ -20,16 +19,20 @@ from featopt.search.pooled.admission import UNGROUNDED, paraphrase_among
 from featopt.search.pooled.exact_first import exact_features
 from featopt.search.pooled.final_selection import caveats, final_selection, key_words_beside
 from featopt.search.pooled.leak_gate import LeakGate, cached_judge, restate_labels
+from featopt.search.pooled.mining import Miner
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.reflection import revised_instruction
+from featopt.search.pooled.selection import Selector
 from featopt.search.pooled.sources.base import Brief, Source
 from featopt.search.pooled.sources.choose import sources_for
 from featopt.search.pooled.sources.patterns import MinedPatterns, Renamings
 from featopt.search.pooled.sources.revisions import Revisions
 from featopt.search.pooled.sources.seeds import recall_features, write_code
 from featopt.search.pooled.stability import stability_of
+from featopt.search.pooled.standings import standings_of
 from featopt.search.pooled.study import Study
+from featopt.search.pooled.training_rows import TrainingRows, searched_rows
 
 _MIN_CODE_CHARS = 600
 _UNEXPLAINED_SHOWN = 6
@@ -39,6 +42,7 @@ READS_PER_PROPOSAL = 1000  # what a trial's requests cost, in reads of a passage
 
 class PooledSearch:
     def __init__(self, settings: PooledParameters, problem: Problem) -> None:
+        problem = replace(problem, propose=searched_rows(problem))
         self.exact = exact_features(problem, settings)
         if self.exact:  # from here on they are kept as the user's own features are
             required = {"required": problem.required + self.exact}
@@ -55,9 +59,12 @@ class PooledSearch:
             *labelling, cached_judge(judge) if judge else None, rate, restated, problem.embed
         )
         progress.show_activity("mining patterns")
-        self.pool = Pool(self.in_full, settings, self.gate)
+        rows = TrainingRows(problem)
+        miner = Miner(rows.passages, problem.select.target.classes, problem.seed)
+        bars = miner.bars(rows.labels, problem.seed)
+        self.pool = Pool(self.in_full, settings, self.gate, rows, bars)
         self.rejected = self.pool.admission.rejected
-        *self.sources, self.examples = sources_for(settings, problem, self.pool.rows, self.rejected)
+        *self.sources, self.examples = sources_for(settings, problem, miner, self.rejected)
         self.guidance = instruction("pooled_guidance")
         earlier = problem.earlier or Discovery(features=[], trials=[], rejected=[])
         first = settings.student.instruction if settings.student else self.guidance
@@ -98,7 +105,7 @@ class PooledSearch:
                 f"No usable feature was found ({'; '.join(reasons[:3]) or 'none was proposed'}). "
                 "Try more rows, a higher effort or a larger model."
             )
-        return self._discovery(self._final())
+        return self._discovery(*self._final())
 
     def _so_far(self) -> Discovery | None:
         pool, problem = self.pool, self.problem
@@ -106,18 +113,19 @@ class PooledSearch:
         if len(chosen := pool.chosen) == len(problem.required) and not self.statistics:
             return problem.earlier
         with suppress(Stop):
-            return self._discovery(self._final())
+            return self._discovery(*self._final())
         try:
             problem.values.table(problem.select.texts, chosen)
         except Stop:
             chosen = self.read_on_select_rows or chosen
-        return self._discovery(pool.selector.choose(chosen, self.statistics, pool.places))
+        selector = pool.selector
+        return self._discovery(selector.choose(chosen, self.statistics, pool.places), selector)
 
-    def _final(self) -> list[Feature]:
+    def _final(self) -> tuple[list[Feature], Selector]:
         finalists = self.pool.chosen[len(self.problem.required) :] + self.statistics
         return final_selection(self.in_full, self.pool, finalists)
 
-    def _discovery(self, chosen: list[Feature]) -> Discovery:
+    def _discovery(self, chosen: list[Feature], selector: Selector) -> Discovery:
         pool, problem = self.pool, self.problem
         problem.notes.extend(caveats(problem.spec, pool, self.trials, chosen))
         for feature, fault in pool.unconfirmed.items():
@@ -146,6 +154,7 @@ class PooledSearch:
             trials=self.trials,
             rejected=list(dict.fromkeys(kept)),
             stability=stability | {feature.name: each for feature, each in words.items()},
+            standings=standings_of(candidates, chosen, selector, problem, pool),
         )
 
     def _seed_pool(self) -> None:
@@ -214,7 +223,7 @@ class PooledSearch:
             if len(pool.chosen) == len(self.problem.required):  # the checks load more models
                 first = dict.fromkeys(each.feature.description for each in proposal.candidates)
                 progress.show_best([f"{each} (not yet checked)" for each in first])
-            pool.offer(proposal.candidates, self.study.should_prune)
+            pool.offer(proposal.candidates)
         except BadReplyError as error:
             return trial(failure=str(error))
         known = (paraphrase_among(each.feature, pool.members) for each in proposal.candidates)
@@ -231,17 +240,13 @@ class PooledSearch:
         return self.pool.selector.residual(self.pool.narrow).explained
 
     def _brief(self, guidance: str) -> Brief:
-        pool, mined = self.pool, slice(self.pool.rows.n_mined)
-        residual = Residual(
-            pool.rows.labels[mined], *(pool.stand_ins[x].values[mined] for x in pool.narrow)
-        )
+        pool = self.pool
         return Brief(
             guidance + self.problem.spec.steering,
             pool.narrow,
-            residual,
+            pool.selector.residual(pool.narrow),
             pool.passages_found,
             pool.near_misses,
-            pool.selector.side(pool.narrow),
             self.problem.sampling_seed(len(self.trials)),
         )
 

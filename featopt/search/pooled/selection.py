@@ -1,6 +1,5 @@
 """Stepwise selection of the features that each explain something of their own."""
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,9 +21,8 @@ _EFFECT_LEFT = 0.6  # beside the controls, as a share
 _MIN_Z_ALONE = 1.0
 _WITHIN = 0.55  # the share of a feature's texts that another holds too, beyond chance
 STRONG_EVIDENCE = 2 * MIN_EVIDENCE
-_ONE_SIDED = 3  # features that all lean one way
 _GROWTH_FOR_LATE = 1.1  # of what the list explains
-_PLACES_FOR_LATE = 0.2  # of the list, so that weak narrow features cannot fill it
+_STYLE_DECIDES = 0.05  # of the label's variance
 _LEAD = 1.02  # by which one feature takes another's place
 _KEPT_BY_PART = 2 / 3  # of the gain of a feature that spans both ways
 _PASSES = 3
@@ -37,21 +35,24 @@ class Selector:
     broad: Collection[Feature] = ()  # they follow the label itself, or a general mood
     merits: Mapping[Feature, float] = field(default_factory=dict)  # weights on gains
     namesakes: Collection[Feature] = ()  # they share a word with a control's name
+    bars: Sequence[float] = ()  # the evidence that each place on the list needs
 
     def choose(
         self, required: list[Feature], offered: Sequence[Feature], most: int
     ) -> list[Feature]:
         """A broad feature, a text statistic or a word would crowd out the causes, and explain
         less. So those join last, and only for a large gain."""
-        late = [x for x in offered if x in self.broad or is_built_in(x.code)]
+        late = [x for x in offered if self._is_late(x)]
         chosen = self._stepwise(required, [x for x in offered if x not in late], most)
-        kept = len(required) + math.floor((1 - _PLACES_FOR_LATE) * (most - len(required)))
         added: list[Feature] = []
         for group in ([each for each in late if each in self.broad], late):
-            while best := self.best(chosen + added, group):
-                before, after = (self.residual(chosen + added + x).explained for x in ([], [best]))
-                room = max(most - len(added) - 1, min(kept, len(chosen)))
-                if after < _GROWTH_FOR_LATE * before or min(room, len(chosen)) + len(added) >= most:
+            while (room := most - len(added) - 1) >= len(required):
+                best = self.best(chosen + added, group)
+                if not best or self._too_general(best, chosen + added):
+                    break
+                # On a full list it takes the last one's place, if that does better.
+                before, after = chosen + added, [*chosen[:room], *added, best]
+                if self.residual(after).explained <= self.residual(before).explained:
                     break
                 chosen, added = chosen[:room], [*added, best]
         return chosen + added
@@ -85,13 +86,6 @@ class Selector:
     def matches(self, rival: Feature, feature: Feature, others: list[Feature]) -> bool:
         """Whether it does about as well beside the `others`, or better."""
         return self.best(others, [rival, feature], holder=rival) is rival
-
-    def side(self, chosen: Sequence[Feature]) -> int:
-        """1 or -1 if several features all lean that way on a label with two ends, and else 0."""
-        if self.labels.columns.shape[1] > 1 or len(chosen) < _ONE_SIDED:
-            return 0
-        signs = np.sign(np.hstack([self._scaled[x] for x in chosen]).T @ self.labels.to_explain)
-        return int(signs.mean())
 
     def _stepwise(self, given: list[Feature], offered: list[Feature], most: int) -> list[Feature]:
         chosen: list[Feature] = []
@@ -151,15 +145,42 @@ class Selector:
         gains, evidence = left.strengths([self._scaled[x] for x in others])
         gains *= [self.merits.get(x, 1) * (_LEAD if x is holder else 1) for x in others]
         for at in np.argsort(-gains.round(6), kind="stable"):
-            feature = others[at]
-            is_twin = (self.likeness(feature, each) >= TWIN for each in chosen)
-            if evidence[at] < MIN_EVIDENCE or any(is_twin) or self._is_control(feature):
-                continue
-            if not self._holds_alone(feature, left):
-                continue
-            if evidence[at] >= STRONG_EVIDENCE or not self.mends_others(feature, chosen):
-                return feature
+            if not self._objection(others[at], chosen, left, evidence[at]):
+                return others[at]
         return None
+
+    def why_not(self, feature: Feature, chosen: list[Feature]) -> str | None:
+        """What keeps it from joining this list, if there is room."""
+        left = self.residual(chosen)
+        if twins := self.twins(feature, chosen):
+            return f"much like {twins[0].name}"
+        if fault := self._objection(feature, chosen, left, left.evidence(self.blocks[feature])):
+            return fault
+        return self._too_general(feature, chosen) if self._is_late(feature) else None
+
+    def _objection(
+        self, feature: Feature, chosen: list[Feature], left: Residual, evidence: float
+    ) -> str | None:
+        if evidence < max([MIN_EVIDENCE, *self.bars[: len(chosen) + 1][-1:]]):
+            return "what it adds to the list could be luck"
+        if any(self.likeness(feature, each) >= TWIN for each in chosen):
+            return "much like a listed feature"
+        if self._is_control(feature):
+            return "it measures a control or a segment again"
+        if not self._holds_alone(feature, left):
+            return "by itself, it does not go with the label"
+        if evidence < STRONG_EVIDENCE and self.lies_within(feature, chosen):
+            return "it lies within a listed feature"
+        return None
+
+    def _is_late(self, feature: Feature) -> bool:
+        return feature in self.broad or is_built_in(feature.code)
+
+    def _too_general(self, feature: Feature, chosen: list[Feature]) -> str | None:
+        before, after = (self.residual(chosen + x).explained for x in ([], [feature]))
+        if feature.code and after - before < _STYLE_DECIDES:
+            return "a count of words or marks, which explains little"
+        return "a general mood, which adds little" if after < _GROWTH_FOR_LATE * before else None
 
     def _holds_alone(self, feature: Feature, left: Residual) -> bool:
         """Beside "praises the service", "is about the service" stands in for the complaint. Yet
@@ -179,12 +200,9 @@ class Selector:
         raw, net = (np.linalg.norm(x.slopes(self._scaled[feature])) for x in (plain, self._alone))
         return bool(net < _EFFECT_LEFT * raw)
 
-    def mends_others(self, feature: Feature, chosen: list[Feature]) -> bool:
-        """A reader misses some texts, so two kinds of feature predict without being causes: one
-        that lies within a cause, and one that marks the texts where none of them can be."""
-        if any(self.overlaps(feature, each) for each in chosen):
-            return True
-        return bool(self.side(chosen)) and not self._lean_alike(feature, chosen[0])
+    def lies_within(self, feature: Feature, chosen: list[Feature]) -> bool:
+        """A reader misses some texts, so a part of a listed cause still adds a little."""
+        return any(self.overlaps(feature, each) for each in chosen)
 
     def _lean_alike(self, feature: Feature, other: Feature) -> bool:
         own, theirs = (self._scaled[x].T @ self.labels.to_explain for x in (feature, other))

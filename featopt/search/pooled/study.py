@@ -18,8 +18,6 @@ class Study:
             self._study = optuna.create_study(
                 direction="maximize",
                 sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=0),
-                # Trials gain less as the list fills, so one cannot be judged against those before.
-                pruner=optuna.pruners.ThresholdPruner(lower=1),
             )
 
     def ask(self, open_sources: Sequence[str], n_instructions: int) -> tuple[str, int]:
@@ -38,12 +36,8 @@ class Study:
         self._trial.suggest_categorical("source", self._sources)
         return source, self._trial.suggest_int("instruction", 0, n_instructions - 1)
 
-    def should_prune(self, rung: int, promise: float) -> bool:
-        self._trial.report(promise, rung)
-        return self._trial.should_prune()
-
     def tell(self, objective: float | None) -> None:
-        """TPE would draw a failed or pruned trial again, so either counts as adding nothing."""
+        """TPE would draw a failed trial again, so it counts as adding nothing."""
         self._latest[self._trial.params["source"]] = objective or 0
         with quiet_optuna():
             self._study.tell(self._trial, objective or 0)

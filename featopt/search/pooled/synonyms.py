@@ -37,4 +37,5 @@ class Synonyms:
 
 def any_of(holds: csc_array, groups: Sequence[Group]) -> np.ndarray:
     """From a column for each word to one for each group."""
-    return np.column_stack([holds[:, list(each)].sum(axis=1).clip(max=1) for each in groups])
+    words, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])])
+    return np.maximum.reduceat(holds[:, words].toarray(), starts, axis=1)

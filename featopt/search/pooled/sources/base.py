@@ -17,17 +17,16 @@ class Brief:
 
     guidance: str  # the trial's instruction
     chosen: list[Feature]
-    residual: Residual  # on the propose rows
+    residual: Residual
     passages: dict[Feature, np.ndarray]  # a mask of those that have each chosen feature
     near_misses: list[Feature]  # nearly strong enough for the list, perhaps for being too narrow
-    side: int  # 1 or -1 if all the list leans that way, and else 0
     seed: int
 
 
 @dataclass(frozen=True)
 class Proposal:
     candidates: list[Candidate]
-    rows: list[int] = field(default_factory=list)  # the propose rows that the model was shown
+    rows: list[int] = field(default_factory=list)  # those that the model was shown
 
 
 class Source(Protocol):

@@ -15,16 +15,14 @@ from featopt.search.pooled.sources.naming import Naming
 from featopt.search.pooled.sources.patterns import MinedPatterns, Renamings
 from featopt.search.pooled.sources.revisions import Revisions
 from featopt.search.pooled.sources.translated import Translated
-from featopt.search.pooled.training_rows import TrainingRows
 
 
 def sources_for(
-    settings: PooledParameters, problem: Problem, rows: TrainingRows, rejected: list[Rejection]
+    settings: PooledParameters, problem: Problem, miner: Miner, rejected: list[Rejection]
 ) -> list[Source]:
     """In the order of their first trials. `Examples` comes last."""
-    role, passages, sources = settings.role("proposer", problem), rows.passages, list[Source]()
+    role, passages, sources = settings.role("proposer", problem), miner.passages, list[Source]()
     if settings.mined_sets:
-        miner = Miner(passages, rows.n_mined, problem.select.target.classes, problem.seed)
         for earlier in problem.earlier.example_sets if problem.earlier else ():
             miner.skip(earlier)
         naming, size = Naming(problem, passages, role, rejected), settings.patterns_per_set

@@ -18,7 +18,6 @@ from featopt.search.wording import cited_words, same_meaning
 
 # The chance that a passage in the pattern outscores one outside it.
 _MIN_MATCH, _GOOD_MATCH, _CLOSE_MATCH = 0.6, 0.7, 0.8
-_NEARLY_AS_GOOD = 0.1
 _SAME_ANSWERS = 0.9
 
 
@@ -30,10 +29,7 @@ class Naming:
         # A name that fits need not be found again, even if it proved to be of no use.
         self.named = np.zeros(len(passages), dtype=bool)
 
-    def propose(
-        self, patterns: list[Pattern], guidance: str, margin: float = _NEARLY_AS_GOOD
-    ) -> Proposal:
-        """A name is kept if its match is within `margin` of the best."""
+    def propose(self, patterns: list[Pattern], guidance: str) -> Proposal:
         # A small model often describes the unlike texts, so they are kept for a second try.
         names = self._names([replace(each, unlike=()) for each in patterns], guidance)
         if not any(names):
@@ -44,7 +40,7 @@ class Naming:
         for at, more in zip(poor, self._names([patterns[x] for x in poor], guidance), strict=True):
             names[at] += more
         named = zip(patterns, names, strict=True)
-        candidates = [x for y, own in named if own for x in self._best_names(y, own, margin)]
+        candidates = [x for y, own in named if own for x in self._fitting(y, own)]
         return Proposal(candidates, [row for pattern in patterns for row in pattern.rows])
 
     def _names(self, patterns: list[Pattern], guidance: str) -> list[list[str]]:
@@ -66,8 +62,9 @@ class Naming:
     def _best_match(self, pattern: Pattern, names: list[str]) -> float:
         return max((_match(pattern, self._scores(pattern, each)) for each in names), default=0)
 
-    def _best_names(self, pattern: Pattern, names: list[str], margin: float) -> list[Candidate]:
-        """The name whose values best match the pattern, and any as good that draws another line."""
+    def _fitting(self, pattern: Pattern, names: list[str]) -> list[Candidate]:
+        """Each name that fits and draws a line of its own. A group is often a part of a cause, or
+        a mix, so the name that fits it best need not be the one that explains most."""
         features = list(map(statement_feature, _distinct(names)))
         scores = [self._scores(pattern, each.description) for each in features]
         matches = np.array([_match(pattern, each) for each in scores])
@@ -79,7 +76,7 @@ class Naming:
             alike = (
                 np.mean((scores[at] > 0.5) == (scores[x] > 0.5)) >= _SAME_ANSWERS for x in kept
             )
-            if matches[at] >= max(_MIN_MATCH, matches[ranked[0]] - margin) and not any(alike):
+            if matches[at] >= _MIN_MATCH and not any(alike):
                 kept.append(at)
         self.named[list(pattern.extent)] |= matches.max() >= _CLOSE_MATCH
         if not kept:

@@ -22,10 +22,10 @@ class MinedPatterns:
 
     def has_more(self, brief: Brief) -> bool:
         self.miner.skip_like(brief.passages.values())
-        return self.miner.has_more(brief.residual, self._explained(brief), brief.side)
+        return self.miner.has_more(brief.residual, self._explained(brief))
 
     def propose(self, brief: Brief) -> Proposal:
-        mined = self.miner.patterns(brief.residual, self._explained(brief), brief.side)
+        mined = self.miner.patterns(brief.residual, self._explained(brief))
         return self.naming.propose(list(islice(mined, self.size)), brief.guidance)
 
     def _explained(self, brief: Brief) -> np.ndarray:
@@ -50,17 +50,14 @@ class Renamings:
         labels = brief.residual.labels - brief.residual.labels.mean(axis=0)
         for found in self._next(brief):
             self._renamed.append(found)
-            leaning = labels @ (labels.T @ passages.by_row(found)[: len(labels)])
+            leaning = labels @ (labels.T @ passages.by_row(found))
             patterns.append(pattern_of(passages, np.flatnonzero(found), leaning))
-        # The old name drew these patterns, so a name as vague as it would match them best.
-        return self.naming.propose(patterns, brief.guidance, margin=1)
+        return self.naming.propose(patterns, brief.guidance)
 
     def _next(self, brief: Brief) -> list[np.ndarray]:
-        is_seen = self.naming.passages.rows[:, : len(brief.residual.labels)].sum(axis=1) > 0
-        seen = (found & is_seen for found in brief.passages.values())
         return [
             found
-            for found in seen
+            for found in brief.passages.values()
             if found.sum() >= FEWEST
             and not any(np.mean(earlier[found]) > _SAME_PASSAGES for earlier in self._renamed)
         ][: self.size]
