@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import archive
 import dspy
 import nbformat
 import pandas as pd
@@ -103,7 +104,11 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
     server.as_vllm()
     texts, labels = make_rows(60)
     own = [says("broken").model_copy(update={"name": x}) for x in ("broken_item", "sentence_count")]
-    result = featopt.optimize(texts, labels, task=TASK, features=own, n_features=2, run_dir="own")
+    rows = (texts, labels)
+    if page.stem in ("editing", "review"):  # they need surrogates
+        archive.install(monkeypatch)
+        rows = make_rows(200)
+    result = featopt.optimize(*rows, task=TASK, features=own, n_features=2, run_dir="own")
     pd.DataFrame({"body": texts}).to_parquet("archive.parquet")
     examples = [dspy.Example(text=x, label=y) for x, y in zip(*make_rows(80), strict=True)]
     names = vars(pipeline) | {
@@ -149,12 +154,12 @@ def test_the_manuals_python_runs(clone, monkeypatch, server, starts, page):
 
 def run_block(code, names):
     # A person fills the sheet in between these calls.
-    exec(re.sub(r"(?m)^(\w+ = \w+\.review\(\"review)", r"fill()\n\1", code), names)
+    exec(re.sub(r'(?m)^\w+ = \w+\.review\(("\w+\.xlsx")', r"fill(\1)\n\g<0>", code), names)
 
 
-def fill_in():
-    sheet = pd.read_excel("review.xlsx")
-    sheet.assign(answer=sheet.text.str.contains("broken")).to_excel("review.xlsx", index=False)
+def fill_in(file):
+    sheet = pd.read_excel(file)
+    sheet.assign(answer=sheet.text.str.contains("broken")).to_excel(file, index=False)
 
 
 def follow(tutorial):

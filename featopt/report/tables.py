@@ -226,7 +226,7 @@ def unchosen_table(record: RunRecord) -> pd.DataFrame:
     like = {words: name for name, each in listed.items() for words in each.equivalents}
     rows = []
     for each in (x for x in found.candidates if x not in found.features):
-        twin, own = like.get(each.description, ""), found.standings.get(each.name)
+        twin, own = like.get(each.description, ""), found.standings.get(each.description)
         own = own or Standing(reason=twin and f"much like {twin}")
         label = "" if own.output is None else label_in_words(record, own.output)
         rows.append((each.name, each.description, twin, own.share, label, own.effect, own.reason))

@@ -191,7 +191,7 @@ class Discovery(pydantic.BaseModel, frozen=True):
     rejected: list[Rejection]
     stop_reason: str = "completed"
     stability: dict[str, Stability] = {}  # by feature name
-    standings: dict[str, Standing] = {}  # likewise
+    standings: dict[str, Standing] = {}  # by description
 
 
 def by_effort(efforts: Sequence[str], **settings: Sequence[Any]) -> dict[str, dict[str, Any]]:

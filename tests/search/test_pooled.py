@@ -377,7 +377,6 @@ def test_each_unchosen_candidate_has_its_share_and_effect_in_all_rows_and_a_reas
     rows = [f"Case {at}: {x}" for at, x in enumerate(said)], [x != "hello" for x in said]
     result = pooled(rows=rows, n_features=1, focus=True)
     assert words(result.features) == {"refund"}
-    assert len({each.name for each in result.candidates}) == len(result.candidates)
     lost = (
         result.tables()["unchosen"]
         .set_index("description")

@@ -43,6 +43,14 @@ def test_the_causes_are_listed_and_nothing_else(more):
     assert set(chosen) == {says("locked"), says("leaving"), says("broken")}
 
 
+def test_no_two_features_of_one_name_are_listed():
+    namesake = says("locked").model_copy(update={"description": "The text is about a lock."})
+    pool = replace(
+        selector(), blocks={says("locked"): having("locked"), namesake: having("broken")}
+    )
+    assert len(pool.choose([], list(pool.blocks), 10)) == 1
+
+
 def test_a_broad_feature_joins_where_the_narrow_ones_leave_much_out():
     pool = selector(mood=having("locked", "leaving", "broken"), broad=["mood"])
     assert pool.choose([], [says("mood"), says("locked")], 10) == [says("locked"), says("mood")]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from featopt.features.feature import Feature, Rejection
 from featopt.features.naming import unused_name
+from featopt.features.statistics import TEXT_STATISTICS
 from featopt.search.base import Problem
 from featopt.search.toolmaking import failure_of, sameness_of
 from featopt.search.wording import same_meaning, wording_fault
@@ -26,16 +27,16 @@ class Admission:
         self._problem = problem
         self.rejected: list[Rejection] = []
 
-    def admit(
-        self, candidates: Sequence[Candidate], members: list[Feature], taken: set[str]
-    ) -> list[Candidate]:
+    def admit(self, candidates: Sequence[Candidate], members: list[Feature]) -> list[Candidate]:
         """The new ones that pass, each with a name of its own."""
         problem, fresh = self._problem, list[Candidate]()
         barred = [x.feature for x in self.rejected if x.feature and x.reason != UNGROUNDED]
         for candidate in candidates:
             earlier = [*problem.required, *members, *barred, *(each.feature for each in fresh)]
             if not paraphrase_among(candidate.feature, earlier):
-                name = unused_name(candidate.feature.name, taken | {x.name for x in earlier})
+                name = unused_name(
+                    candidate.feature.name, {x.name for x in (*earlier, *TEXT_STATISTICS)}
+                )
                 renamed = candidate.feature.model_copy(update={"name": name})
                 fresh.append(replace(candidate, feature=renamed))
         worded = [x.feature for x in fresh if self.passes(x.feature, self._wording_fault(x))]

@@ -138,7 +138,7 @@ class Pool:
 
     def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
         """The members that these became. Each is read for as long as it shows promise."""
-        admitted = self.admission.admit(candidates, self.members, {x.name for x in self.stand_ins})
+        admitted = self.admission.admit(candidates, self.members)
         for candidate in admitted:
             self._add(candidate)
         self._climb([each.feature for each in admitted])
@@ -174,8 +174,6 @@ class Pool:
         offered = in_each_field(counts, problem.spec.fields)
         offered = [x for x in offered if most and x.name not in taken]
         if most and not self._settings.key_words:
-            earlier = problem.earlier.candidates if problem.earlier else []
-            taken |= {each.name for each in earlier if not is_built_in(each.code)}
             words = strongest_key_words(problem, self.rows, most, taken)
             offered += in_each_field(words, problem.spec.fields)
         for feature in offered:

@@ -163,7 +163,8 @@ class Selector:
     ) -> str | None:
         if evidence < max([MIN_EVIDENCE, *self.bars[: len(chosen) + 1][-1:]]):
             return "what it adds to the list could be luck"
-        if any(self.likeness(feature, each) >= TWIN for each in chosen):
+        # A key word and a statement about that word have one name.
+        if any(x.name == feature.name or self.likeness(feature, x) >= TWIN for x in chosen):
             return "much like a listed feature"
         if self._is_control(feature):
             return "it measures a control or a segment again"

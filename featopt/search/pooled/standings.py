@@ -28,7 +28,7 @@ def standings_of(
         reason = selector.why_not(feature, chosen) or otherwise
         is_bool = feature.type == "bool"
         figures = _figures(selector.blocks[feature][places], rows) if is_bool else {}
-        found[feature.name] = Standing(reason=reason, **figures)
+        found[feature.description] = Standing(reason=reason, **figures)
     return found
 
 
