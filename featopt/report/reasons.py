@@ -102,7 +102,7 @@ class Reason:
 
 def reasons_of(record: RunRecord, output: int | None = None) -> list[Reason]:
     """Those that account for most come first, class by class if those are many. Of two classes,
-    all are about one: the `output`, or else that which they account for most of."""
+    all are about one: the `output`, the focus, or else that which they account for most of."""
     features, target = record.discovery.features, record.target
     places = main_columns(features, record.model)
     as_read = map(partial(reason_as_read, record), features, places)
@@ -110,6 +110,8 @@ def reasons_of(record: RunRecord, output: int | None = None) -> list[Reason]:
     sizes = {x.feature: abs(y.value) if (y := x.accounts_for) else 0 for x in found}
     found.sort(key=lambda x: (-sizes[x.feature], -record.importance[x.feature.name].shap))
     if target.is_two_sided and not target.is_ordered and found:
+        if output is None and record.brief:
+            output = record.brief.focus
         if output is None:
             totals = np.bincount([x.output for x in found], [sizes[x.feature] for x in found], 2)
             output = (

@@ -45,7 +45,7 @@ def task():
 
 def calm_examples(passages, *_):
     own = np.flatnonzero(["hello" in text for text in passages.texts])
-    return pattern_of(passages, own, np.ones(passages.rows.shape[1] // 2))
+    return pattern_of(passages, own, np.ones(passages.rows.shape[1]))
 
 
 @pytest.mark.parametrize(

@@ -340,6 +340,11 @@ def test_a_focus_lists_the_reasons_for_one_class(focus, reasons, tmp_path):
         pooled(run_dir=tmp_path)
 
 
+def test_the_reasons_are_of_the_focus_though_the_users_features_lean_the_other_way():
+    result = pooled(focus="calm", features=[says("refund"), says("broken")], n_features=2)
+    assert set(result.tables()["reasons"].label) == {"calm"}
+
+
 def test_a_focus_is_one_of_several_classes_or_an_end_of_a_score():
     texts, _ = make_rows(200)
     said = [text.split()[2] for text in texts]
