@@ -23,7 +23,7 @@ _FEWEST_HOLDING = 3  # texts of an example set
 # Every candidate is read in draft on this many test rows with each lost cause, and on some others.
 _SCREENED_WITH, _SCREENED_OTHERS = 12, 24
 _READ_IN_FULL = {"unchosen": 2, "rejected": 1}  # for each lost cause
-_NOT_ADMITTED = "another wording of its example set was preferred"
+_NOT_ADMITTED = "it did not fit its example set, or another wording read the same"
 
 
 def held_by(marks: pd.DataFrame) -> list[str]:

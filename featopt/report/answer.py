@@ -89,10 +89,10 @@ def lead(record: RunRecord, reasons: list[Reason]) -> Iterator[str]:
         if cover := record.analysis.cover.get(output):
             count, said = len(cover.features), f"{said} Of those, {in_words(cover.none)}"
             if count > 1:
-                said += f" have none of the {count} reasons for it,"
+                said += f" have none of the {count} reasons that make it likelier,"
                 said += f" and {in_words(cover.several)} have several."
             else:
-                said += " lack the one reason for it."
+                said += " lack the one reason that makes it likelier."
         yield said
 
 
