@@ -133,7 +133,9 @@ class Editor:
         """`state` says how the new result reads, and `updates` are fields of its record."""
         record, live = state.record.model_copy(update=updates), state.live
         features, spec = record.discovery.features, record.brief or self.spec
-        fitter = Fitter.of(self.settings, self.metric, record.seed, record.class_shares)
+        fitter = Fitter.of(
+            self.settings, self.metric, record.seed, record.class_shares, record.focus
+        )
         known = max(live.looks, record.holdout.looks if record.holdout else 0)
         live.looks = count_look(live.folder, record, known) if live.folder else known + 1
         scored = self._with_surrogates(change, record)

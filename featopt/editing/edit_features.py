@@ -107,7 +107,10 @@ def _discovery_after(editor: Editor, features: list[Feature], dropped: list[Feat
     discovery = editor.record.discovery
     rejected = [each for each in discovery.rejected if each.feature not in features]
     rejected += [Rejection(name=x.name, reason="you dropped it", feature=x) for x in dropped]
-    return discovery.model_copy(update={"features": features, "rejected": rejected})
+    # The reasons why the others lost were about the earlier list.
+    standings = {x: y.model_copy(update={"reason": ""}) for x, y in discovery.standings.items()}
+    changed = {"features": features, "rejected": rejected, "standings": standings}
+    return discovery.model_copy(update=changed)
 
 
 def _read_together(

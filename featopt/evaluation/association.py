@@ -48,8 +48,10 @@ def compared_columns(values: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.
     return net_of_controls(own, data), net_of_controls(labels, data)
 
 
-def strongest_outputs(values: np.ndarray, data: Dataset) -> np.ndarray:
+def strongest_outputs(values: np.ndarray, data: Dataset, focus: int | None) -> np.ndarray:
     """For each column, the output that it is reported against."""
+    if focus is not None and data.target.classes and not data.target.is_two_sided:
+        return np.full(values.shape[1], focus)
     own, labels = (unit_columns(x, data.weights) for x in compared_columns(values, data))
     found = own.T @ labels
     return (found if data.target.is_two_sided else np.abs(found)).argmax(axis=1)

@@ -25,21 +25,43 @@ class Outcomes:
     controls: np.ndarray
     weights: np.ndarray | None
     pair_ids: np.ndarray | None
+    group_ids: np.ndarray | None = None  # if many rows share one
     is_one_sided: bool = False  # whether only what raises its one column counts
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Outcomes":
-        weights, pair_ids = (x if x is None else x[rows] for x in (self.weights, self.pair_ids))
-        columns, controls = self.columns[rows], self.controls[rows]
-        return Outcomes(columns, controls, weights, pair_ids, self.is_one_sided)
+        by_row = (self.columns, self.controls, self.weights, self.pair_ids, self.group_ids)
+        parts: Any = [x if x is None else x[rows] for x in by_row]
+        return replace(Outcomes(*parts), is_one_sided=self.is_one_sided)
 
-    def toward(self, pole: int) -> "Outcomes":
-        """Of one class, or of one end of a score, by its place among the target's poles."""
-        has_two_ends = self.columns.shape[1] == 1
+    def toward(self, pole: int, n_poles: int) -> "Outcomes":
+        """Of one class or tag, or of one end of a score."""
+        has_two_ends = self.columns.shape[1] < n_poles
         column = self.columns * (1 if pole else -1) if has_two_ends else self.columns[:, [pole]]
         return replace(self, columns=column, is_one_sided=True)
+
+    def clustering(self, columns: Any) -> np.ndarray:
+        """Of each column: 0 if the rows of a group are no more alike than others, and up to 1."""
+        if self.group_ids is None:
+            return np.zeros(columns.shape[1])
+        members, sizes, means = self._members, self._members.sum(axis=1), columns.mean(axis=0)
+        sums = members @ columns
+        between = (sums**2).sum(axis=0) - 2 * means * (sums.T @ sizes) + means**2 * (sizes @ sizes)
+        overall = (columns**2).sum(axis=0) - len(self) * means**2
+        return ((between / overall.clip(_NOTHING) - 1) / max(self.fellows, _NOTHING)).clip(0, 1)
+
+    @cached_property
+    def fellows(self) -> float:
+        """The other rows in a row's group, on average."""
+        return 0 if self.group_ids is None else _fellows(self.group_ids)
+
+    @cached_property
+    def _members(self) -> csr_array:
+        assert self.group_ids is not None
+        groups = np.unique(self.group_ids, return_inverse=True)[1]
+        return csr_array((np.ones(len(self)), (groups, np.arange(len(self)))))
 
     def weighed(self, columns: Any) -> Any:
         """In the form on which plain least squares gives the right fit."""
@@ -74,7 +96,12 @@ class Outcomes:
 def outcomes(data: Dataset) -> Outcomes:
     columns = unit_columns(label_columns(data))
     columns = columns[:, -1:] if data.target.is_two_sided else columns
-    return Outcomes(columns, data.controls, data.weights, data.pair_ids)
+    groups = data.group_ids if _fellows(data.group_ids) > 0.5 + data.target.is_paired else None
+    return Outcomes(columns, data.controls, data.weights, data.pair_ids, groups)
+
+
+def _fellows(group_ids: np.ndarray) -> float:
+    return np.sum(np.unique(group_ids, return_counts=True)[1] ** 2) / len(group_ids) - 1
 
 
 class Residual:
@@ -105,8 +132,11 @@ class Residual:
     def z_scores(self, columns: Any) -> np.ndarray:
         """Signed, of each column (dense or sparse, from 0 to 1) with each of the label's."""
         shared, own = self._sums(columns)
-        scores = shared / self._spread / np.sqrt(own)
-        return scores.clip(0) if self._outcomes.is_one_sided else scores
+        scores, rows = shared / self._spread / np.sqrt(own), self._outcomes
+        if rows.fellows:  # Moulton's factor: a word of one group has the evidence of one row
+            alike = np.outer(rows.clustering(rows.weighed(columns)), rows.clustering(self.left))
+            scores /= np.sqrt(1 + rows.fellows * alike)
+        return scores.clip(0) if rows.is_one_sided else scores
 
     def slopes(self, columns: np.ndarray) -> np.ndarray:
         shared, own = self._sums(columns)

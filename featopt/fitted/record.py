@@ -115,6 +115,10 @@ class RunRecord(pydantic.BaseModel, frozen=True):
         return self.brief.controls if self.brief else []
 
     @property
+    def focus(self) -> int | None:
+        return self.brief.focus if self.brief else None
+
+    @property
     def fields(self) -> list[str]:
         return self.brief.fields if self.brief else []
 

@@ -42,11 +42,19 @@ class Fitter:
     class_shares: list[float]
     encoder: "SentenceEncoder | None"
     train_encoder: bool
+    focus: int | None
 
     @classmethod
-    def of(cls, settings: Method, metric: Metric, seed: int, class_shares: list[float]) -> "Fitter":
+    def of(
+        cls,
+        settings: Method,
+        metric: Metric,
+        seed: int,
+        class_shares: list[float],
+        focus: int | None = None,
+    ) -> "Fitter":
         encoder = open_encoder(settings.encoder_model) if settings.encoder else None
-        return cls(metric, seed, class_shares, encoder, settings.encoder == "trained")
+        return cls(metric, seed, class_shares, encoder, settings.encoder == "trained", focus)
 
     def __call__(
         self,
@@ -67,7 +75,7 @@ class Fitter:
             rows.weighted_fit(self.class_shares),
         )
         model = fit_on(values, fit).serving(self.metric, values, fit)
-        outputs, hybrid = strongest_outputs(values, fit), None
+        outputs, hybrid = strongest_outputs(values, fit, self.focus), None
         if self.encoder:
             hybrid = fit_hybrid(
                 self.encoder, self.train_encoder, model, values, fit, self.metric, self.seed

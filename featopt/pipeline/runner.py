@@ -87,7 +87,9 @@ class _Run:
     ) -> None:
         self.job, self.meter, self.folder, self.run_dir = job, meter, job.config.folder, run_dir
         self.text_columns, settings, splits = text_columns, job.settings, job.splits
-        self.fitter = Fitter.of(settings, job.metric, job.config.seed, job.spec.class_shares)
+        self.fitter = Fitter.of(
+            settings, job.metric, job.config.seed, job.spec.class_shares, job.spec.focus
+        )
         self.rows = Rows(
             splits.propose, splits.select, splits.fit, splits.holdout, unlabelled=job.unlabelled
         )

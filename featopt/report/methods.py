@@ -23,8 +23,8 @@ def _sentences(record: RunRecord) -> Iterator[str]:
             f'{record.effort}, seed {record.seed}), for the question "{record.task}". Candidates '
             f"were proposed by {record.models['proposer']} in {len(found.trials)} trials."
         )
-        if record.brief and record.brief.focus is not None:
-            yield f'Only reasons for "{record.target.poles[record.brief.focus]}" were sought.'
+        if record.focus is not None:
+            yield f'Only reasons for "{record.target.poles[record.focus]}" were sought.'
         yield f"We supplied {given} of the {len(found.features)} features." * bool(given)
     else:
         yield f"We supplied the features, and measured them with {tool} (seed {record.seed})."

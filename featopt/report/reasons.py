@@ -110,9 +110,7 @@ def reasons_of(record: RunRecord, output: int | None = None) -> list[Reason]:
     sizes = {x.feature: abs(y.value) if (y := x.accounts_for) else 0 for x in found}
     found.sort(key=lambda x: (-sizes[x.feature], -record.importance[x.feature.name].shap))
     if target.is_two_sided and not target.is_ordered and found:
-        if output is None and record.brief:
-            output = record.brief.focus
-        if output is None:
+        if (output := record.focus if output is None else output) is None:
             totals = np.bincount([x.output for x in found], [sizes[x.feature] for x in found], 2)
             output = (
                 1 if target.is_paired else int(totals.argmax() if totals.any() else found[0].output)

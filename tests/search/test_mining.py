@@ -99,7 +99,7 @@ def test_with_a_focus_only_patterns_of_that_class_are_mined():
     texts = [f"Case {row} {kind}" for row, kind in enumerate(kinds)]
     labels = outcomes(training_data(texts, [1] * 20 + [0] * 14 + [0, 1] * 50, None, None, []))
     passages, none = Passages(texts, None), np.zeros(len(texts), dtype=bool)
-    wanted = {"refund hello": labels, "refund": labels.toward(1), "hello": labels.toward(0)}
+    wanted = {"refund hello": labels, "refund": labels.toward(1, 2), "hello": labels.toward(0, 2)}
     for terms, own in wanted.items():
         found = Miner(passages, [], 0).patterns(Residual(own), none)
         assert {each.term for each in found} - {"mixed"} == set(terms.split())

@@ -4,6 +4,7 @@ import json
 import pickle
 import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -345,6 +346,31 @@ def test_the_reasons_are_of_the_focus_though_the_users_features_lean_the_other_w
     assert set(result.tables()["reasons"].label) == {"calm"}
 
 
+def test_with_several_classes_a_reason_is_reported_for_the_focus_and_not_against_another():
+    said = random.Random(0).choices(["refund", "hello"], k=400)
+    labels = ["a" if x == "hello" else "bbc"[row % 3] for row, x in enumerate(said)]
+    result = pooled(rows=([f"Case {row} {x}" for row, x in enumerate(said)], labels), focus="b")
+    for each in (result, result.refit(add=says("red"))):
+        reason = each.tables()["reasons"].loc["word_refund"]
+        assert (reason.label, reason.with_it) == ("b", pytest.approx(2 / 3, abs=0.15))
+
+
+def test_a_focus_may_be_the_only_tag():
+    texts, labels = make_rows()
+    rows = texts, [["urgent"] * (x == "urgent") for x in labels]
+    result = pooled(rows=rows, kind="multilabel", focus="urgent")
+    assert words(result.features) == {"refund", "broken"}
+
+
+def test_words_that_only_mark_a_group_are_not_listed_but_a_cause_across_groups_is():
+    chance, groups = np.random.default_rng(0), np.arange(600) % 40
+    marks = ["".join(chance.choice(list("bcfhjkmpq"), 6)) for _ in range(40)]
+    refunds = chance.random(600) < 0.3
+    texts = [f"Case {at} {marks[groups[at]]}{' refund' * int(x)}" for at, x in enumerate(refunds)]
+    scores = chance.normal(size=40)[groups] + 0.8 * refunds + chance.normal(0, 0.3, 600)
+    assert words(pooled(rows=(texts, scores), groups=groups).features) == {"refund"}
+
+
 def test_a_focus_is_one_of_several_classes_or_an_end_of_a_score():
     texts, _ = make_rows(200)
     said = [text.split()[2] for text in texts]
@@ -390,6 +416,31 @@ def test_each_unchosen_candidate_has_its_share_and_effect_in_all_rows_and_a_reas
     assert (lost.label, lost.reason) == ("True", "the list is full")
     assert (lost.share, lost.effect) == pytest.approx((0.05, 0.9), abs=0.02)
     assert "the list is full" in result.report(tmp_path / "report.html").read_text()
+    assert "the list is full" not in set(
+        result.refit(drop="word_refund", add=says("red")).tables()["unchosen"].reason
+    )
+
+
+def test_a_candidate_that_was_read_on_even_classes_has_its_share_in_all_rows():
+    said = random.Random(0).choices(["refund", "hello"], [15, 85], k=2000)
+    rows = [f"Case {at}: {x}" for at, x in enumerate(said)], [x != "hello" for x in said]
+    drafts = list(map(draft, ["refund", "hello", "red", "blue", "pink"]))
+    method = Pooled(mined_sets=0, uniform_sets=1, rounds=1, text_statistics=0)
+    result = pooled(
+        Script(proposer=lambda _: {"features": drafts}), rows, method=method, focus=True
+    )
+    lost = result.tables()["unchosen"].set_index("feature").loc["says_hello"]
+    assert (lost.share, lost.reason) == (pytest.approx(0.85, abs=0.03), "it goes against the focus")
+
+
+def test_a_search_goes_on_from_a_result_that_has_lost_rows_that_were_shown():
+    state = pooled()._state
+    found = state.record.discovery
+    found = found.model_copy(update={"example_sets": [[*x, 9999] for x in found.example_sets]})
+    cut = featopt.Result(
+        replace(state, record=state.record.model_copy(update={"discovery": found}))
+    )
+    assert cut.continue_search().holdout.score == 1
 
 
 def test_a_count_of_marks_that_explains_little_is_not_listed():

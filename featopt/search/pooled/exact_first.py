@@ -3,13 +3,14 @@
 from statistics import median
 
 from featopt.data.fields import contents_of, in_each_field, in_field
-from featopt.evaluation.residual import Residual, outcomes
+from featopt.evaluation.residual import Residual
 from featopt.features.feature import Feature
 from featopt.features.statistics import statistics_for
 from featopt.features.tool_use import steps_in
 from featopt.search.base import Problem
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.selection import MIN_EVIDENCE, STRONG_EVIDENCE
+from featopt.search.pooled.training_rows import to_explain
 
 # Of the label's variance. Causes lengthen a text too, and listing a weaker length would hide them.
 _DECISIVE = 0.25
@@ -23,11 +24,13 @@ def exact_features(problem: Problem, settings: PooledParameters) -> list[Feature
     rows, taken = problem.propose, {each.name for each in problem.required}
     room = (settings.n_features - len(problem.required)) // 2 * bool(settings.text_statistics)
     counted = [problem.evaluator.inputs([x], rows.texts) for x in problem.required if x.code]
-    left, found = Residual(outcomes(rows), *counted), list[Feature]()
-    for offered, gain, evidence in (
-        (tool_steps(problem), 0, _TOOL_EVIDENCE),
-        (_lengths(problem), _DECISIVE, STRONG_EVIDENCE),
+    found = list[Feature]()
+    # An amount speaks for either end, so a focus does not rule the length out.
+    for offered, focus, gain, evidence in (
+        (tool_steps(problem), problem.spec.focus, 0, _TOOL_EVIDENCE),
+        (_lengths(problem), None, _DECISIVE, STRONG_EVIDENCE),
     ):
+        left = Residual(to_explain(rows, focus), *counted)
         own = {x: problem.evaluator.inputs([x], rows.texts) for x in offered if x.name not in taken}
         while own and len(found) < room:
             best = max(own, key=lambda each: left.evidence(own[each]))
@@ -39,6 +42,7 @@ def exact_features(problem: Problem, settings: PooledParameters) -> list[Feature
                 break
             if problem.exclusions([best], []):
                 left, found = left.after(values), [*found, best]
+                counted.append(values)
     return found
 
 

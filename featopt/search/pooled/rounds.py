@@ -61,15 +61,19 @@ class PooledSearch:
         progress.show_activity("mining patterns")
         rows = TrainingRows(problem)
         miner = Miner(rows.passages, problem.select.target.classes, problem.seed)
+        earlier = problem.earlier or Discovery(features=[], trials=[], rejected=[])
+        # A result that was cut short has kept only its first rows.
+        self.example_sets = [[x for x in own if x < len(rows.data)] for own in earlier.example_sets]
+        for shown in self.example_sets:
+            miner.skip(shown)
         bars = miner.bars(rows.labels, problem.seed)
         self.pool = Pool(self.in_full, settings, self.gate, rows, bars)
         self.rejected = self.pool.admission.rejected
         *self.sources, self.examples = sources_for(settings, problem, miner, self.rejected)
         self.guidance = instruction("pooled_guidance")
-        earlier = problem.earlier or Discovery(features=[], trials=[], rejected=[])
         first = settings.student.instruction if settings.student else self.guidance
         self.instructions = list(earlier.instructions) if problem.earlier else [first]
-        self.example_sets, self.trials = list(earlier.example_sets), list(earlier.trials)
+        self.trials = list(earlier.trials)
         names = [each.name for each in (*self.sources, self.examples)]
         self.study = Study(names, problem.sampling_seed(len(self.trials)))
         self.read_on_select_rows = list(earlier.features)

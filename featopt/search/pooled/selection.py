@@ -145,7 +145,8 @@ class Selector:
         gains, evidence = left.strengths([self._scaled[x] for x in others])
         gains *= [self.merits.get(x, 1) * (_LEAD if x is holder else 1) for x in others]
         for at in np.argsort(-gains.round(6), kind="stable"):
-            if not self._objection(others[at], chosen, left, evidence[at]):
+            is_weak = evidence[at] < MIN_EVIDENCE  # as most are, and their reason can wait
+            if not (is_weak or self._objection(others[at], chosen, left, evidence[at])):
                 return others[at]
         return None
 
@@ -161,13 +162,15 @@ class Selector:
     def _objection(
         self, feature: Feature, chosen: list[Feature], left: Residual, evidence: float
     ) -> str | None:
+        if self._is_control(feature):
+            return "it measures a control or a segment again"
+        if self.labels.is_one_sided and self._alone.slopes(self._scaled[feature]).max() < 0:
+            return "it goes against the focus"
         if evidence < max([MIN_EVIDENCE, *self.bars[: len(chosen) + 1][-1:]]):
             return "what it adds to the list could be luck"
         # A key word and a statement about that word have one name.
         if any(x.name == feature.name or self.likeness(feature, x) >= TWIN for x in chosen):
             return "much like a listed feature"
-        if self._is_control(feature):
-            return "it measures a control or a segment again"
         if not self._holds_alone(feature, left):
             return "by itself, it does not go with the label"
         if evidence < STRONG_EVIDENCE and self.lies_within(feature, chosen):

@@ -6,6 +6,7 @@ import numpy as np
 
 from featopt.data.dataset import Dataset
 from featopt.data.sampling import in_class_shares, weighted
+from featopt.data.task import TaskSpec
 from featopt.evaluation.association import strongest_outputs
 from featopt.features.feature import Feature
 from featopt.search.base import Problem, Standing
@@ -21,23 +22,24 @@ def standings_of(
     pool: Pool,
 ) -> dict[str, Standing]:
     """On the rows of the final model, which are weighted to stand for all."""
-    rows = in_class_shares(weighted(problem.final), problem.spec.class_shares)
+    rows = weighted(problem.final)
     places, found = pool.rows.places(rows), {}
     otherwise = "the list is full" if len(chosen) >= pool.places else "it was weak on first reads"
     for feature in (each for each in candidates if each not in chosen):
         reason = selector.why_not(feature, chosen) or otherwise
         is_bool = feature.type == "bool"
-        figures = _figures(selector.blocks[feature][places], rows) if is_bool else {}
+        figures = _figures(selector.blocks[feature][places], rows, problem.spec) if is_bool else {}
         found[feature.description] = Standing(reason=reason, **figures)
     return found
 
 
-def _figures(values: np.ndarray, rows: Dataset) -> dict[str, Any]:
+def _figures(values: np.ndarray, rows: Dataset, spec: TaskSpec) -> dict[str, Any]:
     read = rows.take_whole(np.flatnonzero(~np.isnan(values)))
     if not read:
         return {}
     values = values[np.isin(rows.rows, read.rows)]
-    output = strongest_outputs(values, read)[0]
+    read = in_class_shares(read, spec.class_shares)
+    output = strongest_outputs(values, read, spec.focus)[0]
     labels = read.target.ideal_outputs(read.targets).reshape(len(read), -1)[:, output]
     spread, shared = np.cov(read.inputs(values).ravel(), labels, aweights=read.weights, ddof=0)[0]
     share = np.average(values.ravel(), weights=read.weights)

@@ -21,7 +21,7 @@ def searched_rows(problem: Problem) -> Dataset:
 class TrainingRows:
     def __init__(self, problem: Problem) -> None:
         self.data = problem.propose
-        self.labels = _to_explain(self.data, problem.spec.focus)
+        self.labels = to_explain(self.data, problem.spec.focus)
         self.passages = Passages(self.data.texts, problem.embed)
         self._place_of = {row: place for place, row in enumerate(self.data.rows)}
 
@@ -29,10 +29,10 @@ class TrainingRows:
         return np.array([self._place_of[row] for row in part.rows], dtype=int)
 
 
-def _to_explain(data: Dataset, focus: int | None) -> Outcomes:
+def to_explain(data: Dataset, focus: int | None) -> Outcomes:
     """Segments are held equal, lest a statement be listed for telling them apart."""
     labels = outcomes(data)
     if SEGMENTS in data.covariates:
         segments = pd.get_dummies(data.covariates[SEGMENTS]).to_numpy(float)
         labels = replace(labels, controls=np.hstack([labels.controls, segments]))
-    return labels if focus is None else labels.toward(focus)
+    return labels if focus is None else labels.toward(focus, len(data.target.poles))

@@ -23,8 +23,6 @@ def sources_for(
     """In the order of their first trials. `Examples` comes last."""
     role, passages, sources = settings.role("proposer", problem), miner.passages, list[Source]()
     if settings.mined_sets:
-        for earlier in problem.earlier.example_sets if problem.earlier else ():
-            miner.skip(earlier)
         naming, size = Naming(problem, passages, role, rejected), settings.patterns_per_set
         sources += [MinedPatterns(miner, naming, size), Renamings(naming, size)]
     if settings.opposites:
