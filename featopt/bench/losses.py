@@ -37,7 +37,8 @@ class CauseTrace(pydantic.BaseModel, frozen=True):
                 # One that is listed spans two causes, and counted for the other.
                 steps = {"rejected": "check", "unchosen": "selection", "listed": "statement"}
                 return steps[attempt.fate]
-            if attempt.at_best_cut >= MIN_CORRELATION or (ceiling or 0) < MIN_CORRELATION:
+            is_unreadable = ceiling is not None and ceiling < MIN_CORRELATION
+            if attempt.at_best_cut >= MIN_CORRELATION or is_unreadable:
                 return "reader"
         if not self.example_sets:
             return "examples"

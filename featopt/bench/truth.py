@@ -78,6 +78,10 @@ class Recovery(pydantic.BaseModel, frozen=True):
     named: list[str] = []  # the causes that are some feature's best match
     unrelated: list[str] = []  # the features that name no attribute
 
+    @property
+    def n_features(self) -> int:
+        return len(self.causes) + len(self.decoys) + len(self.unmatched)
+
 
 def read_attributes(path: Path) -> dict[str, Attribute]:
     return read_causes(path, _Causes).attributes

@@ -82,6 +82,15 @@ def test_a_model_that_finds_nothing_scores_nothing_and_has_not_failed(causes, se
     assert entry["figures"]["found"]["value"] == 0 and entry["lost"]["statement"] == 2
 
 
+def test_a_statement_that_no_scored_row_has_still_counts_as_listed(causes):
+    rows = pd.read_csv(path := next(Path().rglob("mail/test.csv")))
+    rows.assign(broken=0).to_csv(path, index=False)
+    assert causes("--role reader") == 0
+    (entry,) = board("out").values()
+    n_statements = len(json.loads(path.with_name("causes.json").read_bytes())["attributes"])
+    assert entry["figures"]["unrelated"]["value"] == pytest.approx(1 / n_statements)
+
+
 def test_managed_servers_run_in_turn_and_leave_room_for_the_reader(starts, gpus):
     write_set("mail")
     gpus((40_000, 40_000))
@@ -151,6 +160,7 @@ def test_named_and_unrelated_are_counted_at_the_lower_bar():
         (1, None, 0.4, "statement"),
         (1, None, 0.1, "reader"),
         (1, (0.4, 0.45, "listed"), 0.8, "statement"),
+        (1, (0.4, 0.45, "listed"), None, "statement"),
         (1, (0.4, 0.45, "rejected"), 0.45, "reader"),
         (1, (0.0, 0.8, "unchosen"), 0.8, "reader"),
         (0, (0.6, 0.6, "rejected"), 0.2, "check"),

@@ -98,15 +98,14 @@ class Scored:
         sums: dict[str, tuple[float, float]] = {
             "found": (len(found.causes), found.n_causes),
             "named": (len(found.named), found.n_causes),
+            "unrelated": (len(found.unrelated), found.n_features),
             "score": (self.outcome.figures["score"], 1),
             "seconds": (cost.seconds, 1),
             "tokens": (cost.tokens, 1),
         }
         if self.is_search:
-            sums["unrelated"] = (len(found.unrelated), len(self.outcome.features or ()))
             return sums | {"r": (sum(found.closest.values()), found.n_causes)}
         own = [each.correlation or 0 for each in self.readings.values()]
-        sums["unrelated"] = (len(found.unrelated), len(self.outcome.readings))
         return sums | {"r": (sum(own), len(own)), "share_error": (sum(self.share_errors), len(own))}
 
 

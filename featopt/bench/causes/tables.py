@@ -16,7 +16,7 @@ _COUNTS: _Columns = {
     "Found": lambda x: len(x.recovery.causes),
     "Named": lambda x: len(x.recovery.named),
     "Ceiling": lambda x: len(x.ceiling.recovery.causes) if x.ceiling else nan,
-    "Features listed": lambda x: len(x.outcome.features or ()),
+    "Features listed": lambda x: x.recovery.n_features,
     "Unrelated": lambda x: len(x.recovery.unrelated),
 }
 
