@@ -84,7 +84,7 @@ def _start(stem: Path, launch: Launch) -> _Hold:
             log_path,
             launch.port,
         ]
-        supervisor = subprocess.Popen(
+        subprocess.run(
             [sys.executable, "-I", *map(str, arguments), *launch.command],
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -93,7 +93,6 @@ def _start(stem: Path, launch: Launch) -> _Hold:
             pass_fds=[listener.fileno()],
             start_new_session=True,  # Ctrl-C must reach us first, so that we stop it in order
         )
-    threading.Thread(target=supervisor.wait, daemon=True).start()
     with suppress(OSError):  # it has ended at once, as `has_ended` will tell
         connection.recv(16)
     return connection, log, launch.port

@@ -47,6 +47,8 @@ def supervise(listener: socket.socket, port: str, command: list[str]) -> list[so
 
 
 if __name__ == "__main__":
+    if os.fork():  # Ray kills a worker's children, which would leave the server on its GPU
+        sys.exit()
     descriptor, log, port, *command = sys.argv[1:]
     with socket.socket(fileno=int(descriptor)) as listener:
         try:

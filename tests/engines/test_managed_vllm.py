@@ -9,6 +9,7 @@ from pathlib import Path
 
 import dspy
 import pytest
+from processes import running, soon
 from scripted import TASK, Script, WordModel, judged_by, make_rows, run, says
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -21,19 +22,6 @@ from featopt.modules import Extractor
 
 TESTS = Path(__file__).parents[1]
 pytestmark = pytest.mark.usefixtures("starts")
-
-
-def running(start):
-    pids = ",".join(map(str, start["pids"]))
-    states = subprocess.run(["ps", "-o", "stat=", "-p", pids], capture_output=True, text=True)
-    return any(not state.startswith("Z") for state in states.stdout.split())
-
-
-def soon(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 def test_flags_pass_through_and_the_server_stops_with_its_block(starts):

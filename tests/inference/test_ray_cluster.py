@@ -8,6 +8,7 @@ import sys
 import pandas as pd
 import psutil
 import pytest
+from processes import running, soon
 from scripted import make_rows, run, run_apo
 
 import featopt
@@ -92,3 +93,4 @@ def test_workers_start_vllm_with_the_flags_that_the_user_gave(cluster, starts, t
         )
     windows = [x["flags"][x["flags"].index("--max-model-len") + 1] for x in starts()]
     assert windows[2:] == ["512", "-1"]  # a stored result's own flags are not run
+    assert soon(lambda: not any(map(running, starts()[2:])))  # they end with their jobs
