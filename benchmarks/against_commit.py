@@ -2,6 +2,7 @@
 
     python benchmarks/against_commit.py COMMIT DATA instant       # a server that answers at once
     python benchmarks/against_commit.py COMMIT DATA 800           # one that can do 800 a second
+    python benchmarks/against_commit.py COMMIT DATA 800 --search standard  # a whole `optimize`
     python benchmarks/against_commit.py COMMIT DATA MODEL --rows 200
 
 The statements are those of a data set with known causes, and F1 is against its people's labels at
@@ -50,6 +51,21 @@ def read(model, folder, n_rows, is_simulated):
     return found | {"F1": sum(f1_score(*pair) for pair in pairs) / len(attributes)}
 
 
+def search(server, folder, n_rows, effort):
+    """With no judge, which beside a server would run on its GPU."""
+    import featopt
+
+    task = json.loads((folder / "causes.json").read_bytes())["task"]
+    rows = pd.read_csv(folder / "train.csv")[:n_rows]
+    with tempfile.TemporaryDirectory() as run:
+        os.environ["FEATOPT_CACHE_DIR"] = run
+        httpx.get(f"{server}/busy")
+        options = {"lm": server, "effort": effort, "judge": "none", "run_dir": Path(run, "run")}
+        cost = featopt.optimize(rows.text, rows.label, task=task, **options).cost
+    found = {"Reads a second": cost.reads / cost.seconds, "Reads": cost.reads}
+    return found | {"Server busy": httpx.get(f"{server}/busy").json()}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("commit")
@@ -58,11 +74,13 @@ def main():
     parser.add_argument("--set", default="restaurants")
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--turns", type=int, default=2)
+    parser.add_argument("--search", metavar="EFFORT", help="needs a simulated server")
     parser.add_argument("--read-with", help=argparse.SUPPRESS)
     given = parser.parse_args()
     is_simulated = given.model == "instant" or given.model.isdigit()
     if given.read_with:
-        print(json.dumps(read(given.read_with, given.data / given.set, given.rows, is_simulated)))
+        job = (given.read_with, given.data / given.set, given.rows)
+        print(json.dumps(search(*job, given.search) if given.search else read(*job, is_simulated)))
         return
 
     with ExitStack() as stack:

@@ -30,7 +30,7 @@ class StandInLM:
             logprobs = (lm15.TokenLogprob(reply, 0.0, top=(lm15.TopLogprob(reply, 0.0),)),)
         elif wanted := request.config.response_format:
             schema: Any = wanted["schema"]
-            reply = json.dumps(_filled(schema, schema.get("$defs", {}), cycle(self.subjects())))
+            reply = json.dumps(filled(schema, schema.get("$defs", {}), cycle(self.subjects())))
         return lm15.Response(
             id=None,
             model=self.name,
@@ -41,18 +41,18 @@ class StandInLM:
         )
 
 
-def _filled(schema: dict[str, Any], definitions: dict[str, Any], subjects: Iterator[str]) -> Any:
+def filled(schema: dict[str, Any], definitions: dict[str, Any], subjects: Iterator[str]) -> Any:
     match schema:
         case {"$ref": reference}:
-            return _filled(definitions[reference.rpartition("/")[2]], definitions, subjects)
+            return filled(definitions[reference.rpartition("/")[2]], definitions, subjects)
         case {"anyOf": [first, *_]}:
-            return _filled(first, definitions, subjects)
+            return filled(first, definitions, subjects)
         case {"const": only} | {"enum": [*_, only]}:
             return only
         case {"properties": fields}:
-            return {name: _filled(x, definitions, subjects) for name, x in fields.items()}
+            return {name: filled(x, definitions, subjects) for name, x in fields.items()}
         case {"items": item}:
-            return [_filled(item, definitions, subjects) for _ in range(schema.get("minItems", 1))]
+            return [filled(item, definitions, subjects) for _ in range(schema.get("minItems", 1))]
         case {"type": "string"}:
             subject = next(subjects)
             forms = [*(f"{each} {subject}." for each in OPENINGS), "_".join(subject.split()[-4:])]

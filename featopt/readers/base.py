@@ -61,6 +61,7 @@ class Reading:
 
 
 Waves: TypeAlias = Generator[list[Reading]]  # each list is stored in one write
+Job: TypeAlias = tuple[Sequence[str], Sequence[Feature]]  # each feature, in each text
 
 
 class Reader(Protocol):
@@ -83,6 +84,11 @@ class Reader(Protocol):
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
         """Yield readings that give each value once, in any order, as they are ready."""
+
+    def read_each(self, jobs: Sequence[Job]) -> Waves:
+        """In turn, unless the reader can have them in flight together."""
+        for texts, features in jobs:
+            yield from self.read(texts, features)
 
     def with_windows(self, windows: int, embedder: Embedder | None) -> "Reader":
         """The same, reading about this many windows of a long text, if it reads in pieces. The

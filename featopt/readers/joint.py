@@ -22,7 +22,7 @@ from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request
 from featopt.modules.answers import one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
-from featopt.readers.base import Reading, Waves
+from featopt.readers.base import Job, Reading, Waves
 from featopt.readers.probability import ProbabilityReader, columns_of
 from featopt.runtime.concurrency import in_waves
 
@@ -38,12 +38,12 @@ class JointReader(ProbabilityReader):
         types = [each.type for each in features if each.values]
         return [describe_request(request), super().fingerprint(generated), *types]
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
-        if asked := self._by_keyword(features):
-            yield from in_waves(partial(self._ask_all, asked), texts, self._limit)
-        for feature in features:
-            if not self._answers(feature):
-                yield from super().read(texts, [feature])
+    def read_each(self, jobs: Sequence[Job]) -> Waves:
+        for texts, features in jobs:
+            if asked := self._by_keyword(features):
+                yield from in_waves(partial(self._ask_all, asked), texts, self._limit)
+            if generated := [(texts, [x]) for x in features if not self._answers(x)]:
+                yield from super().read_each(generated)
 
     def _by_keyword(self, features: Sequence[Feature]) -> dict[str, Feature]:
         """A small model loses its place in a bare list of answers. A word before each keeps it."""

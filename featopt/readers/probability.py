@@ -17,7 +17,7 @@ from featopt.features.feature import Feature
 from featopt.modules.adapter import describe_request
 from featopt.modules.answers import answer_probabilities, first_token, one_token_request
 from featopt.modules.prompting import instruction, read_start_that_fits
-from featopt.readers.base import Reading, Waves
+from featopt.readers.base import Job, Reading, Waves
 from featopt.readers.json_reader import JSONReader
 from featopt.readers.probes import check_probabilities
 from featopt.runtime import context
@@ -57,18 +57,23 @@ class ProbabilityReader(JSONReader):
         ]
 
     def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
+        return self.read_each([(texts, features)])
+
+    def read_each(self, jobs: Sequence[Job]) -> Waves:
         self.check()
-        asked = [feature for feature in features if self._answers(feature)]
+        asked = [(texts, [x for x in features if self._answers(x)]) for texts, features in jobs]
         # One text's questions go together, so that the engine can reuse the text.
-        pairs = ((text, feature) for text in texts for feature in asked)
+        pairs = ((text, x) for texts, features in asked for text in texts for x in features)
         left_over: list[_Pair] = []
         batches, limit = self._batches(pairs, left_over), self._batches_limit
         with closing(
             in_waves(lambda x: self._ask_batch(x, left_over), batches, limit, len)
         ) as waves:
             yield from (list(chain.from_iterable(wave)) for wave in waves)
-        yield from in_waves(self._ask, chain(left_over, pairs), self._singles_limit(len(asked)))
-        yield from super().read(texts, [feature for feature in features if feature not in asked])
+        limit = self._singles_limit(max(len(features) for _, features in asked))
+        yield from in_waves(self._ask, chain(left_over, pairs), limit)
+        for texts, features in jobs:
+            yield from super().read(texts, [x for x in features if not self._answers(x)])
 
     def _batches(self, pairs: Iterator[_Pair], left_over: list[_Pair]) -> Iterator[list[_Pair]]:
         is_capped = current_meter().budget.tokens is not None

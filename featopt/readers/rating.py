@@ -9,7 +9,7 @@ from featopt.features.feature import Feature
 from featopt.features.rubric import anchors_of
 from featopt.modules.answers import one_token_request
 from featopt.modules.prompting import instruction
-from featopt.readers.base import Waves
+from featopt.readers.base import Job, Waves
 from featopt.readers.probability import ProbabilityReader
 
 
@@ -19,11 +19,11 @@ class RatingReader(ProbabilityReader):
 
     kind = "ratings"
 
-    def read(self, texts: Sequence[str], features: Sequence[Feature]) -> Waves:
+    def read_each(self, jobs: Sequence[Job]) -> Waves:
         # A rubric precedes the text, so that one feature's requests share it.
-        for feature in filter(anchors_of, features):
-            yield from super().read(texts, [feature])
-        yield from super().read(texts, [each for each in features if not anchors_of(each)])
+        rubrics = [(texts, [x]) for texts, features in jobs for x in features if anchors_of(x)]
+        others = [(texts, [x for x in features if not anchors_of(x)]) for texts, features in jobs]
+        return super().read_each(rubrics + others)
 
     def _answers(self, feature: Feature) -> dict[str, str]:
         if anchors_of(feature):

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from itertools import compress
@@ -28,6 +28,7 @@ _RECENT_READINGS = 600
 
 _Keys = dict[str, dict[str, Key]]  # by text, and then by the feature's name
 Wanted = Mapping[str, np.ndarray]  # by feature: a mask of the texts to read, if not all
+Reads = tuple[Feature, Sequence[str]]
 
 
 class ValueSource:
@@ -72,6 +73,19 @@ class ValueSource:
                     numbers[row, places[name]] = self._known[key] or np.nan
         read = pd.DataFrame(numbers, columns=all_columns(asked))
         return read if table.columns.empty else read.join(table)[all_columns(features)]
+
+    def read_ahead(self, reads: Iterable[Reads]) -> None:
+        """Gives a server at once what `table` will be asked for piece by piece."""
+        texts_of: dict[Feature, list[str]] = defaultdict(list)
+        for feature, own in reads:
+            texts_of[feature] += own
+        # A table has one feature of a name, so its namesakes wait for their turn.
+        features = {x.name: x for x in texts_of if not (x.code or self.reader.joint)}
+        texts = list(dict.fromkeys(text for x in features.values() for text in texts_of[x]))
+        index = pd.Index(texts, dtype=object)
+        wanted = {name: index.isin(texts_of[x]) for name, x in features.items()}
+        if texts:
+            self.table(texts, list(features.values()), wanted=wanted)
 
     def forget(self) -> None:
         """Frees the memory of the values so far. The cache still has them."""
@@ -162,16 +176,17 @@ class ValueSource:
                 (x,): [t for own, ts in unread.items() if x in own for t in ts] for x in features
             }
         meter, total = current_meter(), sum(len(x) * len(texts) for x, texts in unread.items())
-        with progress.counter(title, total) as advance:
-            for wanted, texts in (each for each in unread.items() if each[1]):
-                since = time.monotonic()
-                with closing(self.reader.read(texts, wanted)) as waves:
-                    for readings in filter(None, waves):
-                        self._keep(readings, keys)
-                        count = sum(len(each.values) for each in readings)
-                        seconds, since = time.monotonic() - since, time.monotonic()
-                        meter.note_reads(count, sum(each.tokens for each in readings), seconds)
-                        advance(count)
+        jobs, since = [(texts, x) for x, texts in unread.items() if texts], time.monotonic()
+        with (
+            progress.counter(title, total) as advance,
+            closing(self.reader.read_each(jobs)) as waves,
+        ):
+            for readings in filter(None, waves):
+                self._keep(readings, keys)
+                count = sum(len(each.values) for each in readings)
+                seconds, since = time.monotonic() - since, time.monotonic()
+                meter.note_reads(count, sum(each.tokens for each in readings), seconds)
+                advance(count)
 
     def _keep(self, readings: list[Reading], keys: _Keys) -> None:
         answers, text_of = {}, {}

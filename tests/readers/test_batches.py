@@ -132,3 +132,15 @@ def test_a_value_from_a_prompt_that_holds_the_date_is_cached_for_that_day(
     monkeypatch.setattr("featopt.store.answers._day_suffix", lambda: "@tomorrow")
     table(server.url, cost=tomorrow)
     assert (today.cached_reads, tomorrow.cached_reads) == (300, 0 if is_dated else 300)
+
+
+def test_features_with_texts_of_their_own_are_read_ahead_in_shared_batches(server, singly):
+    source = ValueSource(open_reader(server.as_vllm().url, "probabilities", []), cost := Cost())
+    rows = [slice(0, 3), slice(10, 13), slice(12, 16)]
+    source.read_ahead((x, TEXTS[own]) for x, own in zip(FEATURES, rows, strict=True))
+    questions = [{x[-1]["content"].split("\n")[-2] for x in y["messages"]} for y in server.batches]
+    assert max(map(len, questions)) > 1
+    for feature, own in zip(FEATURES, rows, strict=True):
+        values = source.table(TEXTS[own], [feature])[feature.name]
+        assert values.tolist() == singly[feature.name][own].tolist()
+    assert sum(len(each["messages"]) for each in server.batches) == cost.reads == 10

@@ -7,6 +7,7 @@ import pytest
 from scripted import Script, WordModel, answer, judged_by, make_rows, run, text_and_question
 
 import featopt
+from featopt.readers.probability import ProbabilityReader
 from featopt.search.pooled.admission import Candidate
 from featopt.search.pooled.pool import Pool
 from featopt.search.pooled.rounds import PooledSearch
@@ -121,3 +122,16 @@ def test_a_name_of_one_of_many_classes_stays_if_it_is_common_in_another(
     texts = [f"Message {row}: {each}." for row, each in enumerate(labels)]
     rate = featopt.Feature(name="rate", description="The text is about a rate.")
     assert pool_after([Candidate(rate)], (texts, labels)).chosen == [rate] * is_listed
+
+
+def test_the_candidates_of_a_trial_are_read_in_step(pool_after, monkeypatch):
+    calls, read_each = [], ProbabilityReader.read_each
+
+    def noted(reader, jobs):
+        calls.append({each for _, features in jobs for each in features})
+        return read_each(reader, jobs)
+
+    monkeypatch.setattr(ProbabilityReader, "read_each", noted)
+    offered = {has(x) for x in ("refund", "broken", "red")}
+    pool_after([Candidate(each) for each in offered], make_rows(200))
+    assert [each for each in calls if each & offered][:2] == [offered, offered]

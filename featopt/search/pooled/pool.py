@@ -1,6 +1,6 @@
 """Every trial's features in one place: how far each is read, and which are on the list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from featopt.features.statistics import statistics_for
 from featopt.features.tool_use import COUNTS
 from featopt.features.words import stems
 from featopt.readers.entailment import EntailmentReader
+from featopt.readers.value_source import Reads
 from featopt.search.base import Discovery, Problem
 from featopt.search.pooled.admission import Admission, Candidate
 from featopt.search.pooled.exact_first import tool_steps
@@ -24,7 +25,7 @@ from featopt.search.pooled.key_words import strongest_key_words
 from featopt.search.pooled.leak_gate import CLOSE_AGREEMENT, LeakGate, is_theme
 from featopt.search.pooled.parameters import PooledParameters
 from featopt.search.pooled.selection import Selector
-from featopt.search.pooled.stand_in import PassageStandIn, RowStandIn, StandIn
+from featopt.search.pooled.stand_in import PassageStandIn, RowStandIn, StandIn, grow
 from featopt.search.pooled.training_rows import TrainingRows
 
 # The promise that takes a candidate past each rung. Few reads understate it.
@@ -122,7 +123,7 @@ class Pool:
         problem = self._problem
         for feature in problem.required:
             self._stand_in_for(Candidate(feature, is_of_whole_text=not problem.needs_statements))
-            self.stand_ins[feature].grow(self._rungs[-1])
+        grow([self.stand_ins[x].growth(self._rungs[-1]) for x in problem.required], problem.values)
         self.chosen = list(problem.required)
         if earlier:
             self.admission.rejected += earlier.rejected
@@ -130,17 +131,14 @@ class Pool:
             known = [
                 x for x in earlier.candidates if not is_built_in(x.code) and x.name not in taken
             ]
-            for feature in problem.exclusions(known, self.admission.rejected):
-                self._add(
-                    Candidate(feature, is_of_whole_text=feature.question != feature.description)
-                )
+            allowed = problem.exclusions(known, self.admission.rejected)
+            self._add([Candidate(x, is_of_whole_text=x.question != x.description) for x in allowed])
             self.settle()
 
     def offer(self, candidates: Sequence[Candidate]) -> list[Feature]:
         """The members that these became. Each is read for as long as it shows promise."""
         admitted = self.admission.admit(candidates, self.members)
-        for candidate in admitted:
-            self._add(candidate)
+        self._add(admitted)
         self._climb([each.feature for each in admitted])
         self._choose()
         return [each.feature for each in admitted if each.feature in self.members]
@@ -178,7 +176,7 @@ class Pool:
             offered += in_each_field(words, problem.spec.fields)
         for feature in offered:
             self._stand_in_for(Candidate(feature))
-            self._raise(feature)
+        self._raise(offered)
         return problem.exclusions(self.selector.choose([], offered, most), self.admission.rejected)
 
     def score(self, features: list[Feature]) -> float:
@@ -191,12 +189,12 @@ class Pool:
     def _selected(self, offered: list[Feature]) -> list[Feature]:
         return self.selector.choose(self._problem.required, offered, self.places)
 
-    def _add(self, candidate: Candidate) -> None:
-        self._stand_in_for(candidate)
-        self._raise(candidate.feature)
-        self.members.append(candidate.feature)
-        if not candidate.shown:
-            self._unseen.add(candidate.feature)
+    def _add(self, candidates: Sequence[Candidate]) -> None:
+        for candidate in candidates:
+            self._stand_in_for(candidate)
+        self._raise(features := [each.feature for each in candidates])
+        self.members += features
+        self._unseen.update(each.feature for each in candidates if not each.shown)
 
     def _stand_in_for(self, candidate: Candidate) -> None:
         feature, rows, evaluator = candidate.feature, self.rows, self._problem.evaluator
@@ -208,10 +206,14 @@ class Pool:
                 feature, rows.passages, evaluator, candidate.passages
             )
 
-    def _raise(self, feature: Feature) -> None:
+    def _raise(self, features: list[Feature]) -> None:
+        grow(map(self._rise, features), self._problem.values)
+
+    def _rise(self, feature: Feature) -> Iterator[Reads]:
         rung = self._climbed.get(feature, 0)
-        self.stand_ins[feature].grow(self._rungs[rung])
+        yield from self.stand_ins[feature].growth(self._rungs[rung])
         if rung + 1 == len(self._rungs) and not feature.code:
+            yield self._as_read(feature), self._compared_on(feature)
             self._agreements[feature] = self._agreement(feature)
             # The scores of a specific complaint follow the mood too, but it holds for few texts.
             if self._agreements[feature] >= CLOSE_AGREEMENT and self._holds(feature, _BROAD_SHARE):
@@ -231,8 +233,7 @@ class Pool:
                 each for each in features if self._climbed[each] == rung and each in self.members
             ]
             promises = {each: selector.promise(each, self.narrow) / bar for each in waiting}
-            for feature in self._honest([each for each in waiting if promises[each] >= 1]):
-                self._raise(feature)
+            self._raise(self._honest([each for each in waiting if promises[each] >= 1]))
 
     def _honest(self, features: list[Feature]) -> list[Feature]:
         """The leak gate costs more than the first reads, so only the promising go before it."""
@@ -259,11 +260,11 @@ class Pool:
 
     def _advance(self, features: list[Feature]) -> None:
         """By one step on the way to the list."""
-        for feature in self._honest(features):
-            if self._climbed[feature] < len(self._rungs):
-                self._raise(feature)
-            else:
-                self._check(feature)
+        honest = self._honest(features)
+        rising = [each for each in honest if self._climbed[each] < len(self._rungs)]
+        self._raise(rising)
+        for feature in (each for each in honest if each not in rising):
+            self._check(feature)
 
     def _check(self, feature: Feature) -> None:
         if not feature.code:
@@ -298,18 +299,20 @@ class Pool:
         return not self._holds(feature, _MOST) and self._agreement(feature) < bar
 
     def _agreement(self, feature: Feature) -> float:
-        """How closely its scores follow those from asking the reader for the label, or for a mood.
-
-        On passages, where it can be: in a whole text, every cause takes on some of the mood.
-        """
-        if len(self._problem.select.target.classes) > FEW_LABELS:  # no mood tells so many apart
+        """How closely its scores follow those from asking the reader for the label, or a mood."""
+        if not (texts := self._compared_on(feature)):
             return 0
-        texts, passages = self.screening_rows.texts, self.rows.passages.texts
-        if isinstance(self.stand_ins[feature], PassageStandIn):
-            texts = passages[:: max(len(passages) // len(texts), 1)]
         asked = ([self._as_read(feature)], self._problem.label_features + _MOODS)
         own, labels = (self._scores(texts, each) for each in asked)
         return np.abs(correlations(own, labels)).max(initial=0)
+
+    def _compared_on(self, feature: Feature) -> list[str]:
+        """Passages, where it can be: in a whole text, every cause takes on some of the mood."""
+        if len(self._problem.select.target.classes) > FEW_LABELS:  # no mood tells so many apart
+            return []
+        texts, passages = self.screening_rows.texts, self.rows.passages.texts
+        is_on_passages = isinstance(self.stand_ins[feature], PassageStandIn)
+        return passages[:: max(len(passages) // len(texts), 1)] if is_on_passages else texts
 
     def _as_read(self, feature: Feature) -> Feature:
         is_on_passages = isinstance(self.stand_ins[feature], PassageStandIn)

@@ -1,7 +1,7 @@
 """A candidate's values on every training row, for a small part of the reads."""
 
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, zip_longest
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ from featopt.data.fields import scope_of
 from featopt.evaluation.linear import to_log_odds
 from featopt.features.encoding import DEFAULT_CUT
 from featopt.features.feature import Feature
+from featopt.readers.value_source import Reads, ValueSource
 from featopt.search.evaluator import Evaluator
 from featopt.search.pooled.passages import Passages
 
@@ -23,8 +24,8 @@ _NO, _YES = 0.25, 0.75  # a fitted score between them gives a part of a yes
 class StandIn(Protocol):
     values: np.ndarray  # a row per text, and the feature's columns
 
-    def grow(self, n_reads: int) -> None:
-        """Read on, up to so many in all."""
+    def growth(self, n_reads: int) -> Iterator[Reads]:
+        """Reads on, up to so many in all. Before each step, it yields what that will read."""
 
     @property
     def found_in(self) -> list[str]:
@@ -50,9 +51,10 @@ class PassageStandIn:
         self.scores = np.zeros(len(passages))
         self.values = np.zeros((passages.rows.shape[1], 1))
 
-    def grow(self, n_reads: int) -> None:
+    def growth(self, n_reads: int) -> Iterator[Reads]:
         while self._next and len(self._read) < n_reads:
             room = max(n_reads - len(self._read), 0 if self._read else len(self._next))
+            yield self._feature, [self._passages.texts[x] for x in self._next[:room]]
             self._fit(self._read + self._next[:room])
 
     @property
@@ -85,15 +87,21 @@ class RowStandIn:
         self._feature, self._texts, self._order, self._evaluator = feature, texts, order, evaluator
         self.values = np.full((len(texts), len(feature.columns)), np.nan)
 
-    def grow(self, n_reads: int) -> None:
+    def growth(self, n_reads: int) -> Iterator[Reads]:
         rows = np.arange(len(self._texts)) if self._feature.code else self._order[:n_reads]
-        self.values[rows] = self._evaluator.inputs(
-            [self._feature], [self._texts[x] for x in rows.tolist()]
-        )
+        texts = [self._texts[x] for x in rows.tolist()]
+        yield self._feature, texts
+        self.values[rows] = self._evaluator.inputs([self._feature], texts)
 
     @property
     def found_in(self) -> list[str]:
         return list(compress(self._texts, self.values[:, 0] > 0))
+
+
+def grow(growths: Iterable[Iterator[Reads]], values: ValueSource) -> None:
+    """In step, since one stand-in's few reads would leave a server waiting."""
+    for reads in zip_longest(*growths):
+        values.read_ahead(filter(None, reads))
 
 
 def soft_values(evaluator: Evaluator, feature: Feature, texts: Sequence[str]) -> np.ndarray:

@@ -24,7 +24,7 @@ def standings_of(
     """On the rows of the final model, which are weighted to stand for all."""
     rows = weighted(problem.final)
     places, found = pool.rows.places(rows), {}
-    otherwise = "the list is full" if len(chosen) >= pool.places else "it was weak on first reads"
+    otherwise = "the list is full" if len(chosen) >= pool.places else "it lost on estimated values"
     for feature in (each for each in candidates if each not in chosen):
         reason = selector.why_not(feature, chosen) or otherwise
         is_bool = feature.type == "bool"

@@ -53,11 +53,19 @@ class Naming:
                 proposed += map(statement_feature, names)
             return names
 
-        return [names or [] for names in self.role.ask_each(name, patterns)]
+        found = [names or [] for names in self.role.ask_each(name, patterns)]
+        named = zip(patterns, found, strict=True)
+        self.problem.values.read_ahead(
+            (statement_feature(x), self._tried_on(pattern)) for pattern, own in named for x in own
+        )
+        return found
+
+    def _tried_on(self, pattern: Pattern) -> list[str]:
+        return [self.passages.texts[at] for at in pattern.inside + pattern.outside]
 
     def _scores(self, pattern: Pattern, name: str) -> np.ndarray:
-        texts = [self.passages.texts[at] for at in pattern.inside + pattern.outside]
-        return self.problem.values.table(texts, [statement_feature(name)]).to_numpy()[:, 0]
+        table = self.problem.values.table(self._tried_on(pattern), [statement_feature(name)])
+        return table.to_numpy()[:, 0]
 
     def _best_match(self, pattern: Pattern, names: list[str]) -> float:
         return max((_match(pattern, self._scores(pattern, each)) for each in names), default=0)
