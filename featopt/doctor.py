@@ -101,7 +101,7 @@ def _versions() -> Finding:
             found.append(f"{package} {metadata.version(package)}")
     if has_local_extra():
         return Finding("ok", ", ".join(found))
-    remedy = 'For the judge, the embedder and models in this process, pip install ".[local]".'
+    remedy = 'For the judge and for models in this process, pip install ".[local]".'
     return Finding("warning", f"{', '.join(found)}. {remedy}")
 
 

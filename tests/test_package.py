@@ -17,7 +17,8 @@ sys.modules.update(dict.fromkeys(["transformers", "llguidance"]))
 sys.path[:0] = sys.argv[1:3]
 import featopt, scripted
 assert featopt.__file__.startswith(sys.argv[1])
-print(scripted.run(lm=sys.argv[3]).holdout.score, "torch" in sys.modules)
+result = scripted.run(lm=sys.argv[3], embedder="sentence-transformers/all-MiniLM-L6-v2")
+print(result.holdout.score, "embeddings" in result.holdout.baselines, "torch" in sys.modules)
 try:
     scripted.run(lm=None)
 except featopt.FeatoptError as error:
@@ -52,7 +53,7 @@ def test_the_wheel_has_every_module_and_prompt_under_one_package(unpacked):
 def test_without_the_local_extra_a_server_works_and_the_rest_says_what_to_install(unpacked, server):
     command = [sys.executable, "-c", PROGRAM, unpacked, ROOT / "tests", server.url]
     with_server, without = subprocess.check_output(command, cwd=unpacked, text=True).splitlines()
-    assert with_server == "1.0 False"
+    assert with_server == "1.0 True False"
     assert "`local` extra" in without
 
 

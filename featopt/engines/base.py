@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from dspy.lm15 import Request, Response
 
+EMBEDDED_TOKENS = 256  # of a text's start
+
 
 class FirstToken(NamedTuple):
     """All that a read needs of a reply."""

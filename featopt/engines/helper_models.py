@@ -1,4 +1,4 @@
-"""Two models that help a run where the `local` extra is installed. It can do without."""
+"""Two models that help a run, which can do without them. The judge needs the `local` extra."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,7 @@ from featopt.errors import InputError, ModelError
 
 if TYPE_CHECKING:
     from featopt.engines.embedded.encoders import EntailmentModel, SentenceEncoder
+    from featopt.engines.light_encoder import LightEncoder
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
@@ -33,7 +34,7 @@ class Embedder(Protocol):
 @dataclass(frozen=True)
 class Helpers:
     judge: "EntailmentModel | None"
-    embedder: "SentenceEncoder | None"
+    embedder: "SentenceEncoder | LightEncoder | None"
 
     @property
     def names(self) -> dict[str, str]:
@@ -68,7 +69,7 @@ def open_helper(
     variable, default, load, otherwise = _ROLES[role]
     if not isinstance(source, str | os.PathLike | None):
         raise InputError(f'`{role}` must be a name, a folder or "{NONE}", not {source!r:.60}.')
-    if multilingual and notes is not None and variable not in os.environ and has_local_extra():
+    if multilingual and notes is not None and variable not in os.environ:
         try:
             return load(MULTILINGUAL[role])
         except ModelError as error:
@@ -77,8 +78,6 @@ def open_helper(
     if name.lower() in ("", NONE):
         return None
     try:
-        if not has_local_extra():
-            raise ModelError(f"The {role} needs featopt's `local` extra.")
         return load(name)
     except ModelError as error:
         if notes is None:
@@ -88,12 +87,18 @@ def open_helper(
 
 
 def _load_judge(name: str) -> "EntailmentModel":
+    if not has_local_extra():
+        raise ModelError("The judge needs featopt's `local` extra.")
     if (model := entailment_model(name)) is None:
         raise ModelError(f"The judge must be an entailment model, and {name} is none.")
     return model
 
 
-def _load_embedder(name: str) -> "SentenceEncoder":
+def _load_embedder(name: str) -> "SentenceEncoder | LightEncoder":
+    if not has_local_extra():
+        from featopt.engines.light_encoder import LightEncoder
+
+        return LightEncoder(name)
     from featopt.engines.embedded.encoders import SentenceEncoder
 
     return SentenceEncoder(name)

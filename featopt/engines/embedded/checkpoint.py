@@ -1,6 +1,5 @@
 """A Hugging Face model by name or folder: its small files at once, its weights on request."""
 
-import hashlib
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +10,6 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import try_to_load_from_cache
-from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
 
 from featopt.engines.embedded.hardware import (
@@ -21,6 +19,7 @@ from featopt.engines.embedded.hardware import (
     has_room_on_gpu,
 )
 from featopt.engines.embedded.int8 import quantize
+from featopt.engines.model_files import full_name, revision_of
 from featopt.errors import ModelError
 from featopt.runtime import progress
 
@@ -32,15 +31,14 @@ class Checkpoint:
     def __init__(
         self, name: str, dtype: str | None = None, fitted_dtype: str | None = None
     ) -> None:
-        folder = Path(name).expanduser()
-        self.name = str(folder.resolve()) if folder.is_dir() else name
+        self.name = full_name(name)
         with self._loading():
             self.config = self._open(transformers.AutoConfig)
             # Some models ask for replies to be tidied, which changes them or prints a warning.
             self.tokenizer = self._open(
                 transformers.AutoTokenizer, clean_up_tokenization_spaces=False
             )
-            revision = _folder_revision(folder) if folder.is_dir() else _hub_revision(name)
+            revision = revision_of(self.name)
         self.label_places = {x.lower(): place for place, x in self.config.id2label.items()}
         self.judges_entailment = "entailment" in self.label_places
         self.hardware = self._hardware(dtype, fitted_dtype)
@@ -116,19 +114,9 @@ class Checkpoint:
 
 
 def _is_downloaded(name: str) -> bool:
-    # Without its files a tokenizer may still open, with no vocabulary.
-    return all(
+    # Without its files a tokenizer may still open, with no vocabulary or as another kind.
+    has_settings = try_to_load_from_cache(name, "tokenizer_config.json") is not None  # or has none
+    return has_settings and all(
         any(isinstance(try_to_load_from_cache(name, file), str) for file in files)
         for files in (_WEIGHT_FILES, _VOCABULARY_FILES)
     )
-
-
-def _hub_revision(name: str) -> str:
-    # The hub's cache keeps each file in a folder named after its commit.
-    return Path(cached_file(name, "config.json", local_files_only=True)).parent.name
-
-
-def _folder_revision(folder: Path) -> str:
-    files = sorted(path for path in folder.iterdir() if path.is_file())
-    listing = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    return hashlib.sha256(repr(listing).encode()).hexdigest()[:16]

@@ -11,6 +11,7 @@ import transformers
 from scipy.special import logsumexp
 
 from featopt.data.parts import has_parts, with_opening
+from featopt.engines.base import EMBEDDED_TOKENS
 from featopt.engines.embedded.batches import Batch, Batches
 from featopt.engines.embedded.checkpoint import Checkpoint
 from featopt.engines.embedded.deberta import leaner
@@ -106,7 +107,7 @@ class SentenceEncoder:
         if not len(texts):
             return torch.zeros(0, self.model.config.hidden_size, device=self.model.device)
         encoded = self._checkpoint.tokenizer(
-            list(texts), truncation=True, max_length=_WINDOW_TOKENS
+            list(texts), truncation=True, max_length=EMBEDDED_TOKENS
         )
         with explaining_lack_of_memory(self.name):
             means = self._batches.run(encoded, lambda batch: mean_state(self.model, batch))
