@@ -240,7 +240,7 @@ def _check_fields(usable: _Usable, target: Target) -> None:
 def _notes_on_copies(copies: Copies, y: np.ndarray) -> list[str]:
     labels = np.unique(y, axis=0, return_inverse=True)[1].ravel()
     counts = {
-        "Rows that repeat an earlier text, or nearly, and stay on its side of every split": (
+        "Rows that repeat an earlier text, or nearly, and are held out only with it": (
             len(y) - len(set(copies.ids))
         ),
         "Rows with a stock text or a common template, which is on both sides of every split, so "

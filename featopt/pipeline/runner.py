@@ -66,7 +66,7 @@ def run_pipeline(texts: Any, labels: Any, config: Config, text_columns: Sequence
 def _opening(job: Job) -> str:
     reader = job.models.reader.record
     if not job.workload.requests:
-        return f"Your features fill the list, so no search runs. {reader.model} reads them."
+        return f"The features are given, so no search runs. {reader.model} reads them."
     in_use = ", ".join(dict.fromkeys([*job.models.names.values(), *reader.checked_by]))
     return f"Method {job.settings.name} at effort {job.effort}, with {in_use}."
 

@@ -169,7 +169,9 @@ class Diagnosis:
                 ]
                 lines += [textwrap.indent(textwrap.fill(x, _WIDTH - 5), " " * 5) for x in details]
         if len(unlisted := self.unlisted):
-            lines.append(f"Unconfirmed or other findings, in `unlisted`: {len(unlisted)}.")
+            lines.append(
+                f"Number of unconfirmed or other findings, in `unlisted`: {len(unlisted)}."
+            )
         return printable("\n".join([*lines, *(f"Note: {note}" for note in self.notes)]))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -35,7 +35,7 @@ FIGURES = {
     "named": Figure("Named", ".0%"),
     "unrelated": Figure("Unrelated features", ".0%"),
     "r": Figure("r with people", ".2f", -1),
-    "share_error": Figure("Error of a share", ".0%", high=np.inf),
+    "share_error": Figure("Mean error of a share", ".0%", high=np.inf),
     "score": Figure("Score", ".2f", -1),
     "seconds": Figure("Seconds a set", ",.0f", high=np.inf),
     "tokens": Figure("Tokens a set", ",.0f", high=np.inf),
