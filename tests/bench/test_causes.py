@@ -14,6 +14,7 @@ from scripted import named, response, says
 
 from featopt.bench.causes.figures import read_results
 from featopt.bench.causes.leaderboard import _plot
+from featopt.bench.causes.pages import filled
 from featopt.bench.causes.plan import named_models
 from featopt.bench.losses import Attempt, CauseTrace
 from featopt.bench.record import load_cell, save_cell
@@ -225,3 +226,9 @@ def test_a_page_gets_its_tables_and_keeps_its_words(capsys):
     assert (
         bench("tables tuned page.md") == 2 and "only a run on the test" in capsys.readouterr().err
     )
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/measurements.md"])
+def test_the_manuals_tables_are_those_of_the_stored_cells(page):
+    results = read_results(ROOT / "benchmarks/results/causes")
+    assert filled(ROOT / page, results) == (ROOT / page).read_text("utf-8")
