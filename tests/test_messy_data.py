@@ -27,7 +27,7 @@ def test_untidy_rows_sorted_by_label_are_handled_and_counted():
     notes = "\n".join(result.notes)
     for counted in (
         "text or label: 2.",
-        "every split: 2.",
+        "held out only with it: 2.",
         "are kept: 1.",
         "well: 'None'",
         "'Urgent'",
