@@ -13,7 +13,7 @@ from featopt.data.dataset import Dataset
 from featopt.evaluation.association import unit_columns
 from featopt.evaluation.resampling import Figure, Resamples, Z
 
-_FEWEST = 5  # rows that differ from a column's commonest value
+FEWEST = 5  # rows that differ from a column's commonest value
 
 
 def mean_of(
@@ -62,7 +62,7 @@ def effects_of(
     for at, (own, label) in enumerate(zip(influence, labels.T, strict=False)):
         counts = np.unique(filled[:, at], return_counts=True)[1]
         spare = len(data) - leverage.sum()
-        if min(len(data) - counts.max(), spare) < _FEWEST or not np.isclose(own @ design[:, at], 1):
+        if min(len(data) - counts.max(), spare) < FEWEST or not np.isclose(own @ design[:, at], 1):
             found.append(None)
             continue
         # What the other columns leave of this one, and the label as it follows that alone.

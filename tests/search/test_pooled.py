@@ -34,6 +34,7 @@ from featopt import Pooled
 from featopt.errors import ModelError
 from featopt.runtime import context
 from featopt.search.pooled.fidelity import citation_fault
+from featopt.search.pooled.standings import standings_of
 from featopt.search.pooled.study import Study
 from featopt.search.wording import cited_words
 
@@ -419,6 +420,25 @@ def test_each_unchosen_candidate_has_its_share_and_effect_in_all_rows_and_a_reas
     assert "the list is full" not in set(
         result.refit(drop="word_refund", add=says("red")).tables()["unchosen"].reason
     )
+
+
+@pytest.mark.parametrize(
+    ("n_texts", "value", "effect"), [(1, 0.04, np.nan), (4, 1, np.nan), (100, 0.4, 1)]
+)
+def test_an_unchosen_candidate_has_a_possible_effect_or_none(monkeypatch, n_texts, value, effect):
+    def on_estimates(candidates, chosen, selector, problem, pool):
+        places = pool.rows.places(problem.final)
+        positive = places[problem.final.targets == 1]
+        block = np.zeros((len(pool.rows.data), 1))
+        block[positive[:n_texts]] = value
+        selector = replace(selector, blocks=selector.blocks | dict.fromkeys(candidates, block))
+        return standings_of(candidates, chosen, selector, problem, pool)
+
+    monkeypatch.setattr("featopt.search.pooled.rounds.standings_of", on_estimates)
+    said = random.Random(0).choices(["refund", "broken", "hello"], [20, 10, 70], k=1000)
+    rows = [f"Case {at}: {x}" for at, x in enumerate(said)], [x != "hello" for x in said]
+    lost = pooled(rows=rows, n_features=1, focus=True).tables()["unchosen"].set_index("description")
+    assert lost.effect["The text mentions the word broken."] == pytest.approx(effect, nan_ok=True)
 
 
 def test_a_candidate_that_was_read_on_even_classes_has_its_share_in_all_rows():

@@ -8,6 +8,7 @@ from featopt.data.dataset import Dataset
 from featopt.data.sampling import in_class_shares, weighted
 from featopt.data.task import TaskSpec
 from featopt.evaluation.association import strongest_outputs
+from featopt.evaluation.effects import FEWEST
 from featopt.features.feature import Feature
 from featopt.search.base import Problem, Standing
 from featopt.search.pooled.pool import Pool
@@ -39,10 +40,14 @@ def _figures(values: np.ndarray, rows: Dataset, spec: TaskSpec) -> dict[str, Any
         return {}
     values = values[np.isin(rows.rows, read.rows)]
     read = in_class_shares(read, spec.class_shares)
+    share = np.average(values.ravel(), weights=read.weights)
+    # Estimated values are parts of a yes. A slope on a few small parts has no bound.
+    if np.sum((values - np.median(values)) ** 2) < FEWEST:
+        return {"share": share}
     output = strongest_outputs(values, read, spec.focus)[0]
     labels = read.target.ideal_outputs(read.targets).reshape(len(read), -1)[:, output]
     spread, shared = np.cov(read.inputs(values).ravel(), labels, aweights=read.weights, ddof=0)[0]
-    share = np.average(values.ravel(), weights=read.weights)
-    return {"share": share} | (
-        {"output": output, "effect": shared / spread} if spread > 1e-9 else {}
-    )
+    if spread < 1e-9:  # the two texts of every pair agree
+        return {"share": share}
+    effect = np.clip(shared / spread, -np.ptp(labels), np.ptp(labels))
+    return {"share": share, "output": output, "effect": effect}
